@@ -1,0 +1,32 @@
+//! Generates the gRPC code from `proto/`, with no need for `protoc`.
+
+use std::{env, error::Error, fs, path::PathBuf};
+
+use prost::Message;
+
+const FILES: [&str; 2] = ["leveret/v1/broker.proto", "leveret/v1/topology.proto"];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=proto");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let descriptors = protox::compile(FILES, ["proto"])?;
+    fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
+
+    tonic_prost_build::configure()
+        .build_server(false)
+        .bytes(".")
+        .btree_map(".")
+        .boxed(".leveret.v1.Message.properties")
+        .compile_fds(descriptors.clone())?;
+
+    // The server is generated apart, because it screens requests with a codec of its own.
+    let server = out.join("server");
+    fs::create_dir_all(&server)?;
+    tonic_prost_build::configure()
+        .build_client(false)
+        .out_dir(server)
+        .extern_path(".leveret.v1", "crate::api")
+        .codec_path("crate::grpc::codec::ScreeningCodec")
+        .compile_fds(descriptors)?;
+    Ok(())
+}

@@ -1,0 +1,4 @@
+//! Leveret, a durable queue server. `docs/architecture.md` has the code map.
+
+pub mod api;
+pub mod model;

@@ -1,0 +1,144 @@
+//! What users declare: virtual hosts, exchanges, queues and bindings.
+
+use std::time::Duration;
+
+use super::{Error, QueueId, Table, limits, short_text};
+
+pub const DEFAULT_VHOST: &str = "/";
+/// Names that start so belong to the server.
+pub const RESERVED_PREFIX: &str = "amq.";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ExchangeKind {
+    Direct,
+    Fanout,
+    Topic,
+    Headers,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Exchange {
+    pub name: String,
+    pub kind: ExchangeKind,
+    pub durable: bool,
+    pub auto_delete: bool,
+    /// Takes messages only from other exchanges.
+    pub internal: bool,
+    /// Takes the messages that match none of this exchange's bindings.
+    pub alternate: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Destination {
+    Queue(String),
+    Exchange(String),
+}
+
+/// All four fields together are a binding's identity. Lists follow its ordering.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Binding {
+    pub source: String,
+    pub destination: Destination,
+    pub key: String,
+    /// Sorted by name.
+    pub arguments: Table,
+}
+
+/// What is fixed when a queue is created.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Lifetime {
+    pub durable: bool,
+    pub exclusive: bool,
+    pub auto_delete: bool,
+}
+
+impl Lifetime {
+    pub const DURABLE: Self = Self { durable: true, exclusive: false, auto_delete: false };
+    pub const EPHEMERAL: Self = Self { durable: false, exclusive: true, auto_delete: false };
+
+    /// An exclusive queue's owner cannot outlive the server, so neither can the queue.
+    pub fn survives_restart(self) -> bool {
+        self.durable && !self.exclusive
+    }
+}
+
+/// What can change on a live queue. `None` is "not given".
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct QueueSettings {
+    pub lease: Option<Duration>,
+}
+
+impl QueueSettings {
+    pub fn lease(&self) -> Duration {
+        self.lease.unwrap_or(limits::DEFAULT_LEASE)
+    }
+
+    pub fn check(&self) -> Result<(), Error> {
+        self.lease.map_or(Ok(()), check_lease)
+    }
+
+    /// These settings, with those that `changes` gives in their place.
+    #[must_use]
+    pub fn updated(&self, changes: &Self) -> Self {
+        Self { lease: changes.lease.or(self.lease) }
+    }
+
+    /// The names of the settings that `wanted` gives and these have otherwise.
+    pub fn differences(&self, wanted: &Self) -> Vec<&'static str> {
+        let lease = wanted.lease.is_some_and(|lease| lease != self.lease());
+        lease.then_some("lease").into_iter().collect()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct QueueDefinition {
+    pub id: QueueId,
+    pub name: String,
+    pub lifetime: Lifetime,
+    pub settings: QueueSettings,
+}
+
+/// One entry of the catalog. Each kind refers only to kinds above it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Definition {
+    VirtualHost { vhost: String },
+    Exchange { vhost: String, exchange: Exchange },
+    Queue { vhost: String, queue: QueueDefinition },
+    Binding { vhost: String, binding: Binding },
+}
+
+/// A queue as it is now.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct QueueInfo {
+    pub definition: QueueDefinition,
+    pub waiting: u64,
+    pub waiting_bytes: u64,
+    pub held: u64,
+    pub consumers: usize,
+}
+
+/// Checks the name of something that is about to be created.
+pub fn check_name(what: &'static str, name: &str) -> Result<(), Error> {
+    short_text(what, name)?;
+    if name.is_empty() {
+        return Err(Error::Invalid(format!("the {what} is empty")));
+    }
+    if name.chars().any(char::is_control) {
+        return Err(Error::Invalid(format!("the {what} {name:?} has a control character")));
+    }
+    Ok(())
+}
+
+pub fn check_lease(lease: Duration) -> Result<(), Error> {
+    if lease.is_zero() {
+        return Err(Error::Invalid("a lease must be longer than zero".into()));
+    }
+    check_term("lease", lease)
+}
+
+pub fn check_term(what: &str, term: Duration) -> Result<(), Error> {
+    if term > limits::LONGEST_TERM {
+        return Err(Error::Invalid(format!("the {what} is over the limit of 365 days")));
+    }
+    Ok(())
+}

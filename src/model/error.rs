@@ -1,0 +1,142 @@
+//! Why a request was refused. Each error has a stable reason and a sentence that says what to do.
+
+use std::fmt;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{limit} is {found}{unit}, over the limit of {allowed}{unit}", unit = limit.unit())]
+    OverLimit { limit: Limit, found: usize, allowed: usize },
+    #[error("there is no virtual host {0:?}; declare it first")]
+    VirtualHostNotFound(String),
+    #[error("there is no queue {0:?}; declare it first")]
+    QueueNotFound(String),
+    #[error("there is no exchange {0:?}; declare it first")]
+    ExchangeNotFound(String),
+    #[error("{}", unroutable(exchange, routing_key))]
+    Unroutable { exchange: String, routing_key: String },
+    #[error(
+        "the {what} {name:?} exists with a different {field}; declare it as it is, or delete it first"
+    )]
+    Mismatch { what: &'static str, name: String, field: &'static str },
+    #[error(
+        "the name {0:?} is reserved: the default exchange and names that start with \"amq.\" belong to the server"
+    )]
+    Reserved(String),
+    #[error("the exchange {0:?} is internal: it takes messages only from other exchanges")]
+    InternalExchange(String),
+    #[error("the queue {0:?} is exclusive to another connection")]
+    Exclusive(String),
+    #[error("the queue {0:?} has consumers")]
+    QueueInUse(String),
+    #[error("the queue {0:?} has messages")]
+    QueueNotEmpty(String),
+    #[error("the exchange {0:?} has bindings")]
+    ExchangeInUse(String),
+    #[error("the queue {0:?} was deleted")]
+    QueueDeleted(String),
+    #[error(
+        "the server's disk is nearly full; publishing resumes when messages are consumed or space is freed"
+    )]
+    DiskFull,
+    #[error("the server is shutting down; try again when it is back")]
+    ShuttingDown,
+    #[error(
+        "the server stopped before the disk confirmed; the request may or may not have been stored"
+    )]
+    OutcomeUnknown,
+}
+
+fn unroutable(exchange: &str, key: &str) -> String {
+    if exchange.is_empty() {
+        format!("there is no queue {key:?}; declare it first, or allow unroutable messages")
+    } else {
+        format!(
+            "no queue takes the routing key {key:?} from the exchange {exchange:?}; \
+             bind one, or allow unroutable messages"
+        )
+    }
+}
+
+impl Error {
+    /// For programs. It never changes, though the sentence may.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Invalid(_) => "INVALID_REQUEST",
+            Self::OverLimit { limit, .. } => limit.reason(),
+            Self::VirtualHostNotFound(_) => "VHOST_NOT_FOUND",
+            Self::QueueNotFound(_) => "QUEUE_NOT_FOUND",
+            Self::ExchangeNotFound(_) => "EXCHANGE_NOT_FOUND",
+            Self::Unroutable { .. } => "UNROUTABLE",
+            Self::Mismatch { .. } => "DECLARATION_MISMATCH",
+            Self::Reserved(_) => "RESERVED_NAME",
+            Self::InternalExchange(_) => "INTERNAL_EXCHANGE",
+            Self::Exclusive(_) => "QUEUE_EXCLUSIVE",
+            Self::QueueInUse(_) => "QUEUE_IN_USE",
+            Self::QueueNotEmpty(_) => "QUEUE_NOT_EMPTY",
+            Self::ExchangeInUse(_) => "EXCHANGE_IN_USE",
+            Self::QueueDeleted(_) => "QUEUE_DELETED",
+            Self::DiskFull => "DISK_FULL",
+            Self::ShuttingDown => "SHUTTING_DOWN",
+            Self::OutcomeUnknown => "OUTCOME_UNKNOWN",
+        }
+    }
+}
+
+/// Which of the [`limits`](super::limits) was broken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Limit {
+    Body,
+    Headers,
+    Nesting,
+    Name(&'static str),
+    Batch,
+    Copies,
+    Request,
+    Streams,
+}
+
+impl Limit {
+    pub fn check(self, found: usize, allowed: usize) -> Result<(), Error> {
+        if found > allowed {
+            return Err(Error::OverLimit { limit: self, found, allowed });
+        }
+        Ok(())
+    }
+
+    fn reason(self) -> &'static str {
+        match self {
+            Self::Body => "BODY_TOO_LARGE",
+            Self::Headers => "HEADERS_TOO_LARGE",
+            Self::Nesting => "HEADERS_TOO_DEEP",
+            Self::Name(_) => "NAME_TOO_LONG",
+            Self::Batch => "BATCH_TOO_LARGE",
+            Self::Copies => "TOO_MANY_COPIES",
+            Self::Request => "REQUEST_TOO_LARGE",
+            Self::Streams => "TOO_MANY_STREAMS",
+        }
+    }
+
+    fn unit(self) -> &'static str {
+        match self {
+            Self::Body | Self::Headers | Self::Name(_) | Self::Request => " bytes",
+            Self::Nesting | Self::Batch | Self::Copies | Self::Streams => "",
+        }
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Body => f.write_str("the body"),
+            Self::Headers => f.write_str("the size of the headers"),
+            Self::Nesting => f.write_str("the nesting depth of a header"),
+            Self::Name(what) => write!(f, "the {what}"),
+            Self::Batch => f.write_str("the number of items in the request"),
+            Self::Copies => f.write_str("the number of copies that the request would make"),
+            Self::Request => f.write_str("the request"),
+            Self::Streams => f.write_str("the number of open calls on this connection"),
+        }
+    }
+}

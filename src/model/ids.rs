@@ -1,0 +1,94 @@
+//! The numbers that name things. Each has its own type, so that none can stand in for another.
+
+use std::fmt;
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u64);
+
+        impl $name {
+            pub const MAX: Self = Self(u64::MAX);
+
+            #[must_use]
+            pub fn next(self) -> Self {
+                Self(self.0.saturating_add(1))
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+id! {
+    /// Rises in publish order across the whole server. The copies of a fan-out share it.
+    MessageId
+}
+id! {
+    /// Never used twice, so a queue that is deleted and declared again is a different queue.
+    QueueId
+}
+id! {
+    /// Rises with each hand-out of messages, and so tells one delivery of a message from the next.
+    Serial
+}
+id! {
+    /// A subscription or a waiting pull. It means nothing after a restart.
+    ConsumerId
+}
+id! {
+    /// What an exclusive queue belongs to: a connection or a stream.
+    OwnerId
+}
+
+/// The message ids from `start` up to, but not including, `end`.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct IdRange {
+    pub start: MessageId,
+    pub end: MessageId,
+}
+
+impl IdRange {
+    pub const ALL: Self = Self { start: MessageId(0), end: MessageId::MAX };
+
+    pub fn only(id: MessageId) -> Self {
+        Self { start: id, end: id.next() }
+    }
+
+    pub fn len(self) -> u64 {
+        self.end.0.saturating_sub(self.start.0)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.start >= self.end
+    }
+
+    pub fn contains(self, id: MessageId) -> bool {
+        self.start <= id && id < self.end
+    }
+
+    /// The ids that are in both ranges, if there are any.
+    pub fn overlap(self, other: Self) -> Option<Self> {
+        let both = Self { start: self.start.max(other.start), end: self.end.min(other.end) };
+        (!both.is_empty()).then_some(both)
+    }
+
+    /// The smallest range that holds both.
+    #[must_use]
+    pub fn span(self, other: Self) -> Self {
+        match (self.is_empty(), other.is_empty()) {
+            (true, _) => other,
+            (_, true) => self,
+            _ => Self { start: self.start.min(other.start), end: self.end.max(other.end) },
+        }
+    }
+
+    pub fn ids(self) -> impl Iterator<Item = MessageId> {
+        (self.start.0..self.end.0).map(MessageId)
+    }
+}

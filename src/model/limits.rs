@@ -1,0 +1,60 @@
+//! Every limit that a client can meet, with its unit. `docs/api.md` lists them for users.
+
+use std::time::Duration;
+
+pub const KIB: usize = 1024;
+pub const MIB: usize = 1024 * KIB;
+
+/// Names, routing keys and text properties: what an AMQP short string can carry.
+pub const NAME_BYTES: usize = 255;
+/// One message's headers, or one binding's arguments.
+pub const HEADER_BYTES: usize = 128 * KIB;
+/// Lists and tables inside a header.
+pub const NESTING: usize = 16;
+/// Messages, settlements or receipts in one request.
+pub const BATCH: usize = 10_000;
+/// Messages times the queues that they reach, in one request.
+pub const COPIES: usize = 4_000_000;
+/// Items on one page of a list.
+pub const PAGE_ITEMS: usize = 1_000;
+pub const DEFAULT_PAGE_ITEMS: usize = 100;
+/// Calls in progress on one connection.
+pub const STREAMS: usize = 1_000;
+/// Any request other than a publish.
+pub const PLAIN_REQUEST_BYTES: usize = MIB;
+
+/// What stock gRPC clients accept in one response.
+pub const RESPONSE_BYTES: u32 = 4 * MIB as u32;
+/// The part of a response that is kept for things other than deliveries.
+pub const RESPONSE_RESERVE_BYTES: u32 = 4 * KIB as u32;
+/// Every consumer can take a message of this weight.
+pub const ORDINARY_WEIGHT: u32 = RESPONSE_BYTES - RESPONSE_RESERVE_BYTES;
+
+pub const DEFAULT_LEASE: Duration = Duration::from_secs(30);
+pub const DEFAULT_GRACE: Duration = Duration::from_secs(10);
+/// One lease, grace or wait. A lease can be extended without end.
+pub const LONGEST_TERM: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// The limits that an operator can set.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub body_bytes: usize,
+    /// Deliveries held across the whole server.
+    pub held: usize,
+}
+
+impl Limits {
+    /// The highest that `body_bytes` may be set.
+    pub const LARGEST_BODY_BYTES: usize = 512 * MIB;
+
+    /// One publish request: room for the largest body with the largest headers.
+    pub fn request_bytes(&self) -> usize {
+        self.body_bytes.max(16 * MIB) + MIB
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { body_bytes: 16 * MIB, held: 250_000 }
+    }
+}

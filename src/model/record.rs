@@ -1,0 +1,122 @@
+//! Changes of state, as the log keeps them, and a queue's state, as a checkpoint keeps it.
+//!
+//! A record states an outcome, never a request: applying one needs no clock and no read.
+
+use std::{sync::Arc, time::Duration};
+
+use smallvec::SmallVec;
+
+use super::{Definition, IdRange, MessageId, QueueId, Serial, Size, StoredMessage};
+
+/// The queues that a message goes to, in order of id.
+pub type Route = SmallVec<[QueueId; 2]>;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Record {
+    /// The server started, and moved its counters past anything that it may have handed out.
+    Started {
+        counters: Counters,
+    },
+    /// Creates an entry of the catalog, or replaces it.
+    Defined {
+        definition: Definition,
+    },
+    Removed {
+        definition: Definition,
+    },
+    /// The messages have consecutive ids.
+    Published {
+        route: Route,
+        messages: Arc<[StoredMessage]>,
+    },
+    Changed {
+        queue: QueueId,
+        change: Change,
+    },
+}
+
+/// What can happen to messages that are in a queue.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Change {
+    /// Messages from the front are now held.
+    Delivered { serial: Serial, term: Duration, messages: Vec<Taken> },
+    /// A held message has a new term, or one whose lease had lapsed is held again.
+    Leased { id: MessageId, lease: Lease },
+    /// Held messages wait again.
+    Returned { ids: Vec<MessageId>, cause: ReturnCause },
+    /// Messages that have been delivered are gone, whether held or returned.
+    Acked { messages: Vec<(MessageId, Size)> },
+    /// Every waiting message is gone. Their ids lay within `span`.
+    Purged { span: IdRange },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Taken {
+    pub id: MessageId,
+    pub size: Size,
+    pub attempt: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ReturnCause {
+    Released,
+    Failed,
+    Lapsed,
+}
+
+/// The next value of each id that is never used twice.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub struct Counters {
+    pub message: MessageId,
+    pub serial: Serial,
+    pub queue: QueueId,
+}
+
+/// The lasting facts about a held message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Lease {
+    pub serial: Serial,
+    pub attempt: u32,
+    pub size: Size,
+    /// How long it stays held with no stream behind it: a pull's lease, or a stream's grace.
+    pub term: Duration,
+}
+
+/// A message that was delivered and waits again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Returned {
+    pub lease: Lease,
+    pub cause: ReturnCause,
+}
+
+/// A number of messages, and the bytes in their bodies.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub struct Tally {
+    pub count: u64,
+    pub bytes: u64,
+}
+
+impl Tally {
+    pub fn add(&mut self, size: Size) {
+        self.count += 1;
+        self.bytes += u64::from(size.body);
+    }
+
+    pub fn remove(&mut self, size: Size) {
+        self.count = self.count.saturating_sub(1);
+        self.bytes = self.bytes.saturating_sub(size.body.into());
+    }
+}
+
+/// All of a queue that is not in the index.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct QueueImage {
+    pub waiting: Tally,
+    pub span: IdRange,
+    pub maybe_delivered_below: MessageId,
+    pub shelved: IdRange,
+    pub tail: Vec<IdRange>,
+    pub returned: u64,
+    pub large: Vec<(MessageId, Size, Option<Returned>)>,
+    pub held: Vec<(MessageId, Lease)>,
+}
