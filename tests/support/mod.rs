@@ -1,0 +1,127 @@
+//! Runs the real `leveret` binary on a folder and a port of its own, for tests and benchmarks.
+
+// Each test binary uses a part of this module.
+#![allow(dead_code)]
+
+pub mod process;
+
+use std::{
+    fs,
+    net::SocketAddr,
+    path::PathBuf,
+    process::{Command, ExitStatus},
+};
+
+use process::{Port, Process, scratch_folder};
+use rustix::process::Signal;
+use tempfile::TempDir;
+
+/// The binary, free of the `LEVERET_*` settings of whoever runs the tests.
+pub fn leveret() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_leveret"));
+    for (name, _) in std::env::vars_os() {
+        if name.to_string_lossy().starts_with("LEVERET_") {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+/// A server that keeps its folder and its port through restarts. Dropping it cleans up.
+pub struct Server {
+    // First, so that it ends before its folder is removed.
+    process: Option<Process>,
+    flags: Vec<String>,
+    port: Port,
+    folder: TempDir,
+}
+
+impl Server {
+    /// Returns once the server is ready.
+    pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    /// Starts with more flags for `leveret serve`.
+    pub fn start_with(flags: &[&str]) -> Self {
+        let mut server = Self::stopped();
+        server.flags = flags.iter().map(|&flag| flag.to_owned()).collect();
+        server.start_again();
+        server
+    }
+
+    /// A server that has never run, so that a test can prepare its folder.
+    pub fn stopped() -> Self {
+        Self { process: None, flags: Vec::new(), port: Port::reserve(), folder: scratch_folder() }
+    }
+
+    pub fn addr(&self) -> SocketAddr {
+        self.port.addr()
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.addr())
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.folder.path().join("data")
+    }
+
+    /// `leveret serve` on this server's folder, with the address left to the caller.
+    pub fn serve_command(&self) -> Command {
+        let mut command = leveret();
+        command.arg("serve").arg("--data-dir").arg(self.data_dir()).args(&self.flags);
+        command
+    }
+
+    /// Starts a stopped server, and returns once it is ready.
+    pub fn start_again(&mut self) {
+        assert!(self.process.is_none(), "the server is already running");
+        let ready = self.folder.path().join("ready.json");
+        let mut command = self.serve_command();
+        command.arg("--grpc-addr").arg(self.addr().to_string()).arg("--ready-file").arg(&ready);
+        let mut process = Process::spawn(command, &self.folder.path().join("log"));
+        process.wait_until_ready(|| ready.exists());
+        fs::remove_file(ready).unwrap();
+        self.process = Some(process);
+    }
+
+    /// Sends SIGKILL, and returns once the process is gone.
+    pub fn kill(&mut self) {
+        let status = self.stop_with(Signal::KILL);
+        assert_eq!(status.code(), None, "the server had already exited:\n{}", self.log());
+    }
+
+    /// Sends SIGTERM, and returns once the process is gone.
+    pub fn terminate(&mut self) -> ExitStatus {
+        self.stop_with(Signal::TERM)
+    }
+
+    pub fn stop_with(&mut self, signal: Signal) -> ExitStatus {
+        let mut process = self.process.take().expect("the server is not running");
+        process.signal(signal);
+        process.wait()
+    }
+
+    /// SIGKILL, then a start.
+    pub fn crash_and_restart(&mut self) {
+        self.kill();
+        self.start_again();
+    }
+
+    /// SIGTERM, then a start.
+    pub fn restart(&mut self) {
+        let status = self.terminate();
+        assert!(status.success(), "the server ended with {status}:\n{}", self.log());
+        self.start_again();
+    }
+
+    pub fn process(&self) -> &Process {
+        self.process.as_ref().expect("the server is not running")
+    }
+
+    /// What the server has logged, over all its starts.
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap()
+    }
+}
