@@ -115,6 +115,7 @@ pub struct QueueInfo {
     pub waiting_bytes: u64,
     pub held: u64,
     pub consumers: usize,
+    pub damaged: u64,
 }
 
 /// Checks the name of something that is about to be created.

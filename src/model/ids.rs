@@ -88,6 +88,14 @@ impl IdRange {
         }
     }
 
+    /// Adds `next` to runs that all lie below it, joining it to the last one if they touch.
+    pub fn push_to(runs: &mut Vec<Self>, next: Self) {
+        match runs.last_mut() {
+            Some(last) if last.end == next.start => last.end = next.end,
+            _ => runs.push(next),
+        }
+    }
+
     pub fn ids(self) -> impl Iterator<Item = MessageId> {
         (self.start.0..self.end.0).map(MessageId)
     }

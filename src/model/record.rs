@@ -46,6 +46,8 @@ pub enum Change {
     Returned { ids: Vec<MessageId>, cause: ReturnCause },
     /// Messages that have been delivered are gone, whether held or returned.
     Acked { messages: Vec<(MessageId, Size)> },
+    /// The message at the front cannot be read back. It stays on disk, out of the others' way.
+    SetAside { id: MessageId },
     /// Every waiting message is gone. Their ids lay within `span`.
     Purged { span: IdRange },
 }
@@ -119,4 +121,5 @@ pub struct QueueImage {
     pub returned: u64,
     pub large: Vec<(MessageId, Size, Option<Returned>)>,
     pub held: Vec<(MessageId, Lease)>,
+    pub damaged: Vec<IdRange>,
 }
