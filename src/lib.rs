@@ -1,5 +1,6 @@
 //! Leveret, a durable queue server. `docs/architecture.md` has the code map.
 
 pub mod api;
+pub mod client;
 pub mod model;
 pub mod routing;

@@ -1,0 +1,73 @@
+//! What a call can fail with. Each error reads as one sentence.
+
+use std::{error, iter};
+
+use tonic::{Code, Status};
+use tonic_types::StatusExt;
+
+use crate::api::{ERROR_DOMAIN, SettleOutcome};
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("the server's URL is not valid: {0}; write it as http://host:port[/vhost]")]
+    Url(String),
+    #[error(
+        "cannot reach a server at {server}: {cause}; start one with `leveret serve`, or correct the URL"
+    )]
+    Unreachable { server: String, cause: String },
+    /// The server answered with an error of its own.
+    #[error("{message}")]
+    Server { code: Code, reason: String, message: String },
+    /// The call ended with no word from the server, so it may or may not have taken effect.
+    #[error("the call to the server failed: {cause}")]
+    Transport { code: Code, cause: String },
+    #[error("the server did not accept a settlement ({0:?}), so a message may be delivered again")]
+    Unsettled(SettleOutcome),
+}
+
+impl Error {
+    /// The server's stable reason, such as `QUEUE_NOT_FOUND`.
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Server { reason, .. } => Some(reason),
+            _ => None,
+        }
+    }
+
+    /// The gRPC status code, if a call ended with one.
+    pub fn code(&self) -> Option<Code> {
+        match self {
+            Self::Server { code, .. } | Self::Transport { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn ended_early() -> Self {
+        Self::Transport { code: Code::Unavailable, cause: "the stream ended early".into() }
+    }
+}
+
+impl From<Status> for Error {
+    fn from(status: Status) -> Self {
+        let code = status.code();
+        if let Some(info) = status.get_details_error_info()
+            && info.domain == ERROR_DOMAIN
+        {
+            return Self::Server { code, reason: info.reason, message: status.message().into() };
+        }
+        let cause = match error::Error::source(&status) {
+            Some(source) => root_cause(source),
+            None if status.message().is_empty() => code.description().into(),
+            None => status.message().into(),
+        };
+        Self::Transport { code, cause }
+    }
+}
+
+/// The layers above the innermost error say only such things as "transport error".
+pub fn root_cause(error: &dyn error::Error) -> String {
+    iter::successors(error.source(), |cause| cause.source())
+        .last()
+        .map_or_else(|| error.to_string(), ToString::to_string)
+}

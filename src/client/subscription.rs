@@ -1,0 +1,146 @@
+//! One `Consume` stream: deliveries in, acks out, and an orderly end.
+
+use std::{borrow::Cow, collections::VecDeque, mem};
+
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::Streaming;
+
+use super::{Client, Error};
+use crate::api::{
+    Ack, Close, ConsumeRequest, ConsumeResponse, Delivery, EphemeralBinding, EphemeralQueue,
+    Oversized, SettleOutcome, SettleRequest, SettleResponse, Settlement, Subscribe,
+    consume_request::Request, settlement::Action,
+};
+
+/// End it with [`close`](Self::close). To the server, one that is dropped is a broken stream, whose
+/// deliveries stay held for the grace.
+#[derive(Debug)]
+pub struct Subscription {
+    queue: String,
+    /// The prefetch bounds what can wait in here.
+    requests: mpsc::UnboundedSender<ConsumeRequest>,
+    responses: Streaming<ConsumeResponse>,
+    received: VecDeque<Delivery>,
+}
+
+impl Client {
+    /// Returns once the subscription is live, with its bindings.
+    pub async fn subscribe(&self, mut subscribe: Subscribe) -> Result<Subscription, Error> {
+        if subscribe.max_response_bytes == 0 {
+            subscribe.max_response_bytes = Self::MAX_RESPONSE_BYTES;
+        }
+        let (requests, outgoing) = mpsc::unbounded_channel();
+        _ = requests.send(ConsumeRequest { request: Some(Request::Subscribe(subscribe)) });
+        let mut responses =
+            self.broker().consume(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
+        let first = responses.message().await?.ok_or_else(Error::ended_early)?;
+        let queue = first.subscribed.unwrap_or_default().queue;
+        Ok(Subscription { queue, requests, responses, received: first.deliveries.into() })
+    }
+}
+
+impl Subscription {
+    /// The queue's name, which the server chooses for an ephemeral one.
+    pub fn queue(&self) -> &str {
+        &self.queue
+    }
+
+    /// Waits for the next delivery. Cancelling the wait loses nothing.
+    pub async fn next(&mut self) -> Result<Delivery, Error> {
+        loop {
+            if let Some(delivery) = self.received.pop_front() {
+                return Ok(delivery);
+            }
+            self.received = self.next_batch().await?.0.into();
+        }
+    }
+
+    /// Waits for the next response, and returns its deliveries and notices, of which there may be
+    /// none. Cancelling the wait loses nothing.
+    pub async fn next_batch(&mut self) -> Result<(Vec<Delivery>, Vec<Oversized>), Error> {
+        if !self.received.is_empty() {
+            return Ok((mem::take(&mut self.received).into(), Vec::new()));
+        }
+        let response = self.receive().await?.ok_or_else(Error::ended_early)?;
+        Ok((response.deliveries, response.oversized))
+    }
+
+    /// Sends the ack without waiting. If it fails, a later call says so.
+    pub fn ack(&self, delivery: &Delivery) {
+        self.settle(SettleRequest::all([delivery], Action::Ack(Ack {})));
+    }
+
+    /// Like [`ack`](Self::ack), for any settlements.
+    pub fn settle(&self, request: SettleRequest) {
+        self.send(Request::Settle(request));
+    }
+
+    /// Gives back whatever is unsettled, and returns once every ack is on disk.
+    pub async fn close(mut self) -> Result<(), Error> {
+        self.send(Request::Close(Close {}));
+        while self.receive().await?.is_some() {}
+        Ok(())
+    }
+
+    fn send(&self, request: Request) {
+        // This fails only once the stream has ended, and the responses tell why.
+        _ = self.requests.send(ConsumeRequest { request: Some(request) });
+    }
+
+    async fn receive(&mut self) -> Result<Option<ConsumeResponse>, Error> {
+        let response = self.responses.message().await?;
+        if let Some(ConsumeResponse { settled: Some(settled), .. }) = &response {
+            settled.check()?;
+        }
+        Ok(response)
+    }
+}
+
+impl Subscribe {
+    /// One delivery at a time from this queue.
+    pub fn to_queue(queue: &str) -> Self {
+        Self { queue: queue.into(), ..Self::default() }
+    }
+
+    /// A queue that lives as long as the subscription, with these `(exchange, key)` bindings.
+    pub fn ephemeral(bindings: &[(&str, &str)]) -> Self {
+        let bindings = bindings.iter().map(|&(exchange, key)| EphemeralBinding {
+            exchange: exchange.into(),
+            routing_key: key.into(),
+            ..Default::default()
+        });
+        Self { ephemeral: Some(EphemeralQueue { bindings: bindings.collect() }), ..Self::default() }
+    }
+}
+
+impl Delivery {
+    pub fn body(&self) -> &[u8] {
+        self.message.as_ref().map_or(&[], |message| &message.body)
+    }
+
+    /// The body, with U+FFFD in place of anything that is not UTF-8.
+    pub fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.body())
+    }
+}
+
+impl SettleRequest {
+    /// The same action for each delivery.
+    pub fn all<'a>(deliveries: impl IntoIterator<Item = &'a Delivery>, action: Action) -> Self {
+        let settlement = |delivery: &Delivery| Settlement {
+            receipt: delivery.receipt.clone(),
+            action: Some(action),
+        };
+        Self { settlements: deliveries.into_iter().map(settlement).collect() }
+    }
+}
+
+impl SettleResponse {
+    /// Fails if any settlement was stale or invalid.
+    pub fn check(&self) -> Result<(), Error> {
+        let refused =
+            |outcome: &_| matches!(outcome, SettleOutcome::Stale | SettleOutcome::Invalid);
+        self.outcomes().find(refused).map_or(Ok(()), |outcome| Err(Error::Unsettled(outcome)))
+    }
+}
