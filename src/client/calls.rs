@@ -1,10 +1,9 @@
 //! Short forms of the common calls. The generated clients have every other call and option.
 
-use bytes::Bytes;
-
 use super::{Client, Error};
 use crate::api::{
-    BindRequest, DeclareExchangeRequest, DeclareQueueRequest, ExchangeType, Message, PublishRequest,
+    Ack, BindRequest, DeclareExchangeRequest, DeclareQueueRequest, Delivery, ExchangeType, Message,
+    PublishRequest, PullRequest, SettleRequest, settlement::Action,
 };
 
 impl Client {
@@ -40,19 +39,28 @@ impl Client {
         let response = self.broker().publish(request).await?.into_inner();
         response.ids.first().copied().ok_or_else(Error::ended_early)
     }
-}
 
-impl Message {
-    pub fn to_queue(queue: &str, body: impl Into<Bytes>) -> Self {
-        Self::to_exchange("", queue, body)
+    /// Takes up to `most` of the messages that wait now, each under the queue's lease.
+    pub async fn pull(&self, queue: &str, most: u32) -> Result<Vec<Delivery>, Error> {
+        let request = PullRequest {
+            queue: queue.into(),
+            max_messages: most,
+            max_response_bytes: Self::MAX_RESPONSE_BYTES,
+            ..Default::default()
+        };
+        Ok(self.broker().pull(request).await?.into_inner().deliveries)
     }
 
-    pub fn to_exchange(exchange: &str, routing_key: &str, body: impl Into<Bytes>) -> Self {
-        Self {
-            exchange: exchange.into(),
-            routing_key: routing_key.into(),
-            body: body.into(),
-            ..Self::default()
+    /// Returns once the acks are on disk.
+    pub async fn ack(&self, deliveries: &[Delivery]) -> Result<(), Error> {
+        self.settle(deliveries, Action::Ack(Ack {})).await
+    }
+
+    /// Like [`ack`](Self::ack), for any action.
+    pub async fn settle(&self, deliveries: &[Delivery], action: Action) -> Result<(), Error> {
+        if deliveries.is_empty() {
+            return Ok(());
         }
+        self.broker().settle(SettleRequest::all(deliveries, action)).await?.into_inner().check()
     }
 }

@@ -15,6 +15,7 @@ mod address;
 mod calls;
 mod connection;
 mod error;
+mod messages;
 mod subscription;
 
 pub use address::{DEFAULT_URL, URL_VARIABLE};

@@ -1,6 +1,6 @@
 //! One `Consume` stream: deliveries in, acks out, and an orderly end.
 
-use std::{borrow::Cow, collections::VecDeque, mem};
+use std::{collections::VecDeque, mem};
 
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -8,8 +8,7 @@ use tonic::Streaming;
 
 use super::{Client, Error};
 use crate::api::{
-    Ack, Close, ConsumeRequest, ConsumeResponse, Delivery, EphemeralBinding, EphemeralQueue,
-    Oversized, SettleOutcome, SettleRequest, SettleResponse, Settlement, Subscribe,
+    Ack, Close, ConsumeRequest, ConsumeResponse, Delivery, Oversized, SettleRequest, Subscribe,
     consume_request::Request, settlement::Action,
 };
 
@@ -94,53 +93,5 @@ impl Subscription {
             settled.check()?;
         }
         Ok(response)
-    }
-}
-
-impl Subscribe {
-    /// One delivery at a time from this queue.
-    pub fn to_queue(queue: &str) -> Self {
-        Self { queue: queue.into(), ..Self::default() }
-    }
-
-    /// A queue that lives as long as the subscription, with these `(exchange, key)` bindings.
-    pub fn ephemeral(bindings: &[(&str, &str)]) -> Self {
-        let bindings = bindings.iter().map(|&(exchange, key)| EphemeralBinding {
-            exchange: exchange.into(),
-            routing_key: key.into(),
-            ..Default::default()
-        });
-        Self { ephemeral: Some(EphemeralQueue { bindings: bindings.collect() }), ..Self::default() }
-    }
-}
-
-impl Delivery {
-    pub fn body(&self) -> &[u8] {
-        self.message.as_ref().map_or(&[], |message| &message.body)
-    }
-
-    /// The body, with U+FFFD in place of anything that is not UTF-8.
-    pub fn text(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(self.body())
-    }
-}
-
-impl SettleRequest {
-    /// The same action for each delivery.
-    pub fn all<'a>(deliveries: impl IntoIterator<Item = &'a Delivery>, action: Action) -> Self {
-        let settlement = |delivery: &Delivery| Settlement {
-            receipt: delivery.receipt.clone(),
-            action: Some(action),
-        };
-        Self { settlements: deliveries.into_iter().map(settlement).collect() }
-    }
-}
-
-impl SettleResponse {
-    /// Fails if any settlement was stale or invalid.
-    pub fn check(&self) -> Result<(), Error> {
-        let refused =
-            |outcome: &_| matches!(outcome, SettleOutcome::Stale | SettleOutcome::Invalid);
-        self.outcomes().find(refused).map_or(Ok(()), |outcome| Err(Error::Unsettled(outcome)))
     }
 }

@@ -1,0 +1,132 @@
+//! The command line. `docs/cli.md` is its manual.
+
+mod binding;
+mod consume;
+mod exchange;
+mod output;
+mod pages;
+mod publish;
+mod queue;
+mod value;
+mod vhost;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use output::Output;
+
+use crate::client::{Client, DEFAULT_URL, URL_VARIABLE};
+
+/// A durable queue server, and the commands that talk to it
+#[derive(Parser)]
+#[command(name = "leveret", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// The server and the virtual host, as http://host:port[/vhost]
+    #[arg(long, global = true, help_heading = "Client options", default_value = DEFAULT_URL)]
+    #[arg(env = URL_VARIABLE, hide_env_values = true)]
+    url: String,
+    /// Print JSON, for scripts
+    #[arg(long, global = true, help_heading = "Client options")]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Remote(Remote),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The commands that need one connection to a running server.
+#[derive(Subcommand)]
+enum Remote {
+    /// Publish an argument, a file, or each line of standard input
+    Publish(Box<publish::PublishArgs>),
+    /// Print a queue's messages, one a line, and ack each once it is written
+    Consume(consume::ConsumeArgs),
+    /// Declare, look at, change and delete queues
+    #[command(subcommand)]
+    Queue(queue::QueueCommand),
+    /// Declare, look at and delete exchanges
+    #[command(subcommand)]
+    Exchange(exchange::ExchangeCommand),
+    /// Route messages from an exchange to a queue or another exchange
+    Bind(binding::BindingArgs),
+    /// Remove a binding
+    Unbind(binding::BindingArgs),
+    /// Look at bindings
+    #[command(subcommand)]
+    Binding(binding::BindingCommand),
+    /// Declare, list and delete virtual hosts
+    #[command(subcommand)]
+    Vhost(vhost::VhostCommand),
+}
+
+/// Runs the command in the process's arguments.
+pub fn main() -> ExitCode {
+    match Cli::parse().run() {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever read the output, such as `head`, has had enough.
+        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::notice("error", &format!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+impl Cli {
+    fn run(self) -> Result<()> {
+        let output = Output { json: self.json };
+        match self.command {
+            Command::Remote(command) => {
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+                let result = runtime.block_on(command.run(&self.url, output));
+                // Dropping it would wait for a write to a pipe that nobody reads.
+                runtime.shutdown_background();
+                result
+            }
+            Command::Completions { shell } => {
+                // The generator panics if a write fails, so it writes to memory.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "leveret", &mut script);
+                output::print(&String::from_utf8_lossy(&script))
+            }
+        }
+    }
+}
+
+impl Remote {
+    async fn run(self, url: &str, output: Output) -> Result<()> {
+        let client = &Client::connect(url).await?;
+        match self {
+            Self::Publish(args) => args.run(client, output).await,
+            Self::Consume(args) => args.run(client, output).await,
+            Self::Queue(command) => command.run(client, output).await,
+            Self::Exchange(command) => command.run(client, output).await,
+            Self::Bind(args) => args.bind(client, output).await,
+            Self::Unbind(args) => args.unbind(client, output).await,
+            Self::Binding(command) => command.run(client, output).await,
+            Self::Vhost(command) => command.run(client, output).await,
+        }
+    }
+}
+
+/// Waits for a generated call, and turns its status into an error that reads as a sentence.
+async fn answer<T>(call: impl Future<Output = tonic::Result<tonic::Response<T>>>) -> Result<T> {
+    Ok(call.await.map_err(crate::client::Error::from)?.into_inner())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_arguments_do_not_contradict_each_other() {
+        Cli::command().debug_assert();
+    }
+}

@@ -1,0 +1,121 @@
+//! What commands print: sentences and tables for people, or JSON for scripts.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+};
+
+use anyhow::{Context, Result};
+use comfy_table::{Table, presets};
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+/// The context of every failure to print.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write to standard output")]
+pub struct CannotPrint;
+
+/// Something that is listed: a row of a table, or an object in JSON.
+pub trait Row {
+    const COLUMNS: &[&str];
+
+    fn cells(&self) -> Vec<String>;
+    fn json(&self) -> Json;
+}
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    pub fn report(self, text: impl Display, json: impl Serialize) -> Result<()> {
+        let text = if self.json { serde_json::to_string(&json)? } else { text.to_string() };
+        print(&format!("{}\n", text.trim_end()))
+    }
+
+    pub fn show<R: Row>(self, row: &R) -> Result<()> {
+        self.report(table(std::slice::from_ref(row)), row.json())
+    }
+
+    pub fn list<R: Row>(self, rows: &[R]) -> Result<()> {
+        self.report(table(rows), rows.iter().map(R::json).collect::<Json>())
+    }
+
+    /// Reports a declaration. `thing` is JSON with a `name`.
+    pub fn declared(
+        self,
+        noun: &str,
+        mut thing: Json,
+        created: bool,
+        differing: &[String],
+    ) -> Result<()> {
+        let name = thing["name"].as_str().unwrap_or_default().to_owned();
+        if !differing.is_empty() {
+            let settings = differing.join(", ");
+            notice(
+                "warning",
+                &format!("the {noun} {name:?} keeps its own settings for: {settings}"),
+            );
+        }
+        thing["created"] = json!(created);
+        thing["differing_settings"] = json!(differing);
+        if created {
+            self.report(format!("Created the {noun} {name:?}."), thing)
+        } else {
+            self.report(format!("The {noun} {name:?} already exists."), thing)
+        }
+    }
+}
+
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).context(CannotPrint)
+}
+
+/// A line on standard error. If that fails, there is nowhere left to say so.
+pub fn notice(kind: &str, text: &str) {
+    _ = writeln!(io::stderr(), "{kind}: {}", printable(text));
+}
+
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+    error.is::<CannotPrint>() && kind == Some(io::ErrorKind::BrokenPipe)
+}
+
+pub fn message_count(count: u64) -> String {
+    if count == 1 { "1 message".into() } else { format!("{count} messages") }
+}
+
+/// The names of the features that are on, for one cell.
+pub fn features(features: &[(&str, bool)]) -> String {
+    let names: Vec<_> = features.iter().filter(|(_, on)| *on).map(|(name, _)| *name).collect();
+    names.join(", ")
+}
+
+fn table<R: Row>(rows: &[R]) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(R::COLUMNS);
+    for row in rows {
+        table.add_row(row.cells().iter().map(|cell| printable(cell)));
+    }
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
+}
+
+/// Escapes what a terminal would obey instead of show: control codes and changes of direction.
+fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if letter.is_control()
+            || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        {
+            safe.extend(letter.escape_default());
+        } else {
+            safe.push(letter);
+        }
+    }
+    safe
+}
