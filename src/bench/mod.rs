@@ -1,0 +1,78 @@
+//! `leveret bench`: one load generator, which reaches any queue server through a [`Driver`].
+
+mod bodies;
+mod driver;
+mod generator;
+mod grpc;
+mod load;
+mod report;
+mod workload;
+
+use std::{num::NonZeroU32, time::Duration};
+
+use anyhow::Result;
+use bytesize::ByteSize;
+pub use driver::{Consumer, Driver, Producer};
+pub use generator::measure;
+pub use grpc::Grpc;
+pub use report::{Percentiles, Report};
+pub use workload::{Preset, Workload};
+
+#[derive(Debug, Clone, clap::Args)]
+pub struct BenchArgs {
+    /// The workload to run; the options below change it
+    #[arg(value_enum, default_value_t = Preset::Pipeline)]
+    workload: Preset,
+    /// How long to measure, after a warm-up that is a fifth as long
+    #[arg(long, default_value = "5", value_parser = parse_seconds)]
+    seconds: Duration,
+    /// The size of each body, such as 256 or 64KiB
+    #[arg(long, value_name = "SIZE")]
+    body_bytes: Option<ByteSize>,
+    /// The number of producers, each on a connection of its own
+    #[arg(long, value_name = "N")]
+    producers: Option<NonZeroU32>,
+    /// The most unconfirmed messages of one producer
+    #[arg(long, value_name = "N")]
+    window: Option<NonZeroU32>,
+    /// The most messages in one request
+    #[arg(long, value_name = "N")]
+    batch: Option<NonZeroU32>,
+    /// The number of consumers, each on a connection of its own
+    #[arg(long, value_name = "N")]
+    consumers: Option<NonZeroU32>,
+    /// The most unacked messages of one consumer
+    #[arg(long, value_name = "N")]
+    prefetch: Option<NonZeroU32>,
+    /// The number of queues that the producers and consumers are spread over
+    #[arg(long, value_name = "N")]
+    queues: Option<NonZeroU32>,
+}
+
+impl BenchArgs {
+    fn workload(&self) -> Workload {
+        let preset = self.workload.workload();
+        let given = |value: Option<NonZeroU32>, otherwise| value.map_or(otherwise, u32::from);
+        Workload {
+            body_bytes: self.body_bytes.map_or(preset.body_bytes, |size| size.as_u64() as usize),
+            producers: given(self.producers, preset.producers),
+            window: given(self.window, preset.window),
+            batch: given(self.batch, preset.batch),
+            consumers: given(self.consumers, preset.consumers),
+            prefetch: given(self.prefetch, preset.prefetch),
+            queues: given(self.queues, preset.queues),
+        }
+    }
+}
+
+/// Reads a number of seconds, such as `5` or `0.5`, from the command line.
+pub fn parse_seconds(text: &str) -> Result<Duration> {
+    let duration = Duration::try_from_secs_f64(text.parse()?)?;
+    anyhow::ensure!(!duration.is_zero(), "it must be more than zero");
+    Ok(duration)
+}
+
+/// Measures the server at `url`. It blocks, and starts a runtime of its own.
+pub fn run(args: &BenchArgs, url: &str) -> Result<Report> {
+    measure(Grpc::connect(url), args.workload(), args.seconds)
+}
