@@ -12,7 +12,7 @@ use std::{
     process::{Command, ExitStatus},
 };
 
-use process::{Port, Process, scratch_folder};
+use process::{Port, Process, scratch_folder, wait_until};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
@@ -74,16 +74,37 @@ impl Server {
         command
     }
 
+    /// Starts a process on this server's folder, and does not wait for it.
+    pub fn spawn(&self, grpc_addr: &str) -> Process {
+        let mut command = self.serve_command();
+        command.args(["--grpc-addr", grpc_addr]).arg("--ready-file").arg(self.ready_file());
+        Process::spawn(command, &self.folder.path().join("log"))
+    }
+
+    fn ready_file(&self) -> PathBuf {
+        self.folder.path().join("ready.json")
+    }
+
     /// Starts a stopped server, and returns once it is ready.
     pub fn start_again(&mut self) {
         assert!(self.process.is_none(), "the server is already running");
-        let ready = self.folder.path().join("ready.json");
-        let mut command = self.serve_command();
-        command.arg("--grpc-addr").arg(self.addr().to_string()).arg("--ready-file").arg(&ready);
-        let mut process = Process::spawn(command, &self.folder.path().join("log"));
-        process.wait_until_ready(|| ready.exists());
-        fs::remove_file(ready).unwrap();
+        let _ = fs::remove_file(self.ready_file());
+        let mut process = self.spawn(&self.addr().to_string());
+        process.wait_until_ready(|| self.ready_file().exists());
         self.process = Some(process);
+    }
+
+    /// Starts a process that must fail without a panic, and returns what it said.
+    pub fn refusal_to_start(&self, grpc_addr: &str) -> String {
+        let _ = fs::remove_file(self.ready_file());
+        let earlier = self.log().len();
+        let mut process = self.spawn(grpc_addr);
+        wait_until("the process ends", || {
+            assert!(!self.ready_file().exists(), "the server started");
+            process.has_ended()
+        });
+        assert_eq!(process.wait().code(), Some(1));
+        self.log().split_off(earlier)
     }
 
     /// Sends SIGKILL, and returns once the process is gone.
@@ -122,6 +143,6 @@ impl Server {
 
     /// What the server has logged, over all its starts.
     pub fn log(&self) -> String {
-        fs::read_to_string(self.folder.path().join("log")).unwrap()
+        fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
     }
 }

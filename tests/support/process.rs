@@ -90,8 +90,12 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     pub fn wait(&mut self) -> ExitStatus {
-        wait_until("the process ends", || self.child.try_wait().unwrap().is_some());
+        wait_until("the process ends", || self.has_ended());
         self.child.wait().unwrap()
     }
 
@@ -110,15 +114,6 @@ impl Process {
         let value = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
         value.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024
     }
-
-    /// User and system time, with that of the children that have ended. Linux only.
-    pub fn cpu_time(&self) -> Duration {
-        const TICK: Duration = Duration::from_millis(10);
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.id())).unwrap();
-        let (_, after_name) = stat.rsplit_once(')').unwrap();
-        let times = after_name.split_whitespace().skip(11).take(4);
-        TICK * times.map(|ticks| ticks.parse::<u32>().unwrap()).sum::<u32>()
-    }
 }
 
 impl Drop for Process {
@@ -129,4 +124,13 @@ impl Drop for Process {
             eprintln!("The log of process {}:\n{}", self.id(), self.log());
         }
     }
+}
+
+/// The user and system time of a process, with that of its children that have ended. Linux only.
+pub fn cpu_time(process_id: u32) -> Duration {
+    const TICK: Duration = Duration::from_millis(10);
+    let stat = fs::read_to_string(format!("/proc/{process_id}/stat")).unwrap();
+    let (_, after_name) = stat.rsplit_once(')').unwrap();
+    let times = after_name.split_whitespace().skip(11).take(4);
+    TICK * times.map(|ticks| ticks.parse::<u32>().unwrap()).sum::<u32>()
 }
