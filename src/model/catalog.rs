@@ -107,6 +107,26 @@ pub enum Definition {
     Binding { vhost: String, binding: Binding },
 }
 
+impl Definition {
+    pub fn vhost(&self) -> &str {
+        let (Self::VirtualHost { vhost }
+        | Self::Exchange { vhost, .. }
+        | Self::Queue { vhost, .. }
+        | Self::Binding { vhost, .. }) = self;
+        vhost
+    }
+}
+
+impl Exchange {
+    /// The names of the settings that `wanted` gives and this has otherwise.
+    pub fn differences(&self, wanted: &Self) -> Vec<&'static str> {
+        let alternate = wanted.alternate.is_some() && wanted.alternate != self.alternate;
+        let settings =
+            [("internal", wanted.internal != self.internal), ("alternate_exchange", alternate)];
+        settings.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect()
+    }
+}
+
 /// A queue as it is now.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct QueueInfo {

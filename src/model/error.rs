@@ -36,6 +36,10 @@ pub enum Error {
     ExchangeInUse(String),
     #[error("the queue {0:?} was deleted")]
     QueueDeleted(String),
+    #[error("a call without credentials must come straight from this machine, but {0}")]
+    NotLocal(String),
+    #[error("the client promised heartbeats, and was silent for three of their intervals")]
+    HeartbeatsMissed,
     #[error(
         "the server's disk is nearly full; publishing resumes when messages are consumed or space is freed"
     )]
@@ -77,6 +81,8 @@ impl Error {
             Self::QueueNotEmpty(_) => "QUEUE_NOT_EMPTY",
             Self::ExchangeInUse(_) => "EXCHANGE_IN_USE",
             Self::QueueDeleted(_) => "QUEUE_DELETED",
+            Self::NotLocal(_) => "NOT_LOCAL",
+            Self::HeartbeatsMissed => "HEARTBEATS_MISSED",
             Self::DiskFull => "DISK_FULL",
             Self::ShuttingDown => "SHUTTING_DOWN",
             Self::OutcomeUnknown => "OUTCOME_UNKNOWN",
@@ -136,7 +142,9 @@ impl fmt::Display for Limit {
             Self::Batch => f.write_str("the number of items in the request"),
             Self::Copies => f.write_str("the number of copies that the request would make"),
             Self::Request => f.write_str("the request"),
-            Self::Streams => f.write_str("the number of open calls on this connection"),
+            Self::Streams => {
+                f.write_str("the number of streams and waiting pulls on this connection")
+            }
         }
     }
 }

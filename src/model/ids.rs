@@ -96,7 +96,7 @@ impl IdRange {
         }
     }
 
-    pub fn ids(self) -> impl Iterator<Item = MessageId> {
+    pub fn ids(self) -> impl Iterator<Item = MessageId> + Clone {
         (self.start.0..self.end.0).map(MessageId)
     }
 }

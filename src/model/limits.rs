@@ -18,7 +18,7 @@ pub const COPIES: usize = 4_000_000;
 /// Items on one page of a list.
 pub const PAGE_ITEMS: usize = 1_000;
 pub const DEFAULT_PAGE_ITEMS: usize = 100;
-/// Calls in progress on one connection.
+/// Open streams and waiting pulls on one connection.
 pub const STREAMS: usize = 1_000;
 /// Any request other than a publish.
 pub const PLAIN_REQUEST_BYTES: usize = MIB;

@@ -48,8 +48,9 @@ pub enum Change {
     Acked { messages: Vec<(MessageId, Size)> },
     /// The message at the front cannot be read back. It stays on disk, out of the others' way.
     SetAside { id: MessageId },
-    /// Every waiting message is gone. Their ids lay within `span`.
-    Purged { span: IdRange },
+    /// Every waiting message is gone. Their ids lay within `span`, and they weighed at most
+    /// `weight`: that tells storage where to look for space.
+    Purged { span: IdRange, weight: u64 },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -91,22 +92,25 @@ pub struct Returned {
     pub cause: ReturnCause,
 }
 
-/// A number of messages, and the bytes in their bodies.
+/// A number of messages, the bytes in their bodies, and their [`Size::weight`].
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub struct Tally {
     pub count: u64,
     pub bytes: u64,
+    pub weight: u64,
 }
 
 impl Tally {
     pub fn add(&mut self, size: Size) {
         self.count += 1;
         self.bytes += u64::from(size.body);
+        self.weight += u64::from(size.weight);
     }
 
     pub fn remove(&mut self, size: Size) {
         self.count = self.count.saturating_sub(1);
         self.bytes = self.bytes.saturating_sub(size.body.into());
+        self.weight = self.weight.saturating_sub(size.weight.into());
     }
 }
 

@@ -1,0 +1,108 @@
+//! The held messages, and who or what keeps each one held.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use crate::model::{ConsumerId, Lease, MessageId, Uptime};
+
+/// A table larger than this is given back when it empties.
+const KEPT_CAPACITY: usize = 8192;
+
+/// Never logged: after a restart, every held message gets its whole term again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Holder {
+    /// Only between applying a record and naming the holder.
+    Unassigned,
+    /// A live stream, for as long as the job takes.
+    Stream(ConsumerId),
+    Until(Uptime),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Held {
+    pub lease: Lease,
+    pub holder: Holder,
+}
+
+#[derive(Debug, Default, Clone)]
+pub struct Leases {
+    held: FxHashMap<MessageId, Held>,
+    deadlines: BTreeSet<(Uptime, MessageId)>,
+}
+
+impl Leases {
+    pub fn len(&self) -> usize {
+        self.held.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.held.is_empty()
+    }
+
+    pub fn get(&self, id: MessageId) -> Option<&Held> {
+        self.held.get(&id)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (MessageId, &Held)> {
+        self.held.iter().map(|(id, held)| (*id, held))
+    }
+
+    /// In order of id.
+    pub fn held_by(&self, holder: Holder) -> Vec<MessageId> {
+        let mut ids: Vec<_> =
+            self.iter().filter(|(_, held)| held.holder == holder).map(|(id, _)| id).collect();
+        ids.sort_unstable();
+        ids
+    }
+
+    pub fn assign(&mut self, id: MessageId, holder: Holder) {
+        let Some(held) = self.held.get_mut(&id) else { return };
+        if let Holder::Until(deadline) = std::mem::replace(&mut held.holder, holder) {
+            self.deadlines.remove(&(deadline, id));
+        }
+        if let Holder::Until(deadline) = holder {
+            self.deadlines.insert((deadline, id));
+        }
+    }
+
+    /// Gives each message that `holder` has its whole term, from `now`.
+    pub fn start_terms(&mut self, holder: Holder, now: Uptime) {
+        for id in self.held_by(holder) {
+            self.assign(id, Holder::Until(now + self.held[&id].lease.term));
+        }
+    }
+
+    pub fn next_deadline(&self) -> Option<Uptime> {
+        self.deadlines.first().map(|(deadline, _)| *deadline)
+    }
+
+    pub fn lapsed(&self, now: Uptime) -> Vec<MessageId> {
+        self.deadlines.range(..=(now, MessageId::MAX)).map(|(_, id)| *id).collect()
+    }
+
+    /// Returns whether the message was held before. If so, it keeps its holder.
+    pub(super) fn set(&mut self, id: MessageId, lease: Lease) -> bool {
+        let before = self.held.len();
+        self.held.entry(id).or_insert(Held { lease, holder: Holder::Unassigned }).lease = lease;
+        self.held.len() == before
+    }
+
+    pub(super) fn remove(&mut self, id: MessageId) -> Option<Lease> {
+        let held = self.held.remove(&id)?;
+        if let Holder::Until(deadline) = held.holder {
+            self.deadlines.remove(&(deadline, id));
+        }
+        if self.held.is_empty() {
+            self.held.shrink_to(KEPT_CAPACITY);
+        }
+        Some(held.lease)
+    }
+}
+
+impl FromIterator<(MessageId, Lease)> for Leases {
+    fn from_iter<T: IntoIterator<Item = (MessageId, Lease)>>(leases: T) -> Self {
+        let unassigned = |(id, lease)| (id, Held { lease, holder: Holder::Unassigned });
+        Self { held: leases.into_iter().map(unassigned).collect(), deadlines: BTreeSet::new() }
+    }
+}

@@ -1,0 +1,81 @@
+//! What a settlement comes to. A receipt counts until its message goes out again.
+
+use std::ops::ControlFlow;
+
+use super::{Holder, Queue};
+use crate::model::{
+    Action, IdRange, Lease, MessageId, Outcome, ReturnCause, Returned, Settlement, Size,
+    check_lease,
+    index::{Entry, ReadIndex, Section},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    /// Nothing changes.
+    Answer(Outcome),
+    Ack(Size),
+    Return(ReturnCause),
+    /// The message stays held, or is held again, under this lease.
+    Hold(Lease),
+}
+
+impl Queue {
+    pub fn judge<I: ReadIndex>(
+        &self,
+        Settlement { receipt, action }: Settlement,
+        index: &I,
+    ) -> Result<Verdict, I::Error> {
+        if matches!(action, Action::Extend(Some(term)) if check_lease(term).is_err()) {
+            return Ok(Verdict::Answer(Outcome::Invalid));
+        }
+        let held = self.leases.get(receipt.message);
+        let (lease, cause) = match held {
+            Some(held) => (held.lease, None),
+            None => match self.find_returned(receipt.message, index)? {
+                Some(returned) => (returned.lease, Some(returned.cause)),
+                None if receipt.message < self.maybe_delivered_below
+                    && receipt.message >= self.fresh.floor() =>
+                {
+                    return Ok(Verdict::Answer(Outcome::Stale));
+                }
+                None => return Ok(Verdict::Answer(Outcome::AlreadySettled)),
+            },
+        };
+        if lease.serial != receipt.serial {
+            return Ok(Verdict::Answer(Outcome::Stale));
+        }
+        Ok(match (action, cause) {
+            (Action::Ack, _) => Verdict::Ack(lease.size),
+            (Action::Fail, None) => Verdict::Return(ReturnCause::Failed),
+            (Action::Release, None) => Verdict::Return(ReturnCause::Released),
+            (Action::Extend(term), None | Some(ReturnCause::Lapsed)) => {
+                let mut term = term.unwrap_or(lease.term);
+                // On a stream the term is the grace, which a short extension must not cut.
+                if held.is_some_and(|held| matches!(held.holder, Holder::Stream(_))) {
+                    term = term.max(lease.term);
+                }
+                Verdict::Hold(Lease { term, ..lease })
+            }
+            // The lapse has already put it back.
+            (_, Some(ReturnCause::Lapsed)) => Verdict::Answer(Outcome::Applied),
+            (_, Some(_)) => Verdict::Answer(Outcome::AlreadySettled),
+        })
+    }
+
+    fn find_returned<I: ReadIndex>(
+        &self,
+        id: MessageId,
+        index: &I,
+    ) -> Result<Option<Returned>, I::Error> {
+        let mut found = self.large.get(&id).and_then(|(_, was)| *was);
+        if self.returned > 0 {
+            index.scan(Section::Returned.keys(self.id, IdRange::only(id)), |_, entry| {
+                if let Entry::Returned(returned) = entry {
+                    found = Some(*returned);
+                }
+                ControlFlow::Break(())
+            })?;
+        }
+        Ok(found)
+    }
+}
