@@ -1,0 +1,268 @@
+//! Wins back space: retires files with nothing live, and packs the live part of wasteful ones.
+//!
+//! Only the queues say what is live, as of the checkpoint. A message never comes back to life, so
+//! what is dead there stays dead. Queues hold ids and no locations, so packing touches no queue.
+
+use std::{cmp::Reverse, ops::ControlFlow};
+
+use super::{
+    disk::BLOCK,
+    error::{Result, StorageError},
+    files::Files,
+    log::{Appender, CommitNumber, Contents, FileInfo, FileMap, Header, Reader, Usage},
+    name::Name,
+    space::PIECE_BYTES,
+};
+use crate::model::IdRange;
+
+/// Bounds one round, because the next checkpoint waits for it.
+const PROBES_IN_A_ROUND: usize = 64;
+/// The header, the seal and padding: what even the smallest pack takes.
+const PACK_OVERHEAD: u64 = 4 * BLOCK;
+
+type Live<'a> = &'a dyn Fn(IdRange, &mut dyn FnMut(IdRange)) -> Result<()>;
+
+pub struct Plan {
+    /// The files as they will be.
+    pub sealed: Vec<FileInfo>,
+    pub replacements: Vec<Replacement>,
+    pub unfinished: bool,
+}
+
+/// Neighbouring files that go, and the pack that takes their place if anything in them is live.
+pub struct Replacement {
+    pub sources: Vec<FileInfo>,
+    pack: Option<FileInfo>,
+}
+
+impl Replacement {
+    pub fn apply(self, map: &mut FileMap) {
+        let mut released_since = 0;
+        for source in &self.sources {
+            let now = map.sealed.extract_if(.., |file| file.name == source.name).next();
+            released_since += now.map_or(0, |now| now.released - source.released);
+        }
+        if let Some(pack) = self.pack {
+            let position = map.sealed.partition_point(|file| file.ids < pack.ids);
+            map.sealed.insert(position, FileInfo { released: released_since, ..pack });
+        }
+    }
+}
+
+pub struct Compaction<'a> {
+    files: &'a Files,
+    reader: &'a Reader,
+    live: Live<'a>,
+    plan: Plan,
+}
+
+/// Dead bytes beyond half of the live ones. Winning back less would cost more than it gives.
+fn waste(file: &FileInfo) -> u64 {
+    file.length.saturating_sub(PACK_OVERHEAD + file.least_live() * 3 / 2)
+}
+
+fn count(runs: &[IdRange]) -> u64 {
+    runs.iter().map(|run| run.len()).sum()
+}
+
+impl<'a> Compaction<'a> {
+    pub fn new(
+        files: &'a Files,
+        reader: &'a Reader,
+        live: Live<'a>,
+        sealed: Vec<FileInfo>,
+    ) -> Self {
+        let plan = Plan { sealed, replacements: Vec::new(), unfinished: false };
+        Self { files, reader, live, plan }
+    }
+
+    /// Leaves up to `allowance` bytes of waste.
+    pub fn run(mut self, allowance: u64, next_file: &mut u64) -> Result<Plan> {
+        self.retire_empty()?;
+        let wasteful = self.find_wasteful(allowance)?;
+        for sources in self.group(&wasteful) {
+            let name = Name::Pack(*next_file);
+            *next_file += 1;
+            match self.pack(&sources, name) {
+                Ok(Some(pack)) => self.replace(sources, (pack.usage.messages > 0).then_some(pack)),
+                Ok(None) => {}
+                Err(damage @ StorageError::Damaged { .. }) => tracing::error!("{damage}"),
+                Err(error) => return Err(error),
+            }
+            if !self.plan.sealed.iter().any(|file| file.name == name) {
+                self.files.folder.remove(name)?;
+                // Another round would only meet the same obstacle.
+                self.plan.unfinished = false;
+            }
+        }
+        self.plan.sealed.sort_by_key(|file| file.ids);
+        Ok(self.plan)
+    }
+
+    fn retire_empty(&mut self) -> Result<()> {
+        let may_be_empty = |file: &&FileInfo| {
+            file.ids.is_empty() || (file.least_live() == 0 && file.released > file.usage.probed_at)
+        };
+        let mut suspects: Vec<_> = self.plan.sealed.iter().filter(may_be_empty).cloned().collect();
+        // Those that have gone longest without a look come first, so that each gets its turn.
+        suspects.sort_by_key(|file| Reverse(file.released - file.usage.probed_at));
+        self.plan.unfinished = suspects.len() > PROBES_IN_A_ROUND;
+        for file in suspects.into_iter().take(PROBES_IN_A_ROUND) {
+            let mut usage = Usage { probed_at: file.released, ..file.usage };
+            match count(&self.live_in(&file)?) {
+                0 => self.replace(vec![file], None),
+                live => {
+                    if live == usage.messages {
+                        usage.measured_at = file.released;
+                    }
+                    self.set_usage(file.name, usage);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Measures the worst files until the rest are within the allowance.
+    fn find_wasteful(&mut self, allowance: u64) -> Result<Vec<Name>> {
+        let mut suspects: Vec<_> =
+            self.plan.sealed.iter().filter(|file| waste(file) > 0).cloned().collect();
+        suspects.sort_by_key(|file| Reverse(waste(file)));
+        let mut total: u64 = suspects.iter().map(waste).sum();
+        let mut budget = 3 * self.files.tuning.checkpoint_bytes;
+        let mut wasteful = Vec::new();
+        for mut file in suspects {
+            if total <= allowance || budget == 0 {
+                self.plan.unfinished |= total > allowance;
+                break;
+            }
+            total -= waste(&file);
+            budget = budget.saturating_sub(file.length);
+            match self.measure(&file) {
+                Ok(usage) => file.usage = usage,
+                Err(damage @ StorageError::Damaged { .. }) => {
+                    tracing::error!("{damage}");
+                    // It stays as it is, for a repair: count all of it as live.
+                    file.usage =
+                        Usage { bytes: file.length, measured_at: file.released, ..file.usage };
+                }
+                Err(error) => return Err(error),
+            }
+            self.set_usage(file.name, file.usage);
+            if file.usage.messages == 0 {
+                self.replace(vec![file], None);
+            } else if waste(&file) > 0 {
+                wasteful.push(file.name);
+            }
+        }
+        Ok(wasteful)
+    }
+
+    fn measure(&self, file: &FileInfo) -> Result<Usage> {
+        let live = self.live_in(file)?;
+        let (messages, mut bytes) = (count(&live), file.usage.bytes);
+        if messages != file.usage.messages {
+            bytes = 0;
+            self.reader.source(file)?.read(&live, |_, _, length| {
+                bytes += length;
+                Ok(ControlFlow::Continue(()))
+            })?;
+        }
+        Ok(Usage { messages, bytes, measured_at: file.released, probed_at: file.released })
+    }
+
+    /// Neighbours share a pack, and small packs are taken along, so that files stay few.
+    fn group(&self, wasteful: &[Name]) -> Vec<Vec<FileInfo>> {
+        let segment_bytes = self.files.tuning.segment_bytes;
+        let small = (segment_bytes / 16).max(PACK_OVERHEAD);
+        let is_wasteful = |file: &FileInfo| wasteful.contains(&file.name);
+        let joins = |file: &FileInfo| {
+            is_wasteful(file) || (matches!(file.name, Name::Pack(_)) && file.length <= small)
+        };
+        let mut groups = Vec::new();
+        for neighbours in self.plan.sealed.split(|file| !joins(file)) {
+            let mut bytes = segment_bytes;
+            for file in neighbours {
+                bytes += file.usage.bytes;
+                if bytes >= segment_bytes {
+                    groups.push(Vec::new());
+                    bytes = file.usage.bytes;
+                }
+                groups.last_mut().expect("the first file starts a group").push(file.clone());
+            }
+        }
+        groups.retain(|group| group.len() > 1 || group.iter().any(is_wasteful));
+        groups
+    }
+
+    /// Copies what is live, and syncs it. `None` if the disk has no room for it.
+    fn pack(&self, sources: &[FileInfo], name: Name) -> Result<Option<FileInfo>> {
+        let Files { folder, tuning, identity, .. } = self.files;
+        let bytes: u64 = sources.iter().map(|source| source.usage.bytes).sum();
+        let needed = bytes + bytes / 64 + PACK_OVERHEAD;
+        let file = folder.create(name)?;
+        if folder.free_bytes()? < needed + tuning.ballast_bytes / 4 || !file.allocate(needed)? {
+            return Ok(None);
+        }
+        let (salt, first_commit) = (self.files.new_salt(), CommitNumber(1));
+        let mut appender = Appender::new(file, salt, BLOCK, first_commit);
+        let mut contents = Contents::default();
+        for source in sources {
+            self.reader.source(source)?.read(&self.live_in(source)?, |route, message, _| {
+                appender.push_message(&route, &message);
+                if appender.end() - appender.offset >= PIECE_BYTES {
+                    appender.write()?;
+                }
+                Ok(ControlFlow::Continue(()))
+            })?;
+            appender.list_messages(&mut contents, tuning.read_unit_bytes);
+        }
+        appender.write()?;
+        let Contents { ids, usage, directory } = contents;
+        appender.push_seal(None, directory);
+        let seal = appender.write()?;
+        let (file, length) = (appender.file, seal.end);
+        Header { identity: *identity, name, salt, first_commit, length }.write(&file)?;
+        file.truncate(length)?;
+        file.sync()?;
+        Ok(Some(FileInfo { name, salt, length, seal, ids, usage, released: 0 }))
+    }
+
+    /// In order, and each id once.
+    fn live_in(&self, file: &FileInfo) -> Result<Vec<IdRange>> {
+        let (mut runs, mut limit) = (Vec::new(), 1 << 16);
+        (self.live)(file.ids, &mut |run| {
+            runs.push(run);
+            // A wide fan-out names each message many times.
+            if runs.len() >= limit {
+                join(&mut runs);
+                limit = limit.max(2 * runs.len());
+            }
+        })?;
+        join(&mut runs);
+        Ok(runs)
+    }
+
+    fn set_usage(&mut self, name: Name, usage: Usage) {
+        let mut map = self.files.map.lock();
+        let both = self.plan.sealed.iter_mut().chain(&mut map.sealed);
+        both.filter(|file| file.name == name).for_each(|file| file.usage = usage);
+    }
+
+    fn replace(&mut self, sources: Vec<FileInfo>, pack: Option<FileInfo>) {
+        self.plan.sealed.retain(|file| sources.iter().all(|source| source.name != file.name));
+        self.plan.sealed.extend(pack.clone());
+        self.plan.replacements.push(Replacement { sources, pack });
+    }
+}
+
+/// Sorts runs, and joins those that touch or overlap.
+fn join(runs: &mut Vec<IdRange>) {
+    runs.sort_unstable();
+    runs.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        if touches {
+            kept.end = kept.end.max(next.end);
+        }
+        touches
+    });
+}

@@ -1,0 +1,54 @@
+//! sled as the checkpoint store: one thread, one tree, and no flush but ours.
+
+use std::{io, path::Path};
+
+use super::{Batch, Entries, Store};
+
+/// sled rewrites a whole leaf for one changed key, so leaves are small. Part of the format.
+const LEAF_FANOUT: usize = 64;
+const CACHE_BYTES: usize = 4 << 20;
+
+/// `None` once a flush has failed: dropping sled flushes again, and that may hang.
+pub struct SledStore(Option<sled::Db<LEAF_FANOUT>>);
+
+impl SledStore {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let config = sled::Config::new()
+            .path(path)
+            .flush_every_ms(None)
+            .cache_capacity_bytes(CACHE_BYTES)
+            .zstd_compression_level(1);
+        Ok(Self(Some(config.open()?)))
+    }
+
+    fn db(&self) -> io::Result<&sled::Db<LEAF_FANOUT>> {
+        self.0.as_ref().ok_or_else(|| io::Error::other("an earlier flush failed"))
+    }
+}
+
+impl Store for SledStore {
+    fn get(&self, key: &[u8]) -> io::Result<Option<Vec<u8>>> {
+        Ok(self.db()?.get(key)?.map(|value| value.to_vec()))
+    }
+
+    fn entries(&self, prefix: &[u8]) -> io::Result<Entries> {
+        let entries = self.db()?.scan_prefix(prefix);
+        entries.map(|entry| entry.map(|(key, value)| (key.to_vec(), value.to_vec()))).collect()
+    }
+
+    fn commit(&mut self, batch: Batch) -> io::Result<()> {
+        let mut changes = sled::Batch::default();
+        for (key, value) in batch {
+            match value {
+                Some(value) => changes.insert(key, value),
+                None => changes.remove(key),
+            }
+        }
+        let db = self.db()?;
+        let result = db.apply_batch(changes).and_then(|()| db.flush());
+        if result.is_err() {
+            std::mem::forget(self.0.take());
+        }
+        result.map(drop)
+    }
+}

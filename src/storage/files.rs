@@ -1,0 +1,28 @@
+//! What the writer, the readers and the keeper share.
+
+use parking_lot::{Mutex, RwLock};
+
+use super::{folder::Folder, format::frame::Salt, log::FileMap, space::Spares, tuning::Tuning};
+
+pub struct Files {
+    pub folder: Folder,
+    pub tuning: Tuning,
+    /// Chosen when the folder was set up, and written into each of its segments.
+    pub identity: u64,
+    pub map: Mutex<FileMap>,
+    pub spares: Mutex<Spares>,
+    /// Readers share this while they read. No file leaves the map, to be reused, until they finish.
+    pub reading: RwLock<()>,
+    random: Mutex<fastrand::Rng>,
+}
+
+impl Files {
+    pub fn new(folder: Folder, tuning: Tuning, identity: u64, random: fastrand::Rng) -> Self {
+        let (map, spares, reading) = Default::default();
+        Self { folder, tuning, identity, map, spares, reading, random: Mutex::new(random) }
+    }
+
+    pub fn new_salt(&self) -> Salt {
+        Salt(self.random.lock().u32(..))
+    }
+}

@@ -1,0 +1,33 @@
+//! The bytes on disk. `docs/durability.md` describes them, and `golden.rs` pins them.
+
+pub mod frame;
+#[cfg(test)]
+mod golden;
+mod layout;
+pub mod message;
+
+use bincode::{
+    Decode, Encode,
+    config::{Configuration, Limit, LittleEndian, Varint},
+};
+
+/// Rises with any change that an older Leveret could misread.
+pub const FORMAT: u32 = 1;
+
+/// Decoding follows a checksum, so this limit only backs that up.
+const CONFIG: Configuration<LittleEndian, Varint, Limit<{ 1 << 30 }>> =
+    bincode::config::standard().with_limit();
+
+pub fn encode(value: &impl Encode) -> Vec<u8> {
+    bincode::encode_to_vec(value, CONFIG).expect("encoding to memory cannot fail")
+}
+
+/// The value at the start of `bytes`, and what follows it.
+pub fn decode_prefix<T: Decode<()>>(bytes: &[u8]) -> Option<(T, &[u8])> {
+    let (value, used) = bincode::decode_from_slice(bytes, CONFIG).ok()?;
+    Some((value, &bytes[used..]))
+}
+
+pub fn decode<T: Decode<()>>(bytes: &[u8]) -> Option<T> {
+    decode_prefix(bytes).and_then(|(value, rest)| rest.is_empty().then_some(value))
+}

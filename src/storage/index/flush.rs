@@ -1,0 +1,137 @@
+//! Writes frozen changes out, and merges tables so that there are few and they are mostly live.
+
+use std::{
+    cell::RefCell,
+    ops::{ControlFlow, Range},
+    sync::Arc,
+};
+
+use super::{
+    Frozen,
+    memtable::Hidden,
+    merge::{self, Layer},
+    table::{Page, Table, TableInfo, TableWriter},
+};
+use crate::{
+    model::index::{Entry, Key, ReadIndex},
+    storage::{
+        error::{Result, StorageError},
+        files::Files,
+        folder::Folder,
+    },
+};
+
+/// The index as of a checkpoint, newest table first. Reads wait for the disk.
+#[derive(Default)]
+pub struct Tables(
+    pub(super) Vec<Arc<Table>>,
+    /// The page last read from each table. Queues are read in order, so the next often needs it.
+    RefCell<Vec<(u64, usize, Page)>>,
+);
+
+impl Clone for Tables {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), RefCell::default())
+    }
+}
+
+impl Tables {
+    pub(in crate::storage) fn open(folder: &Folder, infos: &[TableInfo]) -> Result<Self> {
+        let tables = infos.iter().map(|info| Table::open(folder, info.clone()).map(Arc::new));
+        Ok(Self(tables.collect::<Result<_>>()?, RefCell::default()))
+    }
+
+    pub(in crate::storage) fn infos(&self) -> Vec<TableInfo> {
+        self.0.iter().map(|table| table.info.clone()).collect()
+    }
+
+    /// These tables with `frozen` on top. What it writes is the table `number`.
+    pub(in crate::storage) fn with(
+        &self,
+        frozen: &Frozen,
+        files: &Files,
+        number: u64,
+    ) -> Result<Self> {
+        if frozen.0.entries.is_empty() && frozen.0.hidden.is_empty() {
+            return Ok(self.clone());
+        }
+        let mut layers = vec![Layer::Memory(&frozen.0)];
+        layers.extend(self.0.iter().map(Layer::Disk));
+        let merged =
+            tables_to_merge(&layers, files.folder.free_bytes()? / 2, files.tuning.page_bytes);
+        let (layers, older) = layers.split_at(1 + merged);
+        let matters = |keys: &Range<Key>| older.iter().any(|layer| layer.may_have(keys));
+
+        let mut hidden = Hidden::default();
+        let ranges = layers.iter().flat_map(|layer| layer.hidden().ranges());
+        ranges.filter(matters).for_each(|keys| hidden.add(keys));
+        let mut writer = TableWriter::create(files, number, hidden)?;
+        let read = |table: &Arc<Table>, page| table.read_page(page);
+        merge::scan_with_removals(layers, Key::MIN..Key::MAX, read, |key, entry| {
+            if entry.is_some() || matters(&(key..key.successor())) {
+                writer.push(key, entry)?;
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        let tables =
+            [Arc::new(writer.finish()?)].into_iter().chain(self.0[merged..].iter().cloned());
+        Ok(Self(tables.collect(), RefCell::default()))
+    }
+}
+
+/// How many of the newest tables to merge with the frozen layer. A table joins when it is no more
+/// than twice what is above it, so each entry is rewritten a logarithmic number of times; all of
+/// them join when half of the index is dead. None joins unless the disk has `room` for the result.
+fn tables_to_merge(layers: &[Layer], room: u64, page_bytes: usize) -> usize {
+    let (mut total, mut dead, mut needed, mut merged, mut affordable) = (0, 0, 0, 0, 0);
+    for (depth, layer) in layers.iter().enumerate() {
+        let footer = match layer {
+            Layer::Disk(table) => &table.footer,
+            Layer::Memory(memtable) => {
+                total += memtable.entries.len() as u64;
+                dead +=
+                    2 * memtable.entries.values().filter(|entry| entry.is_none()).count() as u64;
+                continue;
+            }
+        };
+        let is_hidden = |first, last| {
+            layers[..depth].iter().any(|newer| newer.hidden().end_of(first) > Some(last))
+        };
+        let pages = footer.pages.len() as u64;
+        let hidden =
+            footer.pages.iter().filter(|page| is_hidden(page.first, page.last)).count() as u64;
+        needed += (pages - hidden) * page_bytes as u64;
+        if needed <= room {
+            affordable = depth;
+            if merged + 1 == depth && footer.entries <= 2 * total.max(1) {
+                merged = depth;
+            }
+        }
+        total += footer.entries;
+        dead += footer.entries * hidden / pages.max(1) + 2 * footer.removals;
+    }
+    if 2 * dead >= total { affordable } else { merged }
+}
+
+impl ReadIndex for Tables {
+    type Error = StorageError;
+
+    fn scan(
+        &self,
+        keys: Range<Key>,
+        visit: impl FnMut(Key, &Entry) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let layers: Vec<_> = self.0.iter().map(Layer::Disk).collect();
+        let read = |table: &Arc<Table>, number| {
+            let (mut last, id) = (self.1.borrow_mut(), table.info.number);
+            if let Some((.., page)) = last.iter().find(|last| (last.0, last.1) == (id, number)) {
+                return Ok(page.clone());
+            }
+            let page = table.read_page(number)?;
+            last.retain(|last| last.0 != id);
+            last.push((id, number, page.clone()));
+            Ok(page)
+        };
+        merge::scan(&layers, keys, read, visit)
+    }
+}

@@ -1,0 +1,164 @@
+//! One immutable file of the index: sorted pages, then a footer that lists them. Each is a frame.
+
+use std::{ops::Range, sync::Arc};
+
+use bincode::{Decode, Encode};
+
+use super::memtable::Hidden;
+use crate::{
+    model::index::{Entry, Key},
+    storage::{
+        error::Result,
+        files::Files,
+        folder::{File, Folder},
+        format::{
+            self,
+            frame::{Frames, Salt},
+        },
+        name::Name,
+        space::PIECE_BYTES,
+    },
+};
+
+/// What a checkpoint needs to open the table again.
+#[derive(Debug, Clone, PartialEq, Eq, Encode, Decode)]
+pub struct TableInfo {
+    pub number: u64,
+    salt: Salt,
+    footer: Range<u64>,
+}
+
+#[derive(Default, Encode, Decode)]
+pub struct Footer {
+    pub pages: Vec<PageInfo>,
+    pub hidden: Hidden,
+    pub entries: u64,
+    /// How many of the entries only mark a removal.
+    pub removals: u64,
+}
+
+#[derive(Encode, Decode)]
+pub struct PageInfo {
+    pub first: Key,
+    pub last: Key,
+    bytes: Range<u64>,
+}
+
+#[derive(Clone)]
+pub struct Page(pub(super) Arc<[(Key, Option<Entry>)]>);
+
+pub struct Table {
+    pub info: TableInfo,
+    pub footer: Footer,
+    /// Open for the table's life, so a read still works after a merge has removed the name.
+    file: File,
+}
+
+impl Table {
+    pub fn open(folder: &Folder, info: TableInfo) -> Result<Self> {
+        let file = folder.open(Name::Table(info.number))?;
+        let footer = read_frame(&file, info.salt, &info.footer, format::decode)?;
+        Ok(Self { info, footer, file })
+    }
+
+    /// The first page with a key from `from` on.
+    pub fn page_from(&self, from: Key) -> Option<(usize, &PageInfo)> {
+        let number = self.footer.pages.partition_point(|page| page.last < from);
+        Some((number, self.footer.pages.get(number)?))
+    }
+
+    pub fn read_page(&self, number: usize) -> Result<Page> {
+        read_frame(&self.file, self.info.salt, &self.footer.pages[number].bytes, |mut rest| {
+            let mut entries = Vec::new();
+            while !rest.is_empty() {
+                let entry;
+                (entry, rest) = format::decode_prefix(rest)?;
+                entries.push(entry);
+            }
+            Some(Page(entries.into()))
+        })
+    }
+}
+
+fn read_frame<T>(
+    file: &File,
+    salt: Salt,
+    at: &Range<u64>,
+    decode: impl FnOnce(&[u8]) -> Option<T>,
+) -> Result<T> {
+    let decoded = salt.verify(&file.read(at.clone())?).and_then(decode);
+    decoded.ok_or_else(|| file.damage(at.start, "this part of the index is unreadable"))
+}
+
+pub struct TableWriter {
+    file: File,
+    number: u64,
+    page_bytes: usize,
+    footer: Footer,
+    frames: Frames,
+    offset: u64,
+    /// The first and last key of the open page, and its bytes.
+    keys: Option<(Key, Key)>,
+    page: Vec<u8>,
+}
+
+impl TableWriter {
+    pub fn create(files: &Files, number: u64, hidden: Hidden) -> Result<Self> {
+        Ok(Self {
+            file: files.folder.create(Name::Table(number))?,
+            number,
+            page_bytes: files.tuning.page_bytes,
+            footer: Footer { hidden, ..Footer::default() },
+            frames: Frames::new(files.new_salt()),
+            offset: 0,
+            keys: None,
+            page: Vec::new(),
+        })
+    }
+
+    /// Keys must rise.
+    pub fn push(&mut self, key: Key, entry: Option<&Entry>) -> Result<()> {
+        self.page.extend(format::encode(&(key, entry)));
+        self.keys.get_or_insert((key, key)).1 = key;
+        self.footer.entries += 1;
+        self.footer.removals += u64::from(entry.is_none());
+        if self.page.len() >= self.page_bytes {
+            self.end_page();
+        }
+        if self.frames.bytes().len() as u64 >= PIECE_BYTES {
+            self.write()?;
+        }
+        Ok(())
+    }
+
+    /// Syncs the file, but not its name.
+    pub fn finish(mut self) -> Result<Table> {
+        self.end_page();
+        let footer = self.frames.push(&self.footer, &[]);
+        let info =
+            TableInfo { number: self.number, salt: self.frames.salt, footer: self.place(footer) };
+        self.write()?;
+        self.file.sync()?;
+        Ok(Table { info, footer: self.footer, file: self.file })
+    }
+
+    fn end_page(&mut self) {
+        if let Some((first, last)) = self.keys.take() {
+            let frame = self.frames.push((), &self.page);
+            self.footer.pages.push(PageInfo { first, last, bytes: self.place(frame) });
+            self.page.clear();
+        }
+    }
+
+    fn place(&self, frame: Range<usize>) -> Range<u64> {
+        self.offset + frame.start as u64..self.offset + frame.end as u64
+    }
+
+    fn write(&mut self) -> Result<()> {
+        self.frames.pad();
+        self.file.write_at(self.offset, self.frames.bytes())?;
+        self.offset += self.frames.bytes().len() as u64;
+        self.frames.clear();
+        Ok(())
+    }
+}

@@ -1,0 +1,32 @@
+//! The log, the index, checkpoints, compaction and recovery: the only code that knows the format.
+//!
+//! [`open`] recovers a data folder and hands out its parts, one for each thread that does I/O:
+//! the [`Log`] writes, a [`Reader`] reads messages back, and the [`Keeper`] does the chores.
+//! The [`Index`] and the [`Cache`] do no I/O, and stay with the broker's state.
+
+mod cache;
+mod checkpoint;
+mod compact;
+pub mod disk;
+mod error;
+mod files;
+mod folder;
+mod format;
+mod index;
+mod keeper;
+mod log;
+mod name;
+mod open;
+mod space;
+mod tuning;
+
+pub use cache::Cache;
+pub use checkpoint::Saved;
+pub use error::{Result, StorageError};
+pub use format::message::{pack, unpack};
+pub use index::{Frozen, Index, NotLoaded, Page, Tables};
+pub use keeper::{Checkpointed, Keeper, Snapshot};
+pub use log::{Commit, Cut, Loaded, Log, Reader};
+pub use open::{Replay, Storage, open};
+pub use space::Space;
+pub use tuning::Tuning;

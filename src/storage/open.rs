@@ -1,0 +1,198 @@
+//! Opens a data folder: sets it up if it is new, and recovers it if it is not.
+
+use std::{path::Path, sync::Arc};
+
+use super::{
+    checkpoint::{self, CatalogChanges, Changes, Checkpoints, Root, Saved},
+    disk::{BLOCK, Disk},
+    error::{Result, StorageError},
+    files::Files,
+    folder::Folder,
+    format::FORMAT,
+    index::{Index, Tables},
+    keeper::Keeper,
+    log::{self, CommitNumber, Header, Log, Position, Reader, SegmentId, Tail},
+    name::Name,
+    space,
+    tuning::Tuning,
+};
+use crate::model::{Counters, Record};
+
+const MARKER_PREFIX: &str = "Leveret data folder, format ";
+
+/// The state that recovery rebuilds.
+pub trait Replay {
+    fn restore(&mut self, saved: Saved);
+    fn apply(&mut self, record: &Record, index: &mut Index);
+}
+
+pub struct Storage {
+    pub log: Log,
+    pub reader: Arc<Reader>,
+    pub keeper: Keeper,
+    pub index: Index,
+    /// The first commit must note this checkpoint, and then the keeper can free what it retired.
+    pub checkpoint: u64,
+}
+
+/// `seed` is for salts, so outside a simulation it must be unguessable.
+pub fn open(
+    disk: Arc<dyn Disk>,
+    path: &Path,
+    tuning: Tuning,
+    seed: u64,
+    state: &mut impl Replay,
+) -> Result<Storage> {
+    let folder = Folder::lock(disk, path)?;
+    let mut random = fastrand::Rng::with_seed(seed);
+    let is_set_up = read_marker(&folder)?;
+    folder.create_log_dir()?;
+    space::ensure_headroom(&folder, &tuning)?;
+    let checkpoints = if is_set_up {
+        open_checkpoints(&folder)?
+    } else {
+        set_up(Files::new(folder.clone(), tuning, random.u64(..), random.fork()))?
+    };
+    recover(folder, checkpoints, tuning, random, state)?.resume()
+}
+
+/// Whether the folder is set up. Refuses a newer format.
+pub(super) fn read_marker(folder: &Folder) -> Result<bool> {
+    let Some(file) = folder.open_if_present(Name::Marker)? else { return Ok(false) };
+    let text = file.read(0..BLOCK)?;
+    let format =
+        str::from_utf8(&text).ok().and_then(|text| text.trim_end().strip_prefix(MARKER_PREFIX));
+    match format.and_then(|format| format.parse().ok()) {
+        Some(FORMAT) => Ok(true),
+        Some(found) if found > FORMAT => {
+            Err(StorageError::NewerFormat { folder: folder.root().into(), found, known: FORMAT })
+        }
+        _ => Err(folder.damage(Name::Marker, None, "it does not name a format")),
+    }
+}
+
+pub(super) fn write_marker(folder: &Folder) -> Result<()> {
+    folder.write_whole(Name::Marker, format!("{MARKER_PREFIX}{FORMAT}\n").as_bytes())
+}
+
+pub(super) fn open_checkpoints(folder: &Folder) -> Result<Checkpoints> {
+    if !folder.has_store()? {
+        return Err(folder.damage(Name::Checkpoint, None, "it is missing"));
+    }
+    Checkpoints::open(folder)
+}
+
+/// The marker comes last, so a set-up that a crash cut short is simply done again.
+fn set_up(files: Files) -> Result<Checkpoints> {
+    let folder = &files.folder;
+    let missing_marker =
+        || folder.damage(Name::Marker, None, "it is missing, but the folder is in use");
+    // The first start rolls, so a folder that has ever served has a later segment.
+    if folder.list()?.iter().any(|name| !matches!(name, Name::Segment(1) | Name::Spare(_))) {
+        return Err(missing_marker());
+    }
+    let mut checkpoints = Checkpoints::open(folder)?;
+    if checkpoints.load()?.is_some_and(|(root, _)| root.number > 0) {
+        return Err(missing_marker());
+    }
+    let after = CommitNumber(0);
+    let (_, header) = log::begin_segment(&files, 1, after.next())?;
+    checkpoint::write_copy(&files, Vec::new(), after)?;
+    let root = Root {
+        number: 0,
+        identity: files.identity,
+        position: Position { segment: SegmentId { number: 1, salt: header.salt }, after },
+        counters: Counters::default(),
+        tables: Vec::new(),
+        next_file: 1,
+        retired: Vec::new(),
+    };
+    let nothing = Changes { catalog: CatalogChanges::default(), queues: Vec::new(), files: &[] };
+    checkpoints.save(&root, nothing)?;
+    folder.sync_names()?;
+    write_marker(folder)?;
+    Ok(checkpoints)
+}
+
+/// A folder that has been read to its end, and not yet written to.
+pub(super) struct Recovered {
+    pub keeper: Keeper,
+    pub index: Index,
+    pub tail: Tail,
+}
+
+pub(super) fn recover(
+    folder: Folder,
+    mut checkpoints: Checkpoints,
+    tuning: Tuning,
+    random: fastrand::Rng,
+    state: &mut impl Replay,
+) -> Result<Recovered> {
+    let loaded = checkpoints.load()?;
+    let (root, saved) =
+        loaded.ok_or_else(|| folder.damage(Name::Checkpoint, None, "it is empty"))?;
+    // A killed process may have left names that a power cut would still undo.
+    folder.sync_names()?;
+    let sealed = checkpoints.files();
+    for info in &sealed {
+        let file = folder.open(info.name)?;
+        Header::expect(&file, root.identity, Some(info.salt))?;
+        log::expect_length(&file, info.length)?;
+    }
+    let tables = Tables::open(&folder, &root.tables)?;
+    let files = Arc::new(Files::new(folder, tuning, root.identity, random));
+    files.map.lock().sealed = sealed;
+
+    let mut index = Index::new(&tables, &tuning);
+    state.restore(saved);
+    let tail =
+        log::replay(&files, root.position, root.number, |record| state.apply(record, &mut index))?;
+    let reader = Arc::new(Reader::new(Arc::clone(&files)));
+    let keeper = Keeper { files, reader, checkpoints, root, tables, replacements: Vec::new() };
+    Ok(Recovered { keeper, index, tail })
+}
+
+impl Recovered {
+    fn resume(self) -> Result<Storage> {
+        let Self { mut keeper, index, tail } = self;
+        let (files, folder) = (&keeper.files, &keeper.files.folder);
+        for name in folder.list()? {
+            match name {
+                Name::Spare(number) => {
+                    files.spares.lock().add(number, folder.open(name)?.length()?)
+                }
+                // A checkpoint that never finished wrote these, so they hold only copies.
+                Name::Pack(number) | Name::Table(number) if number >= keeper.root.next_file => {
+                    keeper.root.retired.push(name);
+                }
+                _ => {}
+            }
+        }
+        // What an interrupted roll left is the spare for this one.
+        let unused = Name::Segment(tail.segment.number + 1);
+        let spares = files.spares.lock().count();
+        files.dispose(&[unused], spares + 1)?;
+        if let Some(torn) = tail.torn.clone() {
+            keep_torn(folder, &tail, torn)?;
+        }
+        let log = Log::resume(Arc::clone(files), tail)?;
+        let (reader, checkpoint) = (Arc::clone(&keeper.reader), keeper.root.number);
+        Ok(Storage { log, reader, keeper, index, checkpoint })
+    }
+}
+
+fn keep_torn(folder: &Folder, tail: &Tail, torn: std::ops::Range<u64>) -> Result<()> {
+    let (segment, copy) = (folder.path(tail.file.name()), Name::Torn(tail.next.0));
+    let kept = if folder.free_bytes()? > 4 * (torn.end - torn.start) {
+        folder.write_whole(copy, &tail.file.read(torn.clone())?)?;
+        format!("a copy is in {}", folder.path(copy).display())
+    } else {
+        "the disk is too full to keep a copy".into()
+    };
+    tracing::warn!(
+        "a crash tore the last commit, at offset {} of {}; it was never confirmed, and is cut; {kept}",
+        torn.start,
+        segment.display(),
+    );
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! Spare segments, and the reserve that keeps consumers going on a full disk.
+//!
+//! A sync over written blocks is about twice as fast as one that grows a file, so a segment with
+//! nothing live in it becomes a spare, and then a new segment.
+
+use std::io;
+
+use super::{
+    disk::{Aligned, BLOCK},
+    error::Result,
+    files::Files,
+    folder::{File, Folder},
+    name::Name,
+    tuning::Tuning,
+};
+
+/// Large writes go in pieces, so that a commit never queues long behind one.
+pub const PIECE_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Space {
+    /// What publishers may still add before only the reserve is left.
+    pub room: u64,
+    /// There is no whole segment to roll to, so the log must not run ahead of the keeper.
+    pub cramped: bool,
+    /// Commits are small enough to gain from a written spare, and there is none.
+    pub wants_spare: bool,
+}
+
+#[derive(Default)]
+pub struct Spares {
+    /// The number and the length of each.
+    ready: Vec<(u64, u64)>,
+    last_number: u64,
+}
+
+impl Spares {
+    pub fn add(&mut self, number: u64, length: u64) {
+        self.ready.push((number, length));
+        self.last_number = self.last_number.max(number);
+    }
+
+    pub fn count(&self) -> usize {
+        self.ready.len()
+    }
+
+    fn new_number(&mut self) -> u64 {
+        self.last_number += 1;
+        self.last_number
+    }
+}
+
+/// Gives up the ballast if the disk is too full for a checkpoint.
+pub fn ensure_headroom(folder: &Folder, tuning: &Tuning) -> Result<()> {
+    if folder.free_bytes()? < tuning.ballast_bytes / 2 {
+        folder.remove(Name::Ballast)?;
+        // Some file systems hand freed blocks out again only once the removal is on disk.
+        folder.sync_names()?;
+    }
+    Ok(())
+}
+
+impl Files {
+    /// `unused` is what is left of the segment that is being written.
+    pub fn space(&self, unused: u64) -> Result<Space> {
+        let free = self.folder.free_bytes()?;
+        let spare: u64 = self.spares.lock().ready.iter().map(|(_, length)| length).sum();
+        let room = (free + spare + unused).saturating_sub(self.tuning.reserve_bytes);
+        let roomy = free >= 2 * self.tuning.segment_bytes;
+        Ok(Space { room, cramped: spare == 0 && !roomy, wants_spare: spare == 0 && roomy })
+    }
+
+    /// A file for the next segment, and its length. On a full disk it is shorter than usual.
+    pub fn take_spare(&self) -> Result<(File, u64)> {
+        let spare = self.spares.lock().ready.pop();
+        let file = match spare {
+            Some((number, _)) => self.folder.open(Name::Spare(number))?,
+            None => self.create_spare()?.1,
+        };
+        let mut length = file.length()? / BLOCK * BLOCK;
+        if length < self.tuning.segment_bytes {
+            ensure_headroom(&self.folder, &self.tuning)?;
+            let affordable = (length + self.folder.free_bytes()? / 2) / BLOCK * BLOCK;
+            length = affordable.min(self.tuning.segment_bytes).max(length).max(4 * BLOCK);
+            self.grow(&file, length)?;
+        }
+        Ok((file, length))
+    }
+
+    /// Takes space that the log cannot go on without.
+    pub fn grow(&self, file: &File, length: u64) -> Result<()> {
+        if file.allocate(length)? {
+            return Ok(());
+        }
+        self.folder.remove(Name::Ballast)?;
+        self.folder.sync_names()?;
+        if file.allocate(length)? {
+            return Ok(());
+        }
+        Err(self.folder.fault("grow", file.name(), io::ErrorKind::StorageFull.into()))
+    }
+
+    /// Makes a spare of zeros, if there is none and the disk has room.
+    pub fn write_spare(&self) -> Result<()> {
+        if !self.space(0)?.wants_spare {
+            return Ok(());
+        }
+        let (number, file) = self.create_spare()?;
+        let length = self.tuning.segment_bytes;
+        if !file.allocate(length)? {
+            return self.folder.remove(file.name());
+        }
+        let mut zeros = Aligned::new(BLOCK as usize);
+        zeros.resize(PIECE_BYTES.min(length) as usize, 0);
+        for offset in (0..length).step_by(zeros.len()) {
+            file.write_at(offset, &zeros)?;
+        }
+        file.sync()?;
+        self.spares.lock().add(number, length);
+        Ok(())
+    }
+
+    /// Removes files that nothing needs any more. Segments become spares, up to `spares` in all.
+    pub fn dispose(&self, names: &[Name], spares: usize) -> Result<()> {
+        let mut kept = Vec::new();
+        for &name in names {
+            let wanted = matches!(name, Name::Segment(_))
+                && self.spares.lock().count() + kept.len() < spares;
+            match self.folder.open_if_present(name)? {
+                Some(mut file) if wanted => {
+                    let length = file.length()?.min(self.tuning.segment_bytes);
+                    let number = self.spares.lock().new_number();
+                    file.rename(Name::Spare(number))?;
+                    file.truncate(length)?;
+                    kept.push((number, length));
+                }
+                _ => self.folder.remove(name)?,
+            }
+        }
+        // Until the old name is gone for good, a crash could bring it back over new contents.
+        self.folder.sync_log_names()?;
+        let surplus = {
+            let ready = &mut self.spares.lock().ready;
+            ready.extend(kept);
+            ready.split_off(spares.min(ready.len()))
+        };
+        surplus.into_iter().try_for_each(|(number, _)| self.folder.remove(Name::Spare(number)))
+    }
+
+    /// Makes the ballast, or makes it again once there is room.
+    pub fn restore_ballast(&self) -> Result<()> {
+        let Tuning { ballast_bytes, .. } = self.tuning;
+        let length = self.folder.open_if_present(Name::Ballast)?.map(|file| file.length());
+        if length.transpose()? != Some(ballast_bytes)
+            && self.folder.free_bytes()? >= 2 * ballast_bytes
+            && !self.folder.create(Name::Ballast)?.allocate(ballast_bytes)?
+        {
+            self.folder.remove(Name::Ballast)?;
+        }
+        Ok(())
+    }
+
+    fn create_spare(&self) -> Result<(u64, File)> {
+        let number = self.spares.lock().new_number();
+        Ok((number, self.folder.create(Name::Spare(number))?))
+    }
+}
