@@ -2,7 +2,12 @@
 
 pub mod api;
 pub mod bench;
+pub mod broker;
 pub mod cli;
 pub mod client;
+pub mod grpc;
 pub mod model;
+pub mod queue;
 pub mod routing;
+pub mod server;
+pub mod storage;

@@ -1,0 +1,129 @@
+//! Group commit. Whatever arrives during one sync is the next commit: there is no timer.
+
+use super::{Core, Mark, upkeep::Chore};
+use crate::{
+    broker::state::StateSnapshot,
+    model::{MessageId, Now, Uptime},
+    storage::{self, Commit, Frozen, Log, Space},
+};
+
+/// One turn of the writer: [`Turn::write`], [`Core::written`], [`Turn::finish`], [`Core::finished`].
+pub struct Turn {
+    commit: Option<(Mark, Commit)>,
+    written_below: MessageId,
+    bytes: u64,
+    /// The state just after the commit, if a checkpoint is due, and whether it is a frugal one.
+    checkpoint: Option<(StateSnapshot, Frozen, bool)>,
+    measure_space: bool,
+}
+
+pub struct Report {
+    rolled: bool,
+    space: Option<Space>,
+    chore: Option<Chore>,
+}
+
+impl Report {
+    /// Whether it may let a parked publish go on.
+    pub fn has_news(&self) -> bool {
+        self.space.is_some()
+    }
+}
+
+impl Turn {
+    pub fn write(&mut self, log: &mut Log) -> storage::Result<()> {
+        if let Some((_, commit)) = &self.commit {
+            self.bytes = log.commit(commit)?;
+        }
+        Ok(())
+    }
+
+    /// The part that no confirm waits for.
+    pub fn finish(self, log: &mut Log) -> storage::Result<Report> {
+        let rolled = log.roll_if_full()?;
+        let space = (rolled || self.measure_space).then(|| log.space()).transpose()?;
+        let chore = self.checkpoint.map(|(snapshot, frozen, frugal)| Chore::Checkpoint {
+            snapshot,
+            frozen,
+            cut: log.cut(),
+            frugal,
+        });
+        Ok(Report { rolled, space, chore })
+    }
+}
+
+impl Core {
+    /// When [`Core::turn`] next has something to do. A time in the past means now.
+    pub fn next_turn_at(&self) -> Option<Uptime> {
+        if self.upkeep.must_wait_for_keeper() {
+            return None;
+        }
+        if self.connections.is_stirred()
+            || !self.journal.undelivered.is_empty()
+            || self.must_commit()
+        {
+            return Some(Uptime::default());
+        }
+        self.connections.next_alarm().into_iter().chain(self.upkeep.next_due(self.stopping)).min()
+    }
+
+    /// After [`Core::stop`]: everything is on the device, and no chore is running.
+    pub fn is_drained(&self) -> bool {
+        self.stopping && self.journal.is_empty() && self.upkeep.is_at_rest()
+    }
+
+    pub fn turn(&mut self, now: Now) -> Option<Turn> {
+        self.now = now;
+        if self.upkeep.must_wait_for_keeper() {
+            return None;
+        }
+        let undelivered = std::mem::take(&mut self.journal.undelivered);
+        self.release_unsent(undelivered);
+        while let Some(queue) = self.connections.take_alarm(now.uptime) {
+            self.lapse(queue);
+            self.dispatch(queue);
+        }
+        for queue in self.connections.take_stirred(0, |_| true) {
+            self.dispatch(queue);
+        }
+
+        let must_commit = self.must_commit();
+        let plan =
+            self.upkeep.plan(now.uptime, must_commit, !self.journal.is_empty(), self.stopping)?;
+        let commit = plan.commit.then(|| {
+            let (mark, records) = self.journal.close();
+            (mark, Commit { records, checkpointed: plan.note })
+        });
+        let checkpoint =
+            plan.checkpoint.map(|frugal| (self.state.snapshot(), self.index.freeze(), frugal));
+        let written_below = self.state.counters().message;
+        Some(Turn {
+            commit,
+            written_below,
+            bytes: 0,
+            checkpoint,
+            measure_space: plan.measure_space,
+        })
+    }
+
+    /// The device has the turn's commit: whatever waited for it can go.
+    pub fn written(&mut self, turn: &Turn) {
+        if let Some((mark, _)) = turn.commit {
+            self.journal.reach(mark);
+            self.journal.written_below = turn.written_below;
+            self.upkeep.written(turn.bytes);
+        }
+    }
+
+    pub fn finished(&mut self, Report { rolled, space, chore }: Report) {
+        self.cache.trim(self.journal.written_below);
+        self.upkeep.finished(rolled, space, chore, self.now.uptime);
+    }
+
+    /// Records of queues that do not survive a restart are written only to make room.
+    fn must_commit(&self) -> bool {
+        self.journal.is_awaited()
+            || self.upkeep.is_worth_writing(self.journal.bytes)
+            || (self.stopping && !self.journal.is_empty())
+    }
+}

@@ -1,0 +1,271 @@
+//! When to checkpoint, free, witness and measure, and when publishers must wait or be refused.
+
+use std::time::Duration;
+
+use super::{Core, Halt};
+use crate::{
+    broker::state::StateSnapshot,
+    model::{Error, Now, Uptime},
+    storage::{self, Checkpointed, Cut, Frozen, Keeper, Space, Tuning},
+};
+
+/// How soon after the last commit an empty one vouches for it.
+const WITNESS_DELAY: Duration = Duration::from_millis(100);
+/// How long a change waits for a checkpoint when the log grows slowly.
+const CHECKPOINT_DELAY: Duration = Duration::from_secs(5);
+/// The same when publishers are being refused, and how long such a refusal stands unchecked.
+const FULL_DISK_DELAY: Duration = Duration::from_millis(200);
+
+pub enum Chore {
+    Checkpoint { snapshot: StateSnapshot, frozen: Frozen, cut: Cut, frugal: bool },
+    Free { frugal: bool },
+    WriteSpare,
+}
+
+pub struct ChoreDone(Option<Checkpointed>);
+
+impl Chore {
+    pub fn run(self, keeper: &mut Keeper) -> storage::Result<ChoreDone> {
+        match self {
+            Self::Checkpoint { snapshot, frozen, cut, frugal } => {
+                keeper.checkpoint(&snapshot, &frozen, cut, frugal).map(Some)
+            }
+            Self::Free { frugal } => keeper.free(frugal).map(|()| None),
+            Self::WriteSpare => keeper.write_spare().map(|()| None),
+        }
+        .map(ChoreDone)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Idle,
+    /// The keeper has a chore, or is about to get one.
+    Working,
+    /// This checkpoint is saved, and the next commit must note it.
+    Saved(u64),
+    /// The commit with that note is being written.
+    Noting,
+}
+
+/// What the writer does in one turn.
+pub struct Plan {
+    pub commit: bool,
+    pub note: Option<u64>,
+    /// Whether it is frugal, if there is one.
+    pub checkpoint: Option<bool>,
+    pub measure_space: bool,
+}
+
+pub struct Upkeep {
+    tuning: Tuning,
+    stage: Stage,
+    chore: Option<Chore>,
+    frugal: bool,
+    checkpoint_due: Option<Uptime>,
+    witness_due: Option<Uptime>,
+    /// Bytes of log since the last checkpoint began, and between that one and the one before.
+    since_cut: u64,
+    being_saved: u64,
+    space: Space,
+    measured_at: Uptime,
+    since_measured: u64,
+    must_measure: bool,
+    refusing: bool,
+}
+
+impl Upkeep {
+    pub fn new(tuning: Tuning, checkpoint: u64) -> Self {
+        Self {
+            tuning,
+            stage: Stage::Saved(checkpoint),
+            chore: None,
+            frugal: false,
+            checkpoint_due: None,
+            witness_due: None,
+            since_cut: 0,
+            being_saved: 0,
+            space: Space::default(),
+            measured_at: Uptime::default(),
+            since_measured: 0,
+            must_measure: true,
+            refusing: false,
+        }
+    }
+
+    /// Lets a publish in, given the bytes that are already waiting for the writer.
+    pub fn admit(&mut self, weight: u64, unwritten: u64, now: Uptime) -> Result<(), Halt> {
+        let unsaved = self.since_cut + self.being_saved;
+        if unwritten >= self.tuning.unwritten_bytes || unsaved >= 3 * self.tuning.checkpoint_bytes {
+            return Err(Halt::Parked);
+        }
+        if self.since_measured + unwritten + weight <= self.space.room {
+            if self.refusing && self.space.room >= self.tuning.segment_bytes {
+                self.refusing = false;
+                tracing::info!("the disk has room again, and publishing has resumed");
+            }
+            return Ok(());
+        }
+        if self.must_measure || now >= self.measured_at + FULL_DISK_DELAY {
+            self.must_measure = true;
+            return Err(Halt::Parked);
+        }
+        if !std::mem::replace(&mut self.refusing, true) {
+            tracing::warn!(
+                "alarm: the disk is nearly full; publishes are refused, and consuming goes on"
+            );
+        }
+        Err(Error::DiskFull.into())
+    }
+
+    pub fn changed(&mut self, now: Uptime) {
+        let delay = if self.is_nearly_full() { FULL_DISK_DELAY } else { CHECKPOINT_DELAY };
+        self.checkpoint_by(now + delay);
+    }
+
+    pub fn is_worth_writing(&self, unwritten: u64) -> bool {
+        unwritten >= self.tuning.unwritten_bytes / 4
+    }
+
+    /// With no segment to roll to, the log must not use up the one it has before a chore frees one.
+    pub fn must_wait_for_keeper(&self) -> bool {
+        self.space.cramped && self.stage == Stage::Working
+    }
+
+    pub fn is_at_rest(&self) -> bool {
+        self.stage == Stage::Idle && self.witness_due.is_none()
+    }
+
+    pub fn next_due(&self, stopping: bool) -> Option<Uptime> {
+        let witness_now = stopping && self.witness_due.is_some();
+        if self.must_measure || witness_now || matches!(self.stage, Stage::Saved(_)) {
+            return Some(Uptime::default());
+        }
+        self.witness_due.into_iter().chain(self.next_checkpoint(stopping)).min()
+    }
+
+    /// `None` if there is nothing to do yet.
+    pub fn plan(
+        &mut self,
+        now: Uptime,
+        must_commit: bool,
+        has_records: bool,
+        stopping: bool,
+    ) -> Option<Plan> {
+        if !must_commit && self.next_due(stopping).is_none_or(|due| due > now) {
+            return None;
+        }
+        let checkpoint = self
+            .next_checkpoint(stopping)
+            .filter(|due| *due <= now)
+            .map(|_| self.begin_checkpoint(now));
+        let note = match self.stage {
+            Stage::Saved(number) => Some(number),
+            _ => None,
+        };
+        if note.is_some() {
+            self.stage = Stage::Noting;
+        }
+        let witness = self.witness_due.is_some_and(|due| stopping || due <= now);
+        let commit = has_records || note.is_some() || witness;
+        if commit {
+            self.witness_due = (has_records || note.is_some()).then(|| now + WITNESS_DELAY);
+        }
+        let measure_space = self.must_measure
+            || self.since_measured >= self.tuning.segment_bytes / 16
+            || now >= self.measured_at + FULL_DISK_DELAY;
+        Some(Plan { commit, note, checkpoint, measure_space })
+    }
+
+    pub fn written(&mut self, bytes: u64) {
+        self.since_cut += bytes;
+        self.since_measured += bytes;
+        if self.stage == Stage::Noting {
+            self.start(Chore::Free { frugal: self.frugal || self.is_low() });
+        }
+        if self.since_cut >= self.tuning.checkpoint_bytes {
+            self.checkpoint_by(Uptime::default());
+        }
+    }
+
+    pub fn finished(
+        &mut self,
+        rolled: bool,
+        space: Option<Space>,
+        chore: Option<Chore>,
+        now: Uptime,
+    ) {
+        if let Some(space) = space {
+            (self.space, self.measured_at, self.since_measured, self.must_measure) =
+                (space, now, 0, false);
+        }
+        if rolled && self.is_low() {
+            self.checkpoint_by(now);
+        }
+        if let Some(chore) = chore {
+            self.start(chore);
+        } else if self.stage == Stage::Idle && std::mem::take(&mut self.space.wants_spare) {
+            self.start(Chore::WriteSpare);
+        }
+    }
+
+    fn next_checkpoint(&self, stopping: bool) -> Option<Uptime> {
+        self.checkpoint_due.filter(|_| self.stage == Stage::Idle && !stopping)
+    }
+
+    /// Returns whether it is frugal: the log is quiet, or the disk is full.
+    fn begin_checkpoint(&mut self, now: Uptime) -> bool {
+        self.frugal = self.since_cut < self.tuning.segment_bytes / 4 || self.is_nearly_full();
+        // What a busy checkpoint leaves behind, a later one wins back.
+        self.checkpoint_due = (!self.frugal).then(|| now + CHECKPOINT_DELAY);
+        (self.stage, self.being_saved) = (Stage::Working, std::mem::take(&mut self.since_cut));
+        self.frugal
+    }
+
+    fn checkpoint_by(&mut self, when: Uptime) {
+        self.checkpoint_due = Some(self.checkpoint_due.map_or(when, |due| due.min(when)));
+    }
+
+    fn start(&mut self, chore: Chore) {
+        (self.stage, self.chore) = (Stage::Working, Some(chore));
+    }
+
+    /// The disk cannot afford to let dead segments wait for the usual checkpoint.
+    fn is_low(&self) -> bool {
+        self.space.room < 2 * self.tuning.checkpoint_bytes
+    }
+
+    fn is_nearly_full(&self) -> bool {
+        self.space.room < self.tuning.segment_bytes
+    }
+}
+
+impl Core {
+    pub fn has_chore(&self) -> bool {
+        self.upkeep.chore.is_some()
+    }
+
+    pub fn next_chore(&mut self) -> Option<Chore> {
+        self.upkeep.chore.take()
+    }
+
+    pub fn chore_done(&mut self, now: Now, ChoreDone(checkpointed): ChoreDone) {
+        let upkeep = &mut self.upkeep;
+        let Some(Checkpointed { number, tables, unfinished }) = checkpointed else {
+            (upkeep.stage, upkeep.must_measure) = (Stage::Idle, true);
+            return;
+        };
+        self.index.thaw(tables);
+        (upkeep.stage, upkeep.being_saved) = (Stage::Saved(number), 0);
+        if unfinished {
+            upkeep.checkpoint_by(now.uptime);
+        }
+        // Nothing has changed for a while, so the caches are only holding memory.
+        if upkeep.checkpoint_due.is_none()
+            && self.connections.lines.values().all(|line| !line.loading)
+        {
+            self.cache.empty(self.journal.written_below);
+            self.index.forget_pages();
+        }
+    }
+}

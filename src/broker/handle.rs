@@ -1,0 +1,165 @@
+//! The broker as front ends see it: run a command, wait until its answer may be given.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    task::{Context, Poll},
+};
+
+use tokio::sync::{mpsc, watch};
+
+use super::{
+    connections::{Event, Mailbox},
+    engine::{Answer, Core, Halt},
+    threads::Shared,
+};
+use crate::model::{ConsumerId, Error, OwnerId, limits::Limits};
+
+/// A stream tells the core what it has sent in steps of this, to take the lock less often.
+const REPORT_BYTES: u64 = 512 << 10;
+
+#[derive(Clone)]
+pub struct Broker {
+    shared: Arc<Shared>,
+    stopping: watch::Sender<bool>,
+}
+
+impl Broker {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
+        Self { shared, stopping: watch::Sender::new(false) }
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.shared.limits
+    }
+
+    /// Runs a command, and returns its result once the device has the state that it saw.
+    pub async fn call<T>(
+        &self,
+        command: impl FnMut(&mut Core) -> Result<T, Halt>,
+    ) -> Result<T, Error> {
+        self.confirm(self.submit(command).await).await
+    }
+
+    /// Runs a command, again after each time that it is parked. The answer is not yet safe to give.
+    pub async fn submit<T>(
+        &self,
+        mut command: impl FnMut(&mut Core) -> Result<T, Halt>,
+    ) -> Answer<T> {
+        loop {
+            // Subscribing under the lock misses no progress that is made after the command parks.
+            let ran = self.shared.with(|core, now| {
+                core.run(now, &mut command).ok_or_else(|| self.shared.progress.subscribe())
+            });
+            match ran {
+                Ok(answer) => return answer,
+                Err(mut progress) => _ = progress.changed().await,
+            }
+        }
+    }
+
+    pub async fn confirm<T>(&self, answer: Answer<T>) -> Result<T, Error> {
+        let mut progress = self.shared.progress.subscribe();
+        let reached = progress.wait_for(|now| now.durable >= answer.after || now.halted).await;
+        match reached {
+            Ok(reached) if reached.durable >= answer.after => answer.result,
+            _ => Err(Error::OutcomeUnknown),
+        }
+    }
+
+    /// Stands for a connection. Its exclusive queues are deleted when it is dropped.
+    pub fn session(&self) -> Session {
+        static LAST: AtomicU64 = AtomicU64::new(0);
+        Session { owner: OwnerId(LAST.fetch_add(1, Ordering::Relaxed)), broker: self.clone() }
+    }
+
+    /// Adds the consumer that `open` makes.
+    pub async fn subscribe(
+        &self,
+        mut open: impl FnMut(&mut Core, &Mailbox) -> Result<ConsumerId, Halt>,
+    ) -> Result<Subscription, Error> {
+        let (mailbox, events) = mpsc::unbounded_channel();
+        let answer = self.submit(|core| open(core, &mailbox)).await;
+        // A consumer's events are held back for it, so only a refusal must wait here.
+        let id = match answer.result {
+            Ok(id) => id,
+            Err(_) => self.confirm(answer).await?,
+        };
+        Ok(Subscription { id, events, broker: self.clone(), unreported: 0 })
+    }
+
+    /// Refuses new commands, and ends every consumer. What was accepted is still confirmed.
+    pub fn begin_stopping(&self) {
+        self.shared.with(|core, _| core.stop());
+        self.stopping.send_replace(true);
+    }
+
+    pub async fn stopping(&self) {
+        _ = self.stopping.subscribe().wait_for(|stopping| *stopping).await;
+    }
+
+    /// Returns when the threads have ended: after a stop, or on a fault of the disk.
+    pub async fn halted(&self) {
+        _ = self.shared.halted.subscribe().wait_for(|halted| *halted).await;
+    }
+
+    /// For news that needs no answer, and so cannot be parked or refused.
+    pub fn tell(&self, news: impl FnOnce(&mut Core)) {
+        self.shared.with(|core, now| {
+            _ = core.run(now, |core| {
+                news(core);
+                Ok(())
+            });
+        });
+    }
+}
+
+pub struct Session {
+    pub owner: OwnerId,
+    broker: Broker,
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.broker.tell(|core| core.disconnect(self.owner));
+    }
+}
+
+/// A stream or a pull. Dropping it breaks it.
+pub struct Subscription {
+    pub id: ConsumerId,
+    events: mpsc::UnboundedReceiver<Event>,
+    broker: Broker,
+    unreported: u64,
+}
+
+impl Subscription {
+    /// Poll only when the client can be sent more: taking a delivery makes room for another.
+    pub fn poll_event(&mut self, context: &mut Context) -> Poll<Event> {
+        let event = std::task::ready!(self.events.poll_recv(context));
+        if let Some(Event::Delivered { deliveries, .. }) = &event {
+            self.unreported +=
+                deliveries.iter().map(|one| u64::from(one.message.size.weight)).sum::<u64>();
+            if self.unreported >= REPORT_BYTES {
+                let sent = std::mem::take(&mut self.unreported);
+                self.broker.tell(|core| core.sent(self.id, sent));
+            }
+        }
+        Poll::Ready(event.unwrap_or(Event::Ended(Err(Error::ShuttingDown))))
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.events.close();
+        let mut unsent = Vec::new();
+        while let Ok(event) = self.events.try_recv() {
+            if let Event::Delivered { deliveries, .. } = event {
+                unsent.extend(deliveries);
+            }
+        }
+        self.broker.tell(|core| core.break_consumer(self.id, unsent));
+    }
+}

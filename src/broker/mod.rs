@@ -1,0 +1,20 @@
+//! The broker: one owner for all state, and the threads that do its I/O.
+//!
+//! - `state` is what the log records. It decides what a command comes to, and applies records.
+//! - `connections` is what the log never records: consumers, their credit and their turns.
+//! - `engine` joins the two in a [`Core`], and holds each answer back until the log has the state
+//!   that it saw. The `Core` does no I/O and reads no clock, so a simulation can drive it.
+//!
+//! A front end needs only the [`Broker`] handle.
+
+mod connections;
+pub mod engine;
+mod handle;
+mod state;
+mod threads;
+
+pub use connections::{Event, Mailbox, PullOptions, StreamOptions};
+pub use engine::{Answer, Caller, Core, Declared, Halt, Source};
+pub use handle::{Broker, Session, Subscription};
+pub use state::{BindingFilter, NewQueue, Publication, State};
+pub use threads::Threads;

@@ -1,0 +1,159 @@
+//! The state that the log records.
+//!
+//! Deciding takes `&self` and returns records. [`State::apply`] is the only way to change what is
+//! logged, and recovery runs it over the same records.
+
+mod lookup;
+mod publish;
+mod removal;
+mod snapshot;
+mod topology;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+pub use lookup::BindingFilter;
+pub use publish::Publication;
+use rustc_hash::FxHashMap;
+pub use snapshot::StateSnapshot;
+pub use topology::NewQueue;
+
+use crate::{
+    model::{
+        Change, Counters, Definition, QueueDefinition, QueueId, Record,
+        index::{Key, WriteIndex},
+    },
+    queue::{Arrivals, Leases, Queue},
+    routing::Router,
+};
+
+#[derive(Default)]
+pub struct State {
+    vhosts: BTreeMap<String, Router>,
+    queues: FxHashMap<QueueId, Slot>,
+    counters: Counters,
+    /// Across all queues.
+    held: usize,
+}
+
+/// A queue with its place in the catalog.
+pub struct Slot {
+    pub vhost: String,
+    pub definition: QueueDefinition,
+    /// Shared with a checkpoint in progress, and copied only if it changes meanwhile.
+    pub queue: Arc<Queue>,
+    changed: bool,
+}
+
+impl Slot {
+    pub fn survives_restart(&self) -> bool {
+        self.definition.lifetime.survives_restart()
+    }
+
+    fn queue_mut(&mut self) -> &mut Queue {
+        self.changed = true;
+        Arc::make_mut(&mut self.queue)
+    }
+}
+
+impl State {
+    pub fn counters(&self) -> Counters {
+        self.counters
+    }
+
+    pub fn held(&self) -> usize {
+        self.held
+    }
+
+    pub fn slot(&self, id: QueueId) -> Option<&Slot> {
+        self.queues.get(&id)
+    }
+
+    /// In order of id.
+    pub fn slots(&self) -> Vec<&Slot> {
+        let mut slots: Vec<_> = self.queues.values().collect();
+        slots.sort_unstable_by_key(|slot| slot.definition.id);
+        slots
+    }
+
+    /// For naming holders, which the log does not record.
+    pub fn leases_mut(&mut self, id: QueueId) -> Option<&mut Leases> {
+        self.queues.get_mut(&id).map(|slot| &mut Arc::make_mut(&mut slot.queue).leases)
+    }
+
+    /// A record about something that is not there changes nothing. Only a repair applies such.
+    pub fn apply(&mut self, record: &Record, index: &mut impl WriteIndex) {
+        match record {
+            Record::Started { counters } => self.counters = *counters,
+            Record::Defined { definition } => self.define(definition),
+            Record::Removed { definition } => self.remove(definition, index),
+            Record::Published { route, messages } => {
+                let arrivals = Arrivals::of(messages);
+                self.counters.message = self.counters.message.max(arrivals.span().end);
+                for id in route {
+                    if let Some(slot) = self.queues.get_mut(id) {
+                        slot.queue_mut().enqueue(&arrivals, index);
+                    }
+                }
+            }
+            Record::Changed { queue, change } => {
+                if let Change::Delivered { serial, .. } = change {
+                    self.counters.serial = self.counters.serial.max(serial.next());
+                }
+                if let Some(queue) = self.queues.get_mut(queue).map(Slot::queue_mut) {
+                    self.held -= queue.leases.len();
+                    queue.apply(change, index);
+                    self.held += queue.leases.len();
+                }
+            }
+        }
+    }
+
+    /// Whether a restart would notice if `record` were lost. Ask before applying it.
+    pub fn must_last(&self, record: &Record) -> bool {
+        let lasts = |id: &QueueId| self.slot(*id).is_some_and(Slot::survives_restart);
+        match record {
+            Record::Started { .. } => true,
+            Record::Published { route, .. } => route.iter().any(lasts),
+            Record::Changed { queue, .. } => lasts(queue),
+            Record::Defined { definition } | Record::Removed { definition } => {
+                self.lasts(definition)
+            }
+        }
+    }
+
+    fn define(&mut self, definition: &Definition) {
+        let router = self.vhosts.entry(definition.vhost().into()).or_default();
+        match definition {
+            Definition::VirtualHost { .. } => {}
+            Definition::Exchange { exchange, .. } => router.add_exchange(exchange.clone()),
+            Definition::Binding { binding, .. } => router.bind(binding.clone()),
+            Definition::Queue { vhost, queue: definition } => {
+                let id = definition.id;
+                router.add_queue(&definition.name, id);
+                self.counters.queue = self.counters.queue.max(id.next());
+                let (queue, changed) = match self.queues.remove(&id) {
+                    Some(slot) => (slot.queue, slot.changed),
+                    None => (Arc::new(Queue::new(id)), false),
+                };
+                let slot =
+                    Slot { vhost: vhost.clone(), definition: definition.clone(), queue, changed };
+                self.queues.insert(id, slot);
+            }
+        }
+    }
+
+    fn remove(&mut self, definition: &Definition, index: &mut impl WriteIndex) {
+        let Some(router) = self.vhosts.get_mut(definition.vhost()) else { return };
+        match definition {
+            Definition::VirtualHost { vhost } => drop(self.vhosts.remove(vhost)),
+            Definition::Exchange { exchange, .. } => router.remove_exchange(&exchange.name),
+            Definition::Binding { binding, .. } => router.unbind(binding),
+            Definition::Queue { queue, .. } => {
+                router.remove_queue(&queue.name);
+                self.held -=
+                    self.queues.remove(&queue.id).map_or(0, |slot| slot.queue.leases.len());
+                index.remove_range(Key::all_of(queue.id));
+            }
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! What a declaration comes to. Declaring again is harmless, so it comes to no record.
+
+use super::State;
+use crate::{
+    model::{
+        Binding, Definition, Destination, Error, Exchange, Lifetime, QueueDefinition,
+        QueueSettings, RESERVED_PREFIX, Record, check_name, short_text, table_weight,
+    },
+    routing,
+};
+
+#[derive(Debug, Clone)]
+pub struct NewQueue {
+    /// `None`: the server picks one.
+    pub name: Option<String>,
+    pub lifetime: Lifetime,
+    pub settings: QueueSettings,
+}
+
+fn define(definition: Definition) -> Option<Record> {
+    Some(Record::Defined { definition })
+}
+
+pub(super) fn check_unreserved(name: &str) -> Result<(), Error> {
+    if name.is_empty() || name.starts_with(RESERVED_PREFIX) {
+        return Err(Error::Reserved(name.into()));
+    }
+    Ok(())
+}
+
+/// Fails on the first of `fields` that differs.
+fn check_same(
+    what: &'static str,
+    name: &str,
+    fields: &[(&'static str, bool)],
+) -> Result<(), Error> {
+    match fields.iter().find(|(_, same)| !same) {
+        Some(&(field, _)) => Err(Error::Mismatch { what, name: name.into(), field }),
+        None => Ok(()),
+    }
+}
+
+impl State {
+    pub fn declare_vhost(&self, name: &str) -> Result<Option<Record>, Error> {
+        check_name("virtual host name", name)?;
+        let is_new = !self.vhosts.contains_key(name);
+        Ok(define(Definition::VirtualHost { vhost: name.into() }).filter(|_| is_new))
+    }
+
+    /// `name` is the request's, or else the one that the server picked.
+    pub fn declare_queue(
+        &self,
+        vhost: &str,
+        name: &str,
+        wanted: &NewQueue,
+    ) -> Result<Option<Record>, Error> {
+        check_name("queue name", name)?;
+        wanted.settings.check()?;
+        let NewQueue { lifetime, settings, .. } = wanted.clone();
+        if let Some(slot) = self.router(vhost)?.queue(name).and_then(|id| self.slot(id)) {
+            let has = slot.definition.lifetime;
+            let fields = [
+                ("\"exclusive\"", has.exclusive == lifetime.exclusive),
+                ("\"durable\"", has.durable == lifetime.durable),
+                ("\"auto-delete\"", has.auto_delete == lifetime.auto_delete),
+            ];
+            return check_same("queue", name, &fields).map(|()| None);
+        }
+        if wanted.name.is_some() {
+            check_unreserved(name)?;
+        }
+        let queue =
+            QueueDefinition { id: self.counters.queue, name: name.into(), lifetime, settings };
+        Ok(define(Definition::Queue { vhost: vhost.into(), queue }))
+    }
+
+    pub fn update_queue(
+        &self,
+        vhost: &str,
+        name: &str,
+        changes: &QueueSettings,
+    ) -> Result<Option<Record>, Error> {
+        changes.check()?;
+        let before = &self.queue(vhost, name)?.definition;
+        let queue =
+            QueueDefinition { settings: before.settings.updated(changes), ..before.clone() };
+        let differs = queue != *before;
+        Ok(define(Definition::Queue { vhost: vhost.into(), queue }).filter(|_| differs))
+    }
+
+    pub fn declare_exchange(
+        &self,
+        vhost: &str,
+        wanted: &Exchange,
+    ) -> Result<Option<Record>, Error> {
+        check_name("exchange name", &wanted.name)?;
+        if let Some(alternate) = &wanted.alternate {
+            check_name("alternate exchange name", alternate)?;
+        }
+        if let Some(has) = self.router(vhost)?.exchange(&wanted.name) {
+            let fields = [
+                ("type", has.kind == wanted.kind),
+                ("\"durable\"", has.durable == wanted.durable),
+                ("\"auto-delete\"", has.auto_delete == wanted.auto_delete),
+            ];
+            return check_same("exchange", &wanted.name, &fields).map(|()| None);
+        }
+        check_unreserved(&wanted.name)?;
+        Ok(define(Definition::Exchange { vhost: vhost.into(), exchange: wanted.clone() }))
+    }
+
+    pub fn bind(&self, vhost: &str, binding: &Binding) -> Result<Option<Record>, Error> {
+        self.check_ends(vhost, binding)?;
+        routing::check_binding(self.exchange(vhost, &binding.source)?.kind, binding)?;
+        let is_new = !self.router(vhost)?.is_bound(binding);
+        Ok(define(Definition::Binding { vhost: vhost.into(), binding: binding.clone() })
+            .filter(|_| is_new))
+    }
+
+    pub(super) fn check_ends(&self, vhost: &str, binding: &Binding) -> Result<(), Error> {
+        short_text("routing key", &binding.key)?;
+        table_weight(&binding.arguments)?;
+        if binding.source.is_empty() || binding.destination == Destination::Exchange(String::new())
+        {
+            return Err(Error::Reserved(String::new()));
+        }
+        self.exchange(vhost, &binding.source)?;
+        self.destination_lasts(vhost, &binding.destination).map(drop)
+    }
+}

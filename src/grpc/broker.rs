@@ -1,0 +1,80 @@
+//! The `Broker` service.
+
+use futures_util::{future::poll_fn, stream::BoxStream};
+use tonic::{Request, Response, Status, Streaming};
+
+use super::{
+    Service,
+    call::Call,
+    consume,
+    convert::{delivery, duration},
+    generated::broker_server::Broker,
+    publish,
+};
+use crate::{
+    api::{
+        ConsumeRequest, ConsumeResponse, PublishRequest, PublishResponse, PullRequest,
+        PullResponse, SettleRequest, SettleResponse,
+    },
+    broker::{Event, PullOptions},
+};
+
+type Reply<T> = Result<Response<T>, Status>;
+
+#[tonic::async_trait]
+impl Broker for Service {
+    type PublishStreamStream = BoxStream<'static, Result<PublishResponse, Status>>;
+    type ConsumeStream = BoxStream<'static, Result<ConsumeResponse, Status>>;
+
+    async fn publish(&self, request: Request<PublishRequest>) -> Reply<PublishResponse> {
+        let (call, request) = Call::of(request)?;
+        let answer = publish::submit(&self.broker, &call.caller, request).await;
+        Ok(self.broker.confirm(answer).await?.into())
+    }
+
+    async fn publish_stream(
+        &self,
+        request: Request<Streaming<PublishRequest>>,
+    ) -> Reply<Self::PublishStreamStream> {
+        let (call, requests) = Call::of(request)?;
+        Ok(publish::stream(self.broker.clone(), call, requests)?.into())
+    }
+
+    async fn consume(
+        &self,
+        request: Request<Streaming<ConsumeRequest>>,
+    ) -> Reply<Self::ConsumeStream> {
+        let (call, requests) = Call::of(request)?;
+        Ok(consume::stream(self.broker.clone(), call, requests)?.into())
+    }
+
+    async fn pull(&self, request: Request<PullRequest>) -> Reply<PullResponse> {
+        let (call, request) = Call::of(request)?;
+        let options = PullOptions {
+            max_messages: request.max_messages,
+            response_bytes: request.max_response_bytes,
+            wait: duration("wait", request.wait)?.unwrap_or_default(),
+            lease: duration("lease", request.lease)?,
+        };
+        let _open = (!options.wait.is_zero()).then(|| call.count_as_stream()).transpose()?;
+        let pull = self
+            .broker
+            .subscribe(|core, mailbox| core.pull(&call.caller, &request.queue, options, mailbox));
+        let mut pull = pull.await?;
+        match poll_fn(|cx| pull.poll_event(cx)).await {
+            Event::Delivered { deliveries, oversized } => {
+                let deliveries = delivery::deliveries(deliveries.into_iter());
+                Ok(PullResponse { deliveries, oversized: delivery::oversized(oversized) }.into())
+            }
+            Event::Ended(Err(error)) => Err(error.into()),
+            other => unreachable!("a pull got {other:?}"),
+        }
+    }
+
+    async fn settle(&self, request: Request<SettleRequest>) -> Reply<SettleResponse> {
+        let (call, request) = Call::of(request)?;
+        let (settlements, mut outcomes) = (delivery::settlements(&request), Vec::new());
+        self.broker.call(|core| core.settle(&call.caller, &settlements, &mut outcomes)).await?;
+        Ok(SettleResponse { outcomes: delivery::outcomes(outcomes) }.into())
+    }
+}

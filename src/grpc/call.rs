@@ -1,0 +1,93 @@
+//! Who is calling, and the bounds on one call.
+
+use std::{net::IpAddr, sync::Arc};
+
+use percent_encoding::percent_decode;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tonic::Request;
+
+use super::connection::Peer;
+use crate::{
+    api::VHOST_METADATA,
+    broker::Caller,
+    model::{DEFAULT_VHOST, Error, Limit, limits},
+};
+
+const FORWARDING_HEADERS: [&str; 5] =
+    ["forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"];
+
+pub struct Call {
+    pub caller: Caller,
+    /// Keeps the session alive, so that it cannot end before a call that makes it a queue.
+    peer: Arc<Peer>,
+}
+
+impl Call {
+    pub fn of<T>(request: Request<T>) -> Result<(Self, T), Error> {
+        let (metadata, mut extensions, message) = request.into_parts();
+        let peer = extensions.remove::<Arc<Peer>>().expect("every connection has a peer");
+        let vhost = match metadata.get(VHOST_METADATA) {
+            None => DEFAULT_VHOST.into(),
+            Some(name) => percent_decode(name.as_encoded_bytes())
+                .decode_utf8()
+                .map_err(|_| {
+                    Error::Invalid(format!("{VHOST_METADATA} is not percent-encoded UTF-8"))
+                })?
+                .into(),
+        };
+        Ok((Self { caller: Caller { vhost, owner: peer.session.owner }, peer }, message))
+    }
+
+    /// Counts the call as an open stream until the permit is dropped.
+    pub fn count_as_stream(&self) -> Result<OwnedSemaphorePermit, Error> {
+        let (allowed, limit) = (limits::STREAMS, Limit::Streams);
+        let permit = Arc::clone(&self.peer.streams).try_acquire_owned();
+        permit.map_err(|_| Error::OverLimit { limit, found: allowed + 1, allowed })
+    }
+}
+
+/// A call without credentials acts as guest, who must be on this machine. A proxy, or a browser
+/// that a hostile name has led here, would lend that right to anyone.
+pub fn check_guest<B>(request: &http::Request<B>) -> Result<(), Error> {
+    let headers = request.headers();
+    if let Some(header) = FORWARDING_HEADERS.iter().find(|header| headers.contains_key(**header)) {
+        return Err(Error::NotLocal(format!("it has the header {header:?}")));
+    }
+    let named = headers.get(http::header::HOST).and_then(|host| host.as_bytes().try_into().ok());
+    let authorities = [request.uri().authority().cloned(), named];
+    match authorities.iter().flatten().map(http::uri::Authority::host).find(|host| !is_local(host))
+    {
+        Some(host) => Err(Error::NotLocal(format!("it is addressed to {host:?}"))),
+        None => Ok(()),
+    }
+}
+
+fn is_local(host: &str) -> bool {
+    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback(),
+        Err(_) => host.eq_ignore_ascii_case("localhost"),
+    }
+}
+
+/// Bounds what a stream has asked and not yet been sent, so a client that never reads is paused.
+#[derive(Clone)]
+pub struct Unanswered(Arc<Semaphore>);
+
+impl Unanswered {
+    const ITEMS: usize = 128 * 1024;
+    /// What a request costs besides its items.
+    const REQUEST: usize = 16;
+
+    pub fn new() -> Self {
+        Self(Arc::new(Semaphore::new(Self::ITEMS)))
+    }
+
+    pub async fn add(&self, items: usize) {
+        let permits = self.0.acquire_many((items.min(limits::BATCH) + Self::REQUEST) as u32).await;
+        permits.expect("the semaphore is never closed").forget();
+    }
+
+    pub fn remove(&self, items: usize) {
+        self.0.add_permits(items + Self::REQUEST);
+    }
+}

@@ -1,0 +1,143 @@
+//! Messages, with their headers and properties.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    api::{self, value::Kind},
+    model::{Error, Float, Message, Properties, Table, Timestamp, Value},
+};
+
+impl TryFrom<api::Message> for Message {
+    type Error = Error;
+
+    fn try_from(message: api::Message) -> Result<Self, Error> {
+        let api::Message { exchange, routing_key, body, headers, properties } = message;
+        let properties =
+            properties.map(|properties| (*properties).try_into().map(Box::new)).transpose()?;
+        Ok(Self { exchange, routing_key, headers: table(headers)?, properties, body })
+    }
+}
+
+impl From<Message> for api::Message {
+    fn from(Message { exchange, routing_key, headers, properties, body }: Message) -> Self {
+        let properties = properties.map(|properties| Box::new((*properties).into()));
+        Self { exchange, routing_key, body, headers: fields(headers), properties }
+    }
+}
+
+impl TryFrom<api::Properties> for Properties {
+    type Error = Error;
+
+    fn try_from(given: api::Properties) -> Result<Self, Error> {
+        let too_high = |_| Error::Invalid("the priority is over the limit of 255".into());
+        Ok(Self {
+            content_type: given.content_type,
+            content_encoding: given.content_encoding,
+            correlation_id: given.correlation_id,
+            reply_to: given.reply_to,
+            message_id: given.message_id,
+            timestamp: given.timestamp.map(TryInto::try_into).transpose()?,
+            kind: given.r#type,
+            user_id: given.user_id,
+            app_id: given.app_id,
+            priority: given.priority.map(u8::try_from).transpose().map_err(too_high)?,
+        })
+    }
+}
+
+impl From<Properties> for api::Properties {
+    fn from(kept: Properties) -> Self {
+        Self {
+            content_type: kept.content_type,
+            content_encoding: kept.content_encoding,
+            correlation_id: kept.correlation_id,
+            reply_to: kept.reply_to,
+            message_id: kept.message_id,
+            timestamp: kept.timestamp.map(Into::into),
+            r#type: kept.kind,
+            user_id: kept.user_id,
+            app_id: kept.app_id,
+            priority: kept.priority.map(Into::into),
+        }
+    }
+}
+
+impl TryFrom<prost_types::Timestamp> for Timestamp {
+    type Error = Error;
+
+    fn try_from(
+        prost_types::Timestamp { seconds, nanos }: prost_types::Timestamp,
+    ) -> Result<Self, Error> {
+        /// Protobuf's own range. A consumer's library may fail on anything else.
+        const YEARS_1_TO_9999: std::ops::RangeInclusive<i64> = -62_135_596_800..=253_402_300_799;
+        match nanos {
+            0..1_000_000_000 if YEARS_1_TO_9999.contains(&seconds) => {
+                Ok(Self { seconds, nanos: nanos.cast_unsigned() })
+            }
+            _ => Err(Error::Invalid(
+                "a timestamp must lie in the years 1 to 9999, with nanos from 0 to 999,999,999"
+                    .into(),
+            )),
+        }
+    }
+}
+
+impl From<Timestamp> for prost_types::Timestamp {
+    fn from(Timestamp { seconds, nanos }: Timestamp) -> Self {
+        Self { seconds, nanos: nanos.cast_signed() }
+    }
+}
+
+/// Sorted by name.
+pub fn table(fields: BTreeMap<String, api::Value>) -> Result<Table, Error> {
+    if fields.is_empty() {
+        return Ok(Table::new());
+    }
+    fields.into_iter().map(|(name, value)| Ok((name, value.try_into()?))).collect()
+}
+
+pub fn fields(table: Table) -> BTreeMap<String, api::Value> {
+    if table.is_empty() {
+        return BTreeMap::new();
+    }
+    table.into_iter().map(|(name, value)| (name, value.into())).collect()
+}
+
+impl TryFrom<api::Value> for Value {
+    type Error = Error;
+
+    fn try_from(value: api::Value) -> Result<Self, Error> {
+        Ok(match value.kind {
+            None => Self::Null,
+            Some(Kind::StringValue(text)) => Self::Text(text),
+            Some(Kind::IntValue(number)) => Self::Int(number),
+            Some(Kind::DoubleValue(number)) => Self::Float(Float(number.to_bits())),
+            Some(Kind::BoolValue(truth)) => Self::Bool(truth),
+            Some(Kind::BytesValue(bytes)) => Self::Bytes(bytes.to_vec()),
+            Some(Kind::TimestampValue(time)) => Self::Timestamp(time.try_into()?),
+            Some(Kind::ListValue(list)) => Self::List(
+                list.values.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?,
+            ),
+            Some(Kind::TableValue(nested)) => Self::Table(table(nested.fields)?),
+        })
+    }
+}
+
+impl From<Value> for api::Value {
+    fn from(value: Value) -> Self {
+        let kind = match value {
+            Value::Null => return Self::default(),
+            Value::Text(text) => Kind::StringValue(text),
+            Value::Int(number) => Kind::IntValue(number),
+            Value::Float(Float(bits)) => Kind::DoubleValue(f64::from_bits(bits)),
+            Value::Bool(truth) => Kind::BoolValue(truth),
+            Value::Bytes(bytes) => Kind::BytesValue(bytes.into()),
+            Value::Timestamp(time) => Kind::TimestampValue(time.into()),
+            Value::List(items) => Kind::ListValue(api::ValueList {
+                values: items.into_iter().map(Into::into).collect(),
+            }),
+            Value::Table(nested) => Kind::TableValue(api::ValueTable { fields: fields(nested) }),
+        };
+        Self { kind: Some(kind) }
+    }
+}

@@ -1,0 +1,22 @@
+//! The API's types to the model's, and back.
+
+pub mod catalog;
+pub mod delivery;
+pub mod message;
+
+use std::time::Duration;
+
+use crate::model::Error;
+
+pub fn duration(
+    what: &str,
+    given: Option<prost_types::Duration>,
+) -> Result<Option<Duration>, Error> {
+    let negative = |_| Error::Invalid(format!("the {what} is negative"));
+    given.map(|given| Duration::try_from(given).map_err(negative)).transpose()
+}
+
+/// Protobuf cannot tell an empty text from an unset one.
+pub fn given(text: String) -> Option<String> {
+    Some(text).filter(|text| !text.is_empty())
+}

@@ -1,0 +1,79 @@
+//! The gRPC front end. It translates calls to broker commands, and has no queue rule of its own.
+
+mod broker;
+mod call;
+pub(crate) mod codec;
+mod connection;
+mod consume;
+mod convert;
+mod gate;
+mod publish;
+mod status;
+mod topology;
+
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/server/leveret.v1.rs"));
+}
+
+use std::time::Duration;
+
+use generated::{broker_server::BrokerServer, topology_server::TopologyServer};
+use tokio::net::TcpListener;
+use tonic::{server::NamedService, transport::Server};
+use tonic_health::ServingStatus;
+
+use crate::{
+    broker::Broker,
+    model::limits::{self, KIB, MIB},
+};
+
+const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// What a stream that is not being read can make the server hold.
+const STREAM_WINDOW_BYTES: usize = 512 * KIB;
+/// HTTP/2's own limit makes a client wait in silence, so it lies above ours, which refuses.
+const HTTP2_STREAMS: usize = limits::STREAMS + 128;
+const KEEPALIVE: Duration = Duration::from_secs(30);
+const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(20);
+
+struct Service {
+    broker: Broker,
+}
+
+/// Serves until the broker begins to stop, and then until the calls in progress are answered.
+pub async fn serve(listener: TcpListener, broker: Broker) -> anyhow::Result<()> {
+    let (reporter, health) = tonic_health::server::health_reporter();
+    let report = async |status| {
+        for name in ["", BrokerServer::<Service>::NAME, TopologyServer::<Service>::NAME] {
+            reporter.set_service_status(name, status).await;
+        }
+    };
+    report(ServingStatus::Serving).await;
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    let service = || Service { broker: broker.clone() };
+    Server::builder()
+        .initial_stream_window_size(STREAM_WINDOW_BYTES as u32)
+        // Room for every stream, so that paused publishes can never starve acks.
+        .initial_connection_window_size((HTTP2_STREAMS * STREAM_WINDOW_BYTES) as u32)
+        .max_concurrent_streams(HTTP2_STREAMS as u32)
+        .max_frame_size(MIB as u32)
+        .http2_keepalive_interval(Some(KEEPALIVE))
+        .http2_keepalive_timeout(Some(KEEPALIVE_TIMEOUT))
+        .layer(gate::layer(*broker.limits()))
+        .add_service(health)
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?)
+        // The gate applies the size limits, with errors that name them.
+        .add_service(BrokerServer::new(service()).max_decoding_message_size(usize::MAX))
+        .add_service(TopologyServer::new(service()))
+        .serve_with_incoming_shutdown(connection::accept(listener, broker.clone()), async {
+            broker.stopping().await;
+            report(ServingStatus::NotServing).await;
+        })
+        .await?;
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! Errors as gRPC statuses, each with a `google.rpc.ErrorInfo`.
+
+use std::collections::HashMap;
+
+use tonic::{Code, Status};
+use tonic_types::{ErrorDetails, StatusExt};
+
+use crate::{
+    api::ERROR_DOMAIN,
+    model::{Error, Limit},
+};
+
+impl From<Error> for Status {
+    fn from(error: Error) -> Self {
+        let mut metadata = HashMap::new();
+        if let Error::OverLimit { allowed, .. } = error {
+            metadata.insert("limit".into(), allowed.to_string());
+        }
+        let details = ErrorDetails::with_error_info(error.reason(), ERROR_DOMAIN, metadata);
+        Self::with_error_details(code(&error), error.to_string(), details)
+    }
+}
+
+fn code(error: &Error) -> Code {
+    use Error::*;
+    match error {
+        OverLimit { limit: Limit::Streams, .. } | DiskFull => Code::ResourceExhausted,
+        Invalid(_) | OverLimit { .. } | Reserved(_) => Code::InvalidArgument,
+        VirtualHostNotFound(_)
+        | QueueNotFound(_)
+        | ExchangeNotFound(_)
+        | QueueDeleted(_)
+        | Unroutable { .. } => Code::NotFound,
+        Mismatch { .. }
+        | InternalExchange(_)
+        | Exclusive(_)
+        | QueueInUse(_)
+        | QueueNotEmpty(_)
+        | ExchangeInUse(_) => Code::FailedPrecondition,
+        NotLocal(_) => Code::Unauthenticated,
+        HeartbeatsMissed => Code::DeadlineExceeded,
+        ShuttingDown => Code::Unavailable,
+        OutcomeUnknown => Code::Unknown,
+    }
+}

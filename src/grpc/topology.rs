@@ -1,0 +1,263 @@
+//! The `Topology` service.
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
+use prost::Message;
+use tonic::{Request, Response, Status};
+
+use super::{
+    Service,
+    call::Call,
+    convert::{catalog, given},
+    generated::topology_server::Topology,
+};
+use crate::{
+    api::{self, *},
+    broker::{BindingFilter, Caller, Core, Halt, NewQueue},
+    model::{self, Destination, Error, limits},
+};
+
+type Reply<T> = Result<Response<T>, Status>;
+
+/// A page ends early at this size, to stay well under what stock clients accept.
+const PAGE_BYTES: usize = limits::MIB;
+
+impl Service {
+    async fn run<R: Send + Sync, T: Send>(
+        &self,
+        request: Request<R>,
+        command: impl Fn(&mut Core, &Caller, &R) -> Result<T, Halt> + Send,
+    ) -> Reply<T> {
+        let (call, request) = Call::of(request)?;
+        let (caller, request) = (&call.caller, &request);
+        Ok(self.broker.call(move |core| command(core, caller, request)).await?.into())
+    }
+}
+
+/// One page of `items`, and the token for the next. A token is the position of the last item.
+fn page<T: Message, P: Message>(
+    items: impl Iterator<Item = T>,
+    page_size: u32,
+    position: impl Fn(&T) -> P,
+) -> (Vec<T>, String) {
+    let size = match page_size as usize {
+        0 => limits::DEFAULT_PAGE_ITEMS,
+        size => size.min(limits::PAGE_ITEMS),
+    };
+    let (mut page, mut bytes) = (Vec::new(), 0);
+    for item in items {
+        if let Some(last) = page.last().filter(|_| page.len() == size || bytes >= PAGE_BYTES) {
+            // With its length in front, even the default exchange's empty name makes a token.
+            let token = BASE64.encode(position(last).encode_length_delimited_to_vec());
+            return (page, token);
+        }
+        bytes += item.encoded_len();
+        page.push(item);
+    }
+    (page, String::new())
+}
+
+fn position<P: Message + Default>(token: &str) -> Result<Option<P>, Error> {
+    if token.is_empty() {
+        return Ok(None);
+    }
+    let position =
+        BASE64.decode(token).ok().and_then(|bytes| P::decode_length_delimited(&*bytes).ok());
+    position
+        .map(Some)
+        .ok_or_else(|| Error::Invalid("the page token is not one that this list gave".into()))
+}
+
+fn names(settings: Vec<&str>) -> Vec<String> {
+    settings.into_iter().map(Into::into).collect()
+}
+
+#[tonic::async_trait]
+impl Topology for Service {
+    async fn declare_queue(
+        &self,
+        request: Request<DeclareQueueRequest>,
+    ) -> Reply<DeclareQueueResponse> {
+        self.run(request, |core, caller, request| {
+            let declared = core.declare_queue(caller, &NewQueue::try_from(request.clone())?)?;
+            Ok(DeclareQueueResponse {
+                name: declared.current.definition.name.clone(),
+                created: declared.created,
+                queue: Some(declared.current.into()),
+                differing_settings: names(declared.differences),
+            })
+        })
+        .await
+    }
+
+    async fn get_queue(&self, request: Request<GetQueueRequest>) -> Reply<GetQueueResponse> {
+        self.run(request, |core, caller, request| {
+            let info = core.queue_info(core.state().queue(&caller.vhost, &request.name)?);
+            Ok(GetQueueResponse { queue: Some(info.into()) })
+        })
+        .await
+    }
+
+    async fn list_queues(&self, request: Request<ListQueuesRequest>) -> Reply<ListQueuesResponse> {
+        self.run(request, |core, caller, request| {
+            let after: Option<String> = position(&request.page_token)?;
+            let ids = core.state().router(&caller.vhost)?.queues(after.as_deref());
+            let queues = ids
+                .filter_map(|(_, id)| Some(Queue::from(core.queue_info(core.state().slot(id)?))));
+            let (queues, next_page_token) =
+                page(queues, request.page_size, |queue| queue.name.clone());
+            Ok(ListQueuesResponse { queues, next_page_token })
+        })
+        .await
+    }
+
+    async fn update_queue(
+        &self,
+        request: Request<UpdateQueueRequest>,
+    ) -> Reply<UpdateQueueResponse> {
+        self.run(request, |core, caller, request| {
+            let info =
+                core.update_queue(caller, &request.name, &catalog::settings(request.settings)?)?;
+            Ok(UpdateQueueResponse { queue: Some(info.into()) })
+        })
+        .await
+    }
+
+    async fn purge_queue(&self, request: Request<PurgeQueueRequest>) -> Reply<PurgeQueueResponse> {
+        self.run(request, |core, caller, request| {
+            Ok(PurgeQueueResponse { purged: core.purge_queue(caller, &request.name)? })
+        })
+        .await
+    }
+
+    async fn delete_queue(
+        &self,
+        request: Request<DeleteQueueRequest>,
+    ) -> Reply<DeleteQueueResponse> {
+        self.run(request, |core, caller, request| {
+            let deleted =
+                core.delete_queue(caller, &request.name, request.if_unused, request.if_empty)?;
+            Ok(DeleteQueueResponse { deleted })
+        })
+        .await
+    }
+
+    async fn declare_exchange(
+        &self,
+        request: Request<DeclareExchangeRequest>,
+    ) -> Reply<DeclareExchangeResponse> {
+        self.run(request, |core, caller, request| {
+            let declared = core.declare_exchange(caller, &request.clone().try_into()?)?;
+            Ok(DeclareExchangeResponse {
+                created: declared.created,
+                exchange: Some(declared.current.into()),
+                differing_settings: names(declared.differences),
+            })
+        })
+        .await
+    }
+
+    async fn get_exchange(
+        &self,
+        request: Request<GetExchangeRequest>,
+    ) -> Reply<GetExchangeResponse> {
+        self.run(request, |core, caller, request| {
+            let exchange = core.state().exchange(&caller.vhost, &request.name)?;
+            Ok(GetExchangeResponse { exchange: Some(exchange.clone().into()) })
+        })
+        .await
+    }
+
+    async fn list_exchanges(
+        &self,
+        request: Request<ListExchangesRequest>,
+    ) -> Reply<ListExchangesResponse> {
+        self.run(request, |core, caller, request| {
+            let after: Option<String> = position(&request.page_token)?;
+            let exchanges = core.state().router(&caller.vhost)?.exchanges(after.as_deref());
+            let exchanges = exchanges.cloned().map(api::Exchange::from);
+            let (exchanges, next_page_token) =
+                page(exchanges, request.page_size, |exchange| exchange.name.clone());
+            Ok(ListExchangesResponse { exchanges, next_page_token })
+        })
+        .await
+    }
+
+    async fn delete_exchange(
+        &self,
+        request: Request<DeleteExchangeRequest>,
+    ) -> Reply<DeleteExchangeResponse> {
+        self.run(request, |core, caller, request| {
+            core.delete_exchange(caller, &request.name, request.if_unused)
+                .map(|()| DeleteExchangeResponse {})
+        })
+        .await
+    }
+
+    async fn bind(&self, request: Request<BindRequest>) -> Reply<BindResponse> {
+        self.run(request, |core, caller, request| {
+            core.bind(caller, &request.clone().try_into()?).map(|()| BindResponse {})
+        })
+        .await
+    }
+
+    async fn unbind(&self, request: Request<UnbindRequest>) -> Reply<UnbindResponse> {
+        self.run(request, |core, caller, request| {
+            Ok(UnbindResponse { removed: core.unbind(caller, &request.clone().try_into()?)? })
+        })
+        .await
+    }
+
+    async fn list_bindings(
+        &self,
+        request: Request<ListBindingsRequest>,
+    ) -> Reply<ListBindingsResponse> {
+        self.run(request, |core, caller, request| {
+            let after = position::<api::Binding>(&request.page_token)?
+                .map(model::Binding::try_from)
+                .transpose()?;
+            let destination = given(request.queue.clone()).map(Destination::Queue);
+            let filter = BindingFilter { source: given(request.exchange.clone()), destination };
+            let bindings = core.state().bindings(&caller.vhost, &filter, after.as_ref())?;
+            let (bindings, next_page_token) =
+                page(bindings.cloned().map(api::Binding::from), request.page_size, Clone::clone);
+            Ok(ListBindingsResponse { bindings, next_page_token })
+        })
+        .await
+    }
+
+    async fn declare_virtual_host(
+        &self,
+        request: Request<DeclareVirtualHostRequest>,
+    ) -> Reply<DeclareVirtualHostResponse> {
+        self.run(request, |core, _, request| {
+            Ok(DeclareVirtualHostResponse { created: core.declare_vhost(&request.name)? })
+        })
+        .await
+    }
+
+    async fn list_virtual_hosts(
+        &self,
+        request: Request<ListVirtualHostsRequest>,
+    ) -> Reply<ListVirtualHostsResponse> {
+        self.run(request, |core, _, request| {
+            let after: Option<String> = position(&request.page_token)?;
+            let (names, next_page_token) = page(
+                core.state().vhosts(after.as_deref()).cloned(),
+                request.page_size,
+                Clone::clone,
+            );
+            Ok(ListVirtualHostsResponse { names, next_page_token })
+        })
+        .await
+    }
+
+    async fn delete_virtual_host(
+        &self,
+        request: Request<DeleteVirtualHostRequest>,
+    ) -> Reply<DeleteVirtualHostResponse> {
+        self.run(request, |core, _, request| {
+            core.delete_vhost(&request.name).map(|()| DeleteVirtualHostResponse {})
+        })
+        .await
+    }
+}

@@ -1,0 +1,46 @@
+//! The server's flags. Each has a `LEVERET_*` variable.
+
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+
+use crate::model::limits::Limits;
+
+#[derive(Debug, clap::Args)]
+pub struct ServeArgs {
+    /// The data folder. It is created if it is not there
+    #[arg(long, env = "LEVERET_DATA_DIR", default_value = "./data", value_name = "DIR")]
+    pub data_dir: PathBuf,
+    /// Where gRPC listens. Port 0 picks a free port, and "off" turns the listener off
+    #[arg(
+        long,
+        env = "LEVERET_GRPC_ADDR",
+        default_value = "127.0.0.1:50051",
+        value_name = "ADDRESS"
+    )]
+    pub grpc_addr: String,
+    /// A file to write the addresses to, as JSON, once the server is ready
+    #[arg(long, env = "LEVERET_READY_FILE", value_name = "FILE")]
+    pub ready_file: Option<PathBuf>,
+    /// The largest message body, up to 512MiB
+    #[arg(long, env = "LEVERET_MAX_BODY_BYTES", value_name = "SIZE", value_parser = body_bytes,
+          default_value_t = ByteSize::b(Limits::default().body_bytes as u64))]
+    pub max_body_bytes: ByteSize,
+    /// The most deliveries that may be unsettled across the server
+    #[arg(long, env = "LEVERET_MAX_HELD", value_name = "COUNT", default_value_t = Limits::default().held)]
+    pub max_held: usize,
+}
+
+impl ServeArgs {
+    pub fn limits(&self) -> Limits {
+        Limits { body_bytes: self.max_body_bytes.as_u64() as usize, held: self.max_held }
+    }
+}
+
+fn body_bytes(text: &str) -> Result<ByteSize, String> {
+    let (size, largest) = (
+        text.parse::<ByteSize>().map_err(|error| error.to_string())?,
+        ByteSize::b(Limits::LARGEST_BODY_BYTES as u64),
+    );
+    if size > largest { Err(format!("it is over the limit of {largest}")) } else { Ok(size) }
+}

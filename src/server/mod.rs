@@ -1,0 +1,111 @@
+//! `leveret serve`: recovers the data folder, listens, and drains on a signal.
+
+mod args;
+mod listen;
+
+use std::{io::IsTerminal, net::SocketAddr, path::Path, time::Duration};
+
+use anyhow::Context;
+pub use args::ServeArgs;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+use tracing_subscriber::{EnvFilter, filter::LevelFilter};
+
+use crate::{
+    broker::{Broker, Threads},
+    grpc,
+};
+
+/// How long clients get to read their last answers. Whatever they were told is on disk already.
+const DRAIN_TIME: Duration = Duration::from_secs(2);
+
+/// Runs the server until a signal, or a fault of the disk.
+pub fn serve(args: ServeArgs) -> anyhow::Result<()> {
+    start_logging();
+    // After a panic the state may be half changed, and nothing more may be confirmed.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort();
+    }));
+    listen::raise_descriptor_limit();
+    // The log's writer has a core's worth of work of its own.
+    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
+    runtime.block_on(run(args))
+}
+
+/// Logs go to standard error. `RUST_LOG` sets the level.
+pub fn start_logging() {
+    let filter =
+        EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_writer(std::io::stderr)
+        // Otherwise a closed or full standard error would be a panic.
+        .log_internal_errors(false)
+        .init();
+}
+
+async fn run(args: ServeArgs) -> anyhow::Result<()> {
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let listener = listen::bind(&args.grpc_addr).await?;
+    let (broker, threads) =
+        Threads::start(&args.data_dir, args.limits(), [getrandom::u64()?, getrandom::u64()?])?;
+
+    let mut serving = tokio::spawn(serve_grpc(listener, broker.clone(), args));
+    let outcome = tokio::select! {
+        _ = interrupt.recv() => None,
+        _ = terminate.recv() => None,
+        () = broker.halted() => None,
+        ended = &mut serving => Some(ended),
+    };
+    tracing::info!("leveret stopping");
+    broker.begin_stopping();
+    let stopped = tokio::task::spawn_blocking(|| threads.stop()).await?;
+    let outcome = match outcome {
+        Some(ended) => Some(ended),
+        None => tokio::time::timeout(DRAIN_TIME, serving).await.ok(),
+    };
+    stopped?;
+    outcome.transpose()?.unwrap_or(Ok(()))
+}
+
+async fn serve_grpc(
+    listener: Option<TcpListener>,
+    broker: Broker,
+    args: ServeArgs,
+) -> anyhow::Result<()> {
+    // Once this is answered, the start itself is on disk.
+    broker.call(|_| Ok(())).await?;
+    let address = listener.as_ref().map(TcpListener::local_addr).transpose()?;
+    if let Some(path) = &args.ready_file {
+        write_ready_file(path, address)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    let shown = address.map_or("off".into(), |address| address.to_string());
+    tracing::info!(grpc = %shown, data_dir = ?args.data_dir, "leveret ready");
+    match listener {
+        Some(listener) => grpc::serve(listener, broker).await,
+        None => {
+            broker.stopping().await;
+            Ok(())
+        }
+    }
+}
+
+/// By a rename, so that whoever polls for the file never reads half of it.
+fn write_ready_file(path: &Path, grpc: Option<SocketAddr>) -> std::io::Result<()> {
+    let draft = path.with_added_extension("draft");
+    std::fs::write(
+        &draft,
+        format!("{}\n", serde_json::json!({ "grpc": grpc, "pid": std::process::id() })),
+    )?;
+    std::fs::rename(draft, path)
+}
