@@ -16,7 +16,11 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use output::Output;
 
-use crate::client::{Client, DEFAULT_URL, URL_VARIABLE};
+use crate::{
+    bench,
+    client::{Client, DEFAULT_URL, URL_VARIABLE},
+    server,
+};
 
 /// A durable queue server, and the commands that talk to it
 #[derive(Parser)]
@@ -35,8 +39,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the server
+    Serve(server::ServeArgs),
     #[command(flatten)]
     Remote(Remote),
+    /// Measure the rate and latency of a running server
+    Bench(bench::BenchArgs),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -83,6 +91,11 @@ impl Cli {
     fn run(self) -> Result<()> {
         let output = Output { json: self.json };
         match self.command {
+            Command::Serve(args) => server::serve(args),
+            Command::Bench(args) => {
+                let report = bench::run(&args, &self.url)?;
+                output.report(&report, &report)
+            }
             Command::Remote(command) => {
                 let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
                 let result = runtime.block_on(command.run(&self.url, output));
