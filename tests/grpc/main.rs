@@ -1,0 +1,25 @@
+//! The gRPC API, tested through the real binary. One test binary, because linking is slow.
+
+mod client;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod access;
+mod bench;
+mod consuming;
+mod crashes;
+mod data_folder;
+mod exchanges;
+mod large_messages;
+mod leases;
+mod lifetimes;
+mod limits;
+mod memory;
+mod nginx;
+mod publishing;
+mod pulling;
+mod queues;
+mod serving;
+mod settling;
+mod stream_ends;
+mod virtual_hosts;
