@@ -26,7 +26,7 @@ pub enum Error {
     Reserved(String),
     #[error("the exchange {0:?} is internal: it takes messages only from other exchanges")]
     InternalExchange(String),
-    #[error("the queue {0:?} is exclusive to another connection")]
+    #[error("the queue {0:?} is exclusive to another connection or stream")]
     Exclusive(String),
     #[error("the queue {0:?} has consumers")]
     QueueInUse(String),

@@ -65,6 +65,8 @@ pub enum ReturnCause {
     Released,
     Failed,
     Lapsed,
+    /// Nobody reclaimed it after a restart. That is no fault of the job, so it costs no attempt.
+    Interrupted,
 }
 
 /// The next value of each id that is never used twice.

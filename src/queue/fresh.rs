@@ -10,7 +10,7 @@ use crate::model::{
     index::{Entry, ReadIndex, Section, WriteIndex},
 };
 
-const RUNS_ON_A_SHELF: usize = if cfg!(test) { 4 } else { 128 };
+const RUNS_ON_A_SHELF: usize = 128;
 
 #[derive(Debug, Clone)]
 pub struct Fresh {

@@ -92,12 +92,17 @@ impl<I: ReadIndex> Front<'_, I> {
         let (queue, ahead) = (self.queue, &mut self.ahead);
         if self.returned_unread > 0 {
             let mut read = Vec::new();
-            self.index.scan(Section::Returned.keys(queue.id, self.unread), |key, entry| {
-                if let Entry::Returned(was) = entry {
-                    read.push((IdRange::only(MessageId(key.position)), Some(*was)));
-                }
-                stop_if(read.len() == RETURNED_IN_ONE_READ)
-            })?;
+            let scanned =
+                self.index.scan(Section::Returned.keys(queue.id, self.unread), |key, entry| {
+                    if let Entry::Returned(was) = entry {
+                        read.push((IdRange::only(MessageId(key.position)), Some(*was)));
+                    }
+                    stop_if(read.len() == RETURNED_IN_ONE_READ)
+                });
+            // What was read before a missing page is enough to go on with.
+            if read.is_empty() {
+                scanned?;
+            }
             self.returned_unread = self.returned_unread.saturating_sub(read.len() as u64);
             ahead.extend(read);
         }
@@ -120,7 +125,7 @@ fn stop_if(done: bool) -> ControlFlow<()> {
 
 fn next_attempt(was: Returned) -> u32 {
     match was.cause {
-        ReturnCause::Released => was.lease.attempt,
+        ReturnCause::Released | ReturnCause::Interrupted => was.lease.attempt,
         ReturnCause::Failed | ReturnCause::Lapsed => was.lease.attempt.saturating_add(1),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{ConsumerId, Lease, MessageId, Uptime};
+use crate::model::{Change, ConsumerId, Lease, MessageId, ReturnCause, Uptime};
 
 /// A table larger than this is given back when it empties.
 const KEPT_CAPACITY: usize = 8192;
@@ -17,6 +17,17 @@ pub enum Holder {
     /// A live stream, for as long as the job takes.
     Stream(ConsumerId),
     Until(Uptime),
+    /// The server has restarted, and the worker has until then to come back.
+    Renewed(Uptime),
+}
+
+impl Holder {
+    fn deadline(self) -> Option<Uptime> {
+        match self {
+            Self::Until(deadline) | Self::Renewed(deadline) => Some(deadline),
+            Self::Unassigned | Self::Stream(_) => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -58,18 +69,19 @@ impl Leases {
 
     pub fn assign(&mut self, id: MessageId, holder: Holder) {
         let Some(held) = self.held.get_mut(&id) else { return };
-        if let Holder::Until(deadline) = std::mem::replace(&mut held.holder, holder) {
+        if let Some(deadline) = std::mem::replace(&mut held.holder, holder).deadline() {
             self.deadlines.remove(&(deadline, id));
         }
-        if let Holder::Until(deadline) = holder {
+        if let Some(deadline) = holder.deadline() {
             self.deadlines.insert((deadline, id));
         }
     }
 
     /// Gives each message that `holder` has its whole term, from `now`.
     pub fn start_terms(&mut self, holder: Holder, now: Uptime) {
+        let until = if holder == Holder::Unassigned { Holder::Renewed } else { Holder::Until };
         for id in self.held_by(holder) {
-            self.assign(id, Holder::Until(now + self.held[&id].lease.term));
+            self.assign(id, until(now + self.held[&id].lease.term));
         }
     }
 
@@ -77,8 +89,16 @@ impl Leases {
         self.deadlines.first().map(|(deadline, _)| *deadline)
     }
 
-    pub fn lapsed(&self, now: Uptime) -> Vec<MessageId> {
-        self.deadlines.range(..=(now, MessageId::MAX)).map(|(_, id)| *id).collect()
+    /// The changes that put back the messages whose time has run out.
+    pub fn lapsed(&self, now: Uptime) -> Vec<Change> {
+        let ids = self.deadlines.range(..=(now, MessageId::MAX)).map(|(_, id)| *id);
+        let (renewed, plain): (Vec<_>, _) =
+            ids.partition(|id| matches!(self.held[id].holder, Holder::Renewed(_)));
+        [(renewed, ReturnCause::Interrupted), (plain, ReturnCause::Lapsed)]
+            .into_iter()
+            .filter(|(ids, _)| !ids.is_empty())
+            .map(|(ids, cause)| Change::Returned { ids, cause })
+            .collect()
     }
 
     /// Returns whether the message was held before. If so, it keeps its holder.
@@ -90,7 +110,7 @@ impl Leases {
 
     pub(super) fn remove(&mut self, id: MessageId) -> Option<Lease> {
         let held = self.held.remove(&id)?;
-        if let Holder::Until(deadline) = held.holder {
+        if let Some(deadline) = held.holder.deadline() {
             self.deadlines.remove(&(deadline, id));
         }
         if self.held.is_empty() {

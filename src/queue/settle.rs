@@ -48,7 +48,7 @@ impl Queue {
             (Action::Ack, _) => Verdict::Ack(lease.size),
             (Action::Fail, None) => Verdict::Return(ReturnCause::Failed),
             (Action::Release, None) => Verdict::Return(ReturnCause::Released),
-            (Action::Extend(term), None | Some(ReturnCause::Lapsed)) => {
+            (Action::Extend(term), None | Some(ReturnCause::Lapsed | ReturnCause::Interrupted)) => {
                 let mut term = term.unwrap_or(lease.term);
                 // On a stream the term is the grace, which a short extension must not cut.
                 if held.is_some_and(|held| matches!(held.holder, Holder::Stream(_))) {
@@ -57,7 +57,9 @@ impl Queue {
                 Verdict::Hold(Lease { term, ..lease })
             }
             // The lapse has already put it back.
-            (_, Some(ReturnCause::Lapsed)) => Verdict::Answer(Outcome::Applied),
+            (_, Some(ReturnCause::Lapsed | ReturnCause::Interrupted)) => {
+                Verdict::Answer(Outcome::Applied)
+            }
             (_, Some(_)) => Verdict::Answer(Outcome::AlreadySettled),
         })
     }

@@ -7,8 +7,9 @@ use crate::{
         state::{NewQueue, Slot},
     },
     model::{
-        Binding, Change, ConsumerId, Delivery, Destination, Lifetime, Limit, Outcome, QueueId,
-        QueueSettings, Receipt, ReturnCause, check_lease, check_term, limits,
+        Binding, Change, ConsumerId, Delivery, Destination, Error, Lifetime, Limit, Outcome,
+        QueueDefinition, QueueId, QueueSettings, Receipt, ReturnCause, check_lease, check_term,
+        limits,
     },
     queue::Holder,
 };
@@ -33,7 +34,7 @@ impl Core {
         let grace = options.grace.unwrap_or(limits::DEFAULT_GRACE);
         check_term("grace", grace)?;
         let (queue, ephemeral) = match source {
-            Source::Queue(name) => (self.usable_queue(caller, name)?.definition.id, false),
+            Source::Queue(name) => (self.consumable_queue(caller, name)?.id, false),
             Source::Ephemeral(bindings) => (self.declare_ephemeral(caller, bindings)?, true),
         };
         let kind = Kind::Stream { ephemeral };
@@ -70,7 +71,7 @@ impl Core {
         Limit::Batch.check(options.max_messages as usize, limits::BATCH)?;
         check_term("wait", options.wait)?;
         let kind = Kind::Pull { until: self.now.uptime + options.wait };
-        let definition = &self.usable_queue(caller, name)?.definition;
+        let definition = self.consumable_queue(caller, name)?;
         let (queue, lease) = (definition.id, options.lease.unwrap_or(definition.settings.lease()));
         check_lease(lease)?;
         let PullOptions { max_messages: prefetch, response_bytes, .. } = options;
@@ -126,6 +127,18 @@ impl Core {
         if let Some(consumer) = self.connections.consumers.get_mut(&id) {
             self.journal.post(consumer, after, event);
         }
+    }
+
+    /// An ephemeral queue's connection may bind it, but only its own stream may consume it.
+    fn consumable_queue(&mut self, caller: &Caller, name: &str) -> Result<&QueueDefinition, Error> {
+        let id = self.usable_queue(caller, name)?.definition.id;
+        let first = self.connections.lines.get(&id).and_then(|line| line.streams.first());
+        if first.is_some_and(|first| {
+            self.connections.consumers[first].kind == Kind::Stream { ephemeral: true }
+        }) {
+            return Err(Error::Exclusive(name.into()));
+        }
+        Ok(&self.state.queue(&caller.vhost, name)?.definition)
     }
 
     fn slot_of(&self, id: ConsumerId) -> Option<&Slot> {

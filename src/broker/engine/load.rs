@@ -75,6 +75,9 @@ impl Core {
     }
 
     pub(super) fn load_for(&mut self, queue: QueueId, need: Need) {
+        if let Need::Page(page) = &need {
+            self.index.remember_progress(page);
+        }
         if !std::mem::replace(&mut self.connections.line(queue).loading, true) {
             self.loads.push_back(Load { queue: Some(queue), need });
         }

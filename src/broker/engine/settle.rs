@@ -5,7 +5,7 @@ use crate::{
     broker::connections::Event,
     model::{
         Action, Change, ConsumerId, Delivery, Lease, Limit, MessageId, Outcome, QueueId, Receipt,
-        Record, ReturnCause, Settlement, limits,
+        Record, Settlement, limits,
     },
     queue::{Holder, Verdict},
 };
@@ -101,9 +101,8 @@ impl Core {
 
     pub(super) fn lapse(&mut self, queue: QueueId) {
         let Some(slot) = self.state.slot(queue) else { return };
-        let ids = slot.queue.leases.lapsed(self.now.uptime);
-        if !ids.is_empty() {
-            self.let_go(queue, Change::Returned { ids, cause: ReturnCause::Lapsed });
+        for change in slot.queue.leases.lapsed(self.now.uptime) {
+            self.let_go(queue, change);
         }
     }
 

@@ -104,7 +104,7 @@ layout!(enum Definition {
 
 layout!(struct Taken { id, size, attempt });
 layout!(struct Lease { serial, attempt, size, term });
-layout!(enum ReturnCause { 0 => Released, 1 => Failed, 2 => Lapsed, });
+layout!(enum ReturnCause { 0 => Released, 1 => Failed, 2 => Lapsed, 3 => Interrupted, });
 layout!(struct Returned { lease, cause });
 layout!(enum Change {
     0 => Delivered { serial, term, messages },

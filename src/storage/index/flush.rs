@@ -67,7 +67,7 @@ impl Tables {
         ranges.filter(matters).for_each(|keys| hidden.add(keys));
         let mut writer = TableWriter::create(files, number, hidden)?;
         let read = |table: &Arc<Table>, page| table.read_page(page);
-        merge::scan_with_removals(layers, Key::MIN..Key::MAX, read, |key, entry| {
+        merge::scan(layers, Key::MIN..Key::MAX, read, |key, entry| {
             if entry.is_some() || matters(&(key..key.successor())) {
                 writer.push(key, entry)?;
             }
@@ -119,7 +119,7 @@ impl ReadIndex for Tables {
     fn scan(
         &self,
         keys: Range<Key>,
-        visit: impl FnMut(Key, &Entry) -> ControlFlow<()>,
+        mut visit: impl FnMut(Key, &Entry) -> ControlFlow<()>,
     ) -> Result<()> {
         let layers: Vec<_> = self.0.iter().map(Layer::Disk).collect();
         let read = |table: &Arc<Table>, number| {
@@ -132,6 +132,8 @@ impl ReadIndex for Tables {
             last.push((id, number, page.clone()));
             Ok(page)
         };
-        merge::scan(&layers, keys, read, visit)
+        merge::scan(&layers, keys, read, |key, entry| {
+            Ok(entry.map_or(ControlFlow::Continue(()), |entry| visit(key, entry)))
+        })
     }
 }

@@ -36,20 +36,9 @@ impl<'a> Layer<'a> {
     }
 }
 
-/// Visits the entries within `keys`. The layers are newest first.
+/// Visits the entries within `keys`, and with `None` the marks of removed keys, which layers below
+/// these may need. The layers are newest first.
 pub fn scan<E>(
-    layers: &[Layer],
-    keys: Range<Key>,
-    fetch: impl FnMut(&Arc<Table>, usize) -> Result<Page, E>,
-    mut visit: impl FnMut(Key, &Entry) -> ControlFlow<()>,
-) -> Result<(), E> {
-    scan_with_removals(layers, keys, fetch, |key, entry| {
-        Ok(entry.map_or(ControlFlow::Continue(()), |entry| visit(key, entry)))
-    })
-}
-
-/// Like `scan`, but also visits the marks of removed keys, which layers below these may need.
-pub fn scan_with_removals<E>(
     layers: &[Layer],
     keys: Range<Key>,
     fetch: impl FnMut(&Arc<Table>, usize) -> Result<Page, E>,

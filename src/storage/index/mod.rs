@@ -42,6 +42,8 @@ pub struct Frozen(Arc<Memtable>);
 pub struct NotLoaded {
     table: Arc<Table>,
     page: usize,
+    /// The read had found these keys to be all removed, before it came to any entry.
+    vacant: Option<Range<Key>>,
 }
 
 impl PartialEq for NotLoaded {
@@ -70,6 +72,12 @@ impl Index {
         self.pages.get_mut().insert(wanted.key(), page);
     }
 
+    /// Lets the next read skip the removed keys that this one went through. Otherwise a stretch of
+    /// them longer than the cache could never be crossed. Call it before the next freeze.
+    pub fn remember_progress(&mut self, stopped: &NotLoaded) {
+        stopped.vacant.iter().for_each(|keys| self.active.hidden.add(keys.clone()));
+    }
+
     pub fn forget_pages(&mut self) {
         self.pages.get_mut().clear();
     }
@@ -96,15 +104,23 @@ impl ReadIndex for Index {
     fn scan(
         &self,
         keys: Range<Key>,
-        visit: impl FnMut(Key, &Entry) -> ControlFlow<()>,
+        mut visit: impl FnMut(Key, &Entry) -> ControlFlow<()>,
     ) -> Result<(), NotLoaded> {
         let layers: Vec<_> =
             std::iter::once(Layer::Memory(&self.active)).chain(self.older_layers()).collect();
         let cached = |table: &Arc<Table>, page| {
-            let wanted = NotLoaded { table: Arc::clone(table), page };
+            let wanted = NotLoaded { table: Arc::clone(table), page, vacant: None };
             self.pages.borrow_mut().get(&wanted.key()).cloned().ok_or(wanted)
         };
-        merge::scan(&layers, keys, cached, visit)
+        let (start, mut vacant, mut found) = (keys.start, None, false);
+        let scanned = merge::scan(&layers, keys, cached, |key, entry| {
+            found |= entry.is_some();
+            if !found {
+                vacant = Some(start..key.successor());
+            }
+            Ok(entry.map_or(ControlFlow::Continue(()), |entry| visit(key, entry)))
+        });
+        scanned.map_err(|stopped| NotLoaded { vacant, ..stopped })
     }
 }
 

@@ -1,0 +1,119 @@
+//! Random clients. They believe only what a real client would have been told by now.
+
+mod consuming;
+mod producing;
+
+use fastrand::Rng;
+use leveret::{
+    broker::{Caller, Core, Halt, engine::Mark},
+    model::{DEFAULT_VHOST, Error, Now, OwnerId},
+};
+
+use crate::{model::Model, server::Server, witness::Witness};
+use consuming::{Consumer, Holding, Settling};
+
+const QUEUES: [&str; 5] = ["a", "b", "c", "d", "transient"];
+
+pub struct Clients {
+    pub model: Model,
+    pub witness: Witness,
+    random: Rng,
+    /// Of 100 actions, how many publish.
+    appetite: u32,
+    /// Answers on their way, each with the effect that it confirms.
+    answers: Vec<(Mark, usize, Vec<(Holding, leveret::model::Action)>)>,
+    consumers: Vec<Consumer>,
+    /// Receipts in hand, and some that were settled long ago.
+    holdings: Vec<Holding>,
+    /// A settle request that is parked.
+    settling: Option<Settling>,
+    pub refused_for_space: usize,
+}
+
+fn caller() -> Caller {
+    Caller { vhost: DEFAULT_VHOST.into(), owner: OwnerId(0) }
+}
+
+impl Clients {
+    pub fn new(mut random: Rng) -> Self {
+        let (model, witness, answers, consumers, holdings, settling) = Default::default();
+        let appetite = random.u32(15..60);
+        Self {
+            model,
+            witness,
+            random,
+            appetite,
+            answers,
+            consumers,
+            holdings,
+            settling,
+            refused_for_space: 0,
+        }
+    }
+
+    pub fn fork(&self) -> Self {
+        Self {
+            model: self.model.clone(),
+            witness: self.witness.clone(),
+            ..Self::new(self.random.clone())
+        }
+    }
+
+    pub fn act(&mut self, server: &mut Server, now: Now) {
+        let core = &mut server.core;
+        let name = QUEUES[self.random.usize(..QUEUES.len())];
+        if !self.model.now.contains_key(name) {
+            return self.declare(core, now, name);
+        }
+        if self.random.u32(..100) < self.appetite {
+            return self.publish(core, now);
+        }
+        match self.random.u32(..100) {
+            0 => self.delete(core, now, name),
+            1 => self.purge(core, now, name),
+            2..6 => self.bind(core, now, name),
+            6..9 => self.declare(core, now, name),
+            9..12 => self.count(core, now, name),
+            12..20 => self.subscribe(core, now, name),
+            20..35 => self.pull(core, now, name),
+            35..42 => self.leave(core, now),
+            _ => self.settle_some(core, now),
+        }
+    }
+
+    /// Takes in the answers and events that have come. Returns whether there were any.
+    pub fn listen(&mut self, server: &mut Server, now: Now) -> bool {
+        let durable = server.core.durable();
+        let answered: Vec<_> =
+            self.answers.extract_if(.., |(after, ..)| *after <= durable).collect();
+        let mut heard = !answered.is_empty();
+        for (_, effect, applied) in answered {
+            self.confirm(effect, applied);
+        }
+        heard |= self.read_events(&mut server.core, now);
+        heard | self.continue_settling(&mut server.core, now)
+    }
+
+    pub fn lose_server(&mut self, now: Now) {
+        (self.answers, self.settling) = Default::default();
+        while !self.consumers.is_empty() {
+            self.forget_consumer(0, now);
+        }
+    }
+
+    /// Runs a command. Its answer will confirm the effect that `effect` makes of its result, if
+    /// that says it concerns a durable queue.
+    fn request<T>(
+        &mut self,
+        core: &mut Core,
+        now: Now,
+        command: impl FnOnce(&mut Core) -> Result<T, Halt>,
+        effect: impl FnOnce(&mut Self, Result<T, Error>) -> Option<usize>,
+    ) {
+        if let Some(answer) = core.run(now, command)
+            && let Some(number) = effect(self, answer.result)
+        {
+            self.answers.push((answer.after, number, Vec::new()));
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The real core and the real storage, with each thread's work cut into steps that a seed orders.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    sync::Arc,
+};
+
+use leveret::{
+    broker::{
+        Core, State,
+        engine::{ChoreDone, LoadResult, Turn},
+    },
+    model::{DEFAULT_VHOST, Destination, IdRange, Now, limits::Limits},
+    storage::{self, Index, Keeper, Log, Reader, Storage, Tuning},
+};
+
+use crate::{
+    disk::SimDisk,
+    model::{Contents, QueueModel},
+};
+
+const KIB: u64 = 1024;
+pub const FOLDER: &str = "/data";
+
+/// Small enough that a few hundred steps roll, checkpoint, compact and reuse many times.
+pub const TUNING: Tuning = Tuning {
+    segment_bytes: 64 * KIB,
+    checkpoint_bytes: 128 * KIB,
+    unwritten_bytes: 8 * KIB,
+    cache_bytes: 8 * KIB,
+    read_unit_bytes: KIB,
+    page_bytes: 200,
+    cached_pages: 12,
+    reserve_bytes: 256 * KIB,
+    ballast_bytes: 128 * KIB,
+};
+pub const LIMITS: Limits = Limits { body_bytes: 1 << 20, held: 200 };
+
+enum Writer {
+    Idle,
+    Writing(Turn),
+    Written(Turn),
+    Finishing(Turn),
+}
+
+pub struct Server {
+    pub core: Core,
+    log: Log,
+    reader: Arc<Reader>,
+    keeper: Keeper,
+    writer: Writer,
+    loaded: Vec<LoadResult>,
+    chore_done: Option<ChoreDone>,
+}
+
+impl Server {
+    /// Also returns what recovery found in the durable queues.
+    pub fn start(disk: &SimDisk, seed: u64, now: Now) -> storage::Result<(Self, Contents)> {
+        let mut state = State::default();
+        let Storage { log, reader, keeper, mut index, checkpoint } =
+            storage::open(Arc::new(disk.clone()), Path::new(FOLDER), TUNING, seed, &mut state)?;
+        let contents = contents(&state, &mut index)?;
+        let core = Core::start((state, index, checkpoint), (LIMITS, TUNING), seed, now);
+        let (writer, loaded, chore_done) = (Writer::Idle, Vec::new(), None);
+        Ok((Self { core, log, reader, keeper, writer, loaded, chore_done }, contents))
+    }
+
+    /// Each of these returns whether the thread had anything to do.
+    pub fn step_writer(&mut self, now: Now) -> storage::Result<bool> {
+        self.writer = match std::mem::replace(&mut self.writer, Writer::Idle) {
+            // Like the real writer, it sleeps until the time that the core names.
+            Writer::Idle if self.core.next_turn_at().is_none_or(|due| due > now.uptime) => {
+                return Ok(false);
+            }
+            Writer::Idle => self.core.turn(now).map_or(Writer::Idle, Writer::Writing),
+            Writer::Writing(mut turn) => {
+                turn.write(&mut self.log).map(|()| Writer::Written(turn))?
+            }
+            Writer::Written(turn) => {
+                self.core.written(&turn);
+                Writer::Finishing(turn)
+            }
+            Writer::Finishing(turn) => {
+                self.core.finished(turn.finish(&mut self.log)?);
+                Writer::Idle
+            }
+        };
+        Ok(true)
+    }
+
+    pub fn step_reader(&mut self, now: Now, reads_ahead: bool) -> storage::Result<bool> {
+        if (self.loaded.is_empty() || reads_ahead)
+            && let Some(load) = self.core.next_load()
+        {
+            self.loaded.push(load.run(&self.reader)?);
+            return Ok(true);
+        }
+        Ok(self.loaded.pop().map(|result| self.core.loaded(now, result)).is_some())
+    }
+
+    pub fn step_keeper(&mut self, now: Now) -> storage::Result<bool> {
+        if let Some(done) = self.chore_done.take() {
+            self.core.chore_done(now, done);
+            return Ok(true);
+        }
+        self.chore_done =
+            self.core.next_chore().map(|chore| chore.run(&mut self.keeper)).transpose()?;
+        Ok(self.chore_done.is_some())
+    }
+
+    /// Steps every thread once.
+    pub fn step_all(&mut self, now: Now) -> storage::Result<bool> {
+        Ok(self.step_writer(now)? | self.step_reader(now, false)? | self.step_keeper(now)?)
+    }
+}
+
+fn contents(state: &State, index: &mut Index) -> storage::Result<Contents> {
+    let mut contents = BTreeMap::new();
+    for slot in state.slots().into_iter().filter(|slot| slot.survives_restart()) {
+        let mut messages = BTreeSet::new();
+        let mut unread = IdRange::ALL;
+        // The index keeps few pages, so a range that needs too many is read in halves.
+        let (mut wanted, mut loads) = (unread, 0);
+        while !unread.is_empty() {
+            match slot.queue.live(wanted, index, &mut |run| messages.extend(run.ids())) {
+                Ok(()) => {
+                    unread.start = wanted.end;
+                    (wanted, loads) = (unread, 0);
+                }
+                Err(page) => {
+                    index.add_page(&page, page.load()?);
+                    loads += 1;
+                    if loads > TUNING.cached_pages {
+                        (wanted.end.0, loads) = (wanted.start.0 + wanted.len().div_ceil(2), 0);
+                    }
+                }
+            }
+        }
+        let counted =
+            slot.queue.waiting().count + slot.queue.leases.len() as u64 + slot.queue.damaged();
+        assert_eq!(
+            counted,
+            messages.len() as u64,
+            "the counts of {} are off",
+            slot.definition.name
+        );
+        let name = slot.definition.name.clone();
+        let router = state.router(DEFAULT_VHOST).unwrap();
+        let bound = router.bindings_to(&Destination::Queue(name.clone()), None).next().is_some();
+        contents
+            .insert(name, QueueModel { id: slot.definition.id, durable: true, bound, messages });
+    }
+    Ok(contents)
+}

@@ -1,0 +1,195 @@
+//! One run: a disk, a server, its clients, a virtual clock and the faults, all from one seed.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use leveret::{
+    model::{Now, Timestamp, Uptime},
+    storage::{self, StorageError},
+};
+
+use crate::{
+    clients::Clients,
+    disk::{Fault, SimDisk},
+    server::{Server, TUNING},
+};
+
+/// Steps without an end mean a livelock.
+const PATIENCE: usize = 200_000;
+
+pub struct World {
+    pub random: Rng,
+    pub disk: SimDisk,
+    pub clients: Clients,
+    pub server: Option<Server>,
+    pub now: Now,
+    /// Whether a restart sets up the next fault.
+    pub faults: bool,
+    /// How often each thread gets a step, against 20 for the clients.
+    pace: [u32; 3],
+}
+
+impl World {
+    pub fn new(seed: u64) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let wall = Timestamp { seconds: 1_800_000_000, nanos: 0 };
+        Self {
+            disk: SimDisk::default(),
+            clients: Clients::new(random.fork()),
+            server: None,
+            now: Now { wall, uptime: Uptime::default() },
+            faults: false,
+            pace: [random.u32(15..80), random.u32(2..20), random.u32(1..15)],
+            random,
+        }
+    }
+
+    /// The same history on another disk, with its server stopped.
+    pub fn fork(&self, disk: SimDisk) -> Self {
+        let (random, clients) = (self.random.clone(), self.clients.fork());
+        Self { random, disk, clients, server: None, ..*self }
+    }
+
+    pub fn run(&mut self, steps: usize) {
+        for _ in 0..steps {
+            let result = self.step();
+            self.survive(result);
+        }
+    }
+
+    /// With no more faults, everything is consumed, and then the disk is all but empty.
+    pub fn drain(&mut self) {
+        self.end_faults();
+        for _ in 0..PATIENCE {
+            self.settle();
+            if self.clients.drain(self.server.as_mut().unwrap(), self.now) {
+                self.rest();
+                let (used, bound) = (self.used(), 3 * TUNING.segment_bytes + TUNING.ballast_bytes);
+                assert!(
+                    used <= bound,
+                    "nothing is live, and the disk holds {:?}",
+                    self.disk.media().files()
+                );
+                return;
+            }
+            self.pass(Duration::from_millis(300));
+        }
+        panic!("the queues never drained");
+    }
+
+    pub fn end_faults(&mut self) {
+        (self.faults, self.disk.media().fault) = (false, None);
+    }
+
+    /// Runs the threads until they have nothing to do at this time.
+    pub fn settle(&mut self) {
+        if self.server.is_none() {
+            self.start().unwrap();
+        }
+        let server = self.server.as_mut().unwrap();
+        for _ in 0..PATIENCE {
+            let busy = server.step_all(self.now).unwrap();
+            if !self.clients.listen(server, self.now) && !busy {
+                return;
+            }
+        }
+        panic!("the threads never came to rest");
+    }
+
+    /// Lets time pass until the server has no plans at all.
+    pub fn rest(&mut self) {
+        for _ in 0..100 {
+            self.settle();
+            match self.server.as_ref().unwrap().core.next_turn_at() {
+                Some(due) => self.pass(due.0.saturating_sub(self.now.uptime.0)),
+                None => return,
+            }
+        }
+        panic!("an idle server keeps waking up");
+    }
+
+    /// As on SIGTERM.
+    pub fn stop(&mut self) {
+        self.settle();
+        self.server.as_mut().unwrap().core.stop();
+        self.settle();
+        assert!(self.server.take().unwrap().core.is_drained());
+        self.clients.lose_server(self.now);
+    }
+
+    pub fn start(&mut self) -> storage::Result<()> {
+        let (server, contents) = Server::start(&self.disk, self.random.u64(..), self.now)?;
+        self.clients.model.recover(contents);
+        self.server = Some(server);
+        Ok(())
+    }
+
+    pub fn pass(&mut self, time: Duration) {
+        self.now.uptime = self.now.uptime + time;
+        let wall = Duration::from_nanos(self.now.wall.unix_nanos()) + time;
+        self.now.wall = Timestamp::after_epoch(wall);
+    }
+
+    pub fn plan_fault(&mut self) {
+        // Often so soon that it strikes during the next recovery.
+        let delay =
+            if self.random.u8(..4) == 0 { self.random.u64(1..20) } else { self.random.u64(1..400) };
+        let fault = if self.random.u8(..4) == 0 { Fault::Error } else { Fault::Stop };
+        let mut media = self.disk.media();
+        media.fault = Some((media.steps + delay, fault));
+    }
+
+    /// Copies of torn commits are kept for people, and are theirs to remove.
+    fn used(&self) -> u64 {
+        let files = self.disk.media().files().into_iter();
+        let is_copy = |path: &str| path.ends_with(".torn") || path.contains("before-repair");
+        files
+            .filter(|(path, _)| !is_copy(path.to_str().unwrap()))
+            .map(|(_, length)| length as u64)
+            .sum()
+    }
+
+    fn step(&mut self) -> storage::Result<()> {
+        let Some(server) = &mut self.server else { return self.start() };
+        let [writer, reader, keeper] = self.pace;
+        let mut choice = self.random.u32(..writer + reader + keeper + 21);
+        let mut is = |weight| choice.checked_sub(weight).map(|rest| choice = rest).is_none();
+        if is(writer) {
+            server.step_writer(self.now)?;
+        } else if is(reader) {
+            server.step_reader(self.now, self.random.bool())?;
+        } else if is(keeper) {
+            server.step_keeper(self.now)?;
+        } else if is(20) {
+            self.clients.act(server, self.now);
+        } else {
+            let longest = [10, 300, 6_000][self.random.usize(..3)];
+            let time = Duration::from_millis(self.random.u64(..longest));
+            self.pass(time);
+            return Ok(());
+        }
+        self.clients.listen(server, self.now);
+        Ok(())
+    }
+
+    /// The process ends on any fault. The power may go with it, and the clock may be set back.
+    fn survive(&mut self, result: storage::Result<()>) {
+        match result {
+            Ok(()) => return,
+            Err(StorageError::Io { cause, .. }) if cause.to_string() == "injected fault" => {}
+            Err(error) => panic!("a crash alone led to this: {error}"),
+        }
+        self.server = None;
+        self.clients.lose_server(self.now);
+        self.disk.media().stopped = false;
+        if self.random.u8(..3) > 0 {
+            self.disk.media().lose_power(&mut self.random);
+        }
+        if self.random.u8(..8) == 0 {
+            self.now.wall.seconds -= 3_600;
+        }
+        if self.faults {
+            self.plan_fault();
+        }
+    }
+}
