@@ -35,7 +35,7 @@ pub struct ConsumeArgs {
     /// The queue to take from
     queue: String,
     /// Take this many messages and exit; without it, run until Ctrl-C
-    #[arg(short = 'n', long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    #[arg(short = 'n', long, value_name = "N")]
     count: Option<u64>,
     /// The most messages to take ahead of those written
     #[arg(long, value_name = "N", default_value_t = 2_000)]

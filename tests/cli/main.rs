@@ -1,0 +1,9 @@
+//! The command line, run as a user runs it, against the real server.
+
+mod consume;
+mod general;
+mod publish;
+mod shell;
+#[path = "../support/mod.rs"]
+mod support;
+mod topology;
