@@ -68,3 +68,21 @@ async fn a_pull_is_told_of_a_message_that_is_too_large_and_can_ask_for_it() {
     let response = broker.pull(PullRequest { max_response_bytes, ..request }).await.unwrap();
     assert_eq!(response.into_inner().deliveries[0].id, ids[0]);
 }
+
+#[tokio::test]
+async fn a_page_of_bindings_with_large_arguments_ends_early() {
+    let (_server, client) = start_with_jobs(&[]).await;
+    for number in 0..50 {
+        let arguments = table([(&*number.to_string(), text(&"a".repeat(100 * KIB)))]);
+        let request = BindRequest { arguments, ..binding("amq.headers", "", "jobs") };
+        client.topology().bind(request).await.unwrap();
+    }
+    let (mut request, mut listed) = (ListBindingsRequest::default(), 0);
+    while listed < 50 {
+        let page = client.topology().list_bindings(request.clone()).await.unwrap().into_inner();
+        assert!(!page.bindings.is_empty());
+        listed += page.bindings.len();
+        assert_eq!(page.next_page_token.is_empty(), listed == 50);
+        request.page_token = page.next_page_token;
+    }
+}

@@ -142,3 +142,12 @@ async fn a_connection_has_at_most_1_000_streams_and_waiting_pulls() {
     open.pop();
     until("a stream is let in", async || consume().await.is_ok()).await;
 }
+
+#[tokio::test]
+async fn a_page_has_at_most_1_000_items() {
+    let (_server, client) = start().await;
+    join_all((0..1_001).map(async |number| client.declare(&number.to_string()).await)).await;
+    let request = ListQueuesRequest { page_size: 2_000, ..Default::default() };
+    let page = client.topology().list_queues(request).await.unwrap().into_inner();
+    assert_eq!((page.queues.len(), page.next_page_token.is_empty()), (1_000, false));
+}

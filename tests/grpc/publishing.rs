@@ -141,3 +141,27 @@ async fn a_refusal_ends_a_publish_stream_with_all_before_it_stored_and_nothing_a
     }
     assert_eq!(bodies(&crash(&mut server).await.drain("jobs").await), ["before"; 300]);
 }
+
+#[tokio::test]
+async fn a_publisher_that_reads_no_answers_is_paused_without_starving_acks_on_its_connection() {
+    const REQUESTS: usize = 150;
+    let (_server, client) = start_with_jobs(&["a"]).await;
+    let mut consumer = client.consume(subscription("jobs", 1)).await;
+    let [held] = consumer.take().await;
+    client.declare("flood").await;
+    let mut flood = client.publish_stream().await.unwrap();
+    (0..REQUESTS).for_each(|_| flood.send(batch(vec![message("flood", ""); 10_000])));
+    let mut stored = 0;
+    let has_stopped = async || {
+        client.let_time_pass(200).await;
+        let before = std::mem::replace(&mut stored, client.counts("flood").await.0);
+        before > 0 && before == stored
+    };
+    until("the flood stops", has_stopped).await;
+    assert!(stored < REQUESTS as u64 * 10_000);
+
+    assert_eq!(consumer.settle([ack(&held)]).await, [Applied]);
+    for _ in 0..REQUESTS {
+        assert_eq!(flood.next().await.unwrap().unwrap().ids.len(), 10_000);
+    }
+}

@@ -31,6 +31,16 @@ async fn port_zero_picks_a_port_which_the_log_and_the_ready_file_name() {
 }
 
 #[test]
+fn a_listener_can_be_off() {
+    let server = Server::stopped();
+    let mut process = server.spawn("off");
+    process.wait_until_ready(|| server.log().contains("leveret ready"));
+    assert!(server.log().contains("grpc=off"), "{}", server.log());
+    process.signal(Signal::TERM);
+    assert!(process.wait().success());
+}
+
+#[test]
 fn a_port_in_use_is_named_with_the_flag_that_changes_it() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let addr = taken.local_addr().unwrap().to_string();

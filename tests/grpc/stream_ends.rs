@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use tokio::runtime::Builder;
+
 use crate::client::{consume_request::Request, *};
 
 fn beating_every_second() -> Subscribe {
@@ -92,4 +94,21 @@ async fn silence_breaks_a_stream_only_if_its_client_promised_to_answer() {
     // It was a break, so the delivery is in its grace.
     assert_eq!(client.counts("jobs").await, (0, 1));
     assert_eq!(client.consume(resuming("jobs", &job)).await.resumed(), [Applied]);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn keepalives_find_a_consumer_that_has_frozen() {
+    let runtime = || Builder::new_current_thread().enable_all().build().unwrap();
+    // Its socket stays open, but nothing runs on this runtime after the delivery.
+    let frozen = runtime();
+    let (server, _consumer) = frozen.block_on(async {
+        let (server, client) = start_with_jobs(&["a"]).await;
+        let subscribe = Subscribe { grace: millis(BRIEFLY), ..subscription("jobs", 1) };
+        let mut consumer = client.consume(subscribe).await;
+        consumer.take::<1>().await;
+        (server, consumer)
+    });
+    let delivery = runtime().block_on(async { Client::to(&server).await.pull("jobs").await });
+    assert_eq!(history(&delivery), ("a", 2, true));
 }
