@@ -107,9 +107,11 @@ async fn sigterm_and_sigint_end_open_calls_with_a_reason_and_store_exactly_what_
         let mut consumer = client.consume(subscription("jobs", 1)).await;
         consumer.take::<1>().await;
         client.declare("idle").await;
-        let poller = client.clone();
-        let poll = tokio::spawn(async move { poller.try_pull(long_poll("idle")).await });
-        client.let_time_pass(BRIEFLY).await;
+        let mut poll = std::pin::pin!(client.try_pull(long_poll("idle")));
+        tokio::select! {
+            early = &mut poll => panic!("the long poll ended with {early:?}"),
+            () = client.let_time_pass(BRIEFLY) => {}
+        }
         let mut publisher = client.publish_stream().await.unwrap();
         (0..5_000).for_each(|_| publisher.send(batch([message("jobs", "")])));
         publisher.next().await.unwrap();
@@ -117,7 +119,7 @@ async fn sigterm_and_sigint_end_open_calls_with_a_reason_and_store_exactly_what_
         let status = server.stop_with(signal);
         assert!(status.success(), "{status}\n{}", server.log());
         assert_refused(consumer.end().await, Code::Unavailable, "SHUTTING_DOWN");
-        assert_refused(poll.await.unwrap(), Code::Unavailable, "SHUTTING_DOWN");
+        assert_refused(poll.await, Code::Unavailable, "SHUTTING_DOWN");
         let mut answered = 1;
         let ending = loop {
             match publisher.next().await {
