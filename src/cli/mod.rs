@@ -3,6 +3,7 @@
 mod binding;
 mod consume;
 mod exchange;
+mod folder;
 mod output;
 mod pages;
 mod publish;
@@ -43,6 +44,10 @@ enum Command {
     Serve(server::ServeArgs),
     #[command(flatten)]
     Remote(Remote),
+    /// Verify a data folder that no server is using, or repair it
+    Check(folder::CheckArgs),
+    /// Make a data folder of a backup
+    Restore(folder::RestoreArgs),
     /// Measure the rate and latency of a running server
     Bench(bench::BenchArgs),
     /// Print the completion script for a shell
@@ -72,6 +77,8 @@ enum Remote {
     /// Declare, list and delete virtual hosts
     #[command(subcommand)]
     Vhost(vhost::VhostCommand),
+    /// Take a consistent copy of a running server
+    Backup(folder::BackupArgs),
 }
 
 /// Runs the command in the process's arguments.
@@ -92,6 +99,8 @@ impl Cli {
         let output = Output { json: self.json };
         match self.command {
             Command::Serve(args) => server::serve(args),
+            Command::Check(args) => args.run(output),
+            Command::Restore(args) => args.run(output),
             Command::Bench(args) => {
                 let report = bench::run(&args, &self.url)?;
                 output.report(&report, &report)
@@ -124,6 +133,7 @@ impl Remote {
             Self::Bind(args) => args.bind(client, output).await,
             Self::Unbind(args) => args.unbind(client, output).await,
             Self::Binding(command) => command.run(client, output).await,
+            Self::Backup(args) => args.run(client, output).await,
             Self::Vhost(command) => command.run(client, output).await,
         }
     }

@@ -12,11 +12,15 @@ use tonic::{
 
 use super::{DEFAULT_URL, Error, URL_VARIABLE, address::Address, error::root_cause};
 use crate::{
-    api::{VHOST_METADATA, broker_client::BrokerClient, topology_client::TopologyClient},
+    api::{
+        VHOST_METADATA, admin_client::AdminClient, broker_client::BrokerClient,
+        topology_client::TopologyClient,
+    },
     model::limits::{Limits, MIB},
 };
 
 pub type Transport = InterceptedService<Channel, VirtualHost>;
+pub type Admin = AdminClient<Transport>;
 pub type Broker = BrokerClient<Transport>;
 pub type Topology = TopologyClient<Transport>;
 
@@ -64,6 +68,10 @@ impl Client {
     pub fn broker(&self) -> Broker {
         Broker::new(self.transport.clone())
             .max_decoding_message_size(Self::MAX_RESPONSE_BYTES as usize)
+    }
+
+    pub fn admin(&self) -> Admin {
+        Admin::new(self.transport.clone())
     }
 
     pub fn topology(&self) -> Topology {

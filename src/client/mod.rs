@@ -19,6 +19,6 @@ mod messages;
 mod subscription;
 
 pub use address::{DEFAULT_URL, URL_VARIABLE};
-pub use connection::{Broker, Client, Topology, Transport};
+pub use connection::{Admin, Broker, Client, Topology, Transport};
 pub use error::Error;
 pub use subscription::Subscription;

@@ -1,5 +1,6 @@
 //! The gRPC front end. It translates calls to broker commands, and has no queue rule of its own.
 
+mod admin;
 mod broker;
 mod call;
 pub(crate) mod codec;
@@ -17,7 +18,9 @@ mod generated {
 
 use std::time::Duration;
 
-use generated::{broker_server::BrokerServer, topology_server::TopologyServer};
+use generated::{
+    admin_server::AdminServer, broker_server::BrokerServer, topology_server::TopologyServer,
+};
 use tokio::net::TcpListener;
 use tonic::{server::NamedService, transport::Server};
 use tonic_health::ServingStatus;
@@ -44,7 +47,12 @@ struct Service {
 pub async fn serve(listener: TcpListener, broker: Broker) -> anyhow::Result<()> {
     let (reporter, health) = tonic_health::server::health_reporter();
     let report = async |status| {
-        for name in ["", BrokerServer::<Service>::NAME, TopologyServer::<Service>::NAME] {
+        for name in [
+            "",
+            AdminServer::<Service>::NAME,
+            BrokerServer::<Service>::NAME,
+            TopologyServer::<Service>::NAME,
+        ] {
             reporter.set_service_status(name, status).await;
         }
     };
@@ -52,6 +60,7 @@ pub async fn serve(listener: TcpListener, broker: Broker) -> anyhow::Result<()> 
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
     let service = || Service { broker: broker.clone() };
@@ -69,6 +78,7 @@ pub async fn serve(listener: TcpListener, broker: Broker) -> anyhow::Result<()> 
         .add_service(reflection().build_v1alpha()?)
         // The gate applies the size limits, with errors that name them.
         .add_service(BrokerServer::new(service()).max_decoding_message_size(usize::MAX))
+        .add_service(AdminServer::new(service()))
         .add_service(TopologyServer::new(service()))
         .serve_with_incoming_shutdown(connection::accept(listener, broker.clone()), async {
             broker.stopping().await;

@@ -39,6 +39,7 @@ fn code(error: &Error) -> Code {
         | ExchangeInUse(_) => Code::FailedPrecondition,
         NotLocal(_) => Code::Unauthenticated,
         HeartbeatsMissed => Code::DeadlineExceeded,
+        BackupFailed(_) => Code::Internal,
         ShuttingDown => Code::Unavailable,
         OutcomeUnknown => Code::Unknown,
     }

@@ -40,6 +40,8 @@ pub enum Error {
     NotLocal(String),
     #[error("the client promised heartbeats, and was silent for three of their intervals")]
     HeartbeatsMissed,
+    #[error("the backup failed: {0}")]
+    BackupFailed(String),
     #[error(
         "the server's disk is nearly full; publishing resumes when messages are consumed or space is freed"
     )]
@@ -83,6 +85,7 @@ impl Error {
             Self::QueueDeleted(_) => "QUEUE_DELETED",
             Self::NotLocal(_) => "NOT_LOCAL",
             Self::HeartbeatsMissed => "HEARTBEATS_MISSED",
+            Self::BackupFailed(_) => "BACKUP_FAILED",
             Self::DiskFull => "DISK_FULL",
             Self::ShuttingDown => "SHUTTING_DOWN",
             Self::OutcomeUnknown => "OUTCOME_UNKNOWN",

@@ -96,6 +96,23 @@ impl IdRange {
         }
     }
 
+    /// Sorts runs, and joins those that touch or overlap.
+    pub fn join(runs: &mut Vec<Self>) {
+        runs.sort_unstable();
+        runs.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            if touches {
+                kept.end = kept.end.max(next.end);
+            }
+            touches
+        });
+    }
+
+    /// Whether any of the joined `runs` has `id`.
+    pub fn any_contains(runs: &[Self], id: MessageId) -> bool {
+        runs.get(runs.partition_point(|run| run.end <= id)).is_some_and(|run| run.contains(id))
+    }
+
     pub fn ids(self) -> impl Iterator<Item = MessageId> + Clone {
         (self.start.0..self.end.0).map(MessageId)
     }

@@ -17,6 +17,8 @@ pub enum Record {
     Started {
         counters: Counters,
     },
+    /// A restore or a repair has forgotten deliveries, so every message so far may have had one.
+    Doubted,
     /// Creates an entry of the catalog, or replaces it.
     Defined {
         definition: Definition,
@@ -75,6 +77,11 @@ pub struct Counters {
     pub message: MessageId,
     pub serial: Serial,
     pub queue: QueueId,
+}
+
+impl Counters {
+    /// A start skips at least this many ids: more than can be handed out and not yet be logged.
+    pub const START_GAP: u64 = 1 << 24;
 }
 
 /// The lasting facts about a held message.

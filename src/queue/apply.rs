@@ -95,6 +95,11 @@ impl Queue {
         }
     }
 
+    /// From now on, messages below `below` count as redelivered.
+    pub fn doubt(&mut self, below: MessageId) {
+        self.maybe_delivered_below = below;
+    }
+
     /// Removes every message that is not held.
     fn purge(&mut self, index: &mut impl WriteIndex) {
         if self.returned > 0 || !self.fresh.shelved.is_empty() {

@@ -7,10 +7,16 @@ use bytesize::ByteSize;
 use crate::model::limits::Limits;
 
 #[derive(Debug, clap::Args)]
-pub struct ServeArgs {
-    /// The data folder. It is created if it is not there
+pub struct DataDir {
+    /// The data folder
     #[arg(long, env = "LEVERET_DATA_DIR", default_value = "./data", value_name = "DIR")]
     pub data_dir: PathBuf,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct ServeArgs {
+    #[command(flatten)]
+    pub folder: DataDir,
     /// Where gRPC listens. Port 0 picks a free port, and "off" turns the listener off
     #[arg(
         long,

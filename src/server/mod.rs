@@ -6,7 +6,7 @@ mod listen;
 use std::{io::IsTerminal, net::SocketAddr, path::Path, time::Duration};
 
 use anyhow::Context;
-pub use args::ServeArgs;
+pub use args::{DataDir, ServeArgs};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -24,12 +24,6 @@ const DRAIN_TIME: Duration = Duration::from_secs(2);
 /// Runs the server until a signal, or a fault of the disk.
 pub fn serve(args: ServeArgs) -> anyhow::Result<()> {
     start_logging();
-    // After a panic the state may be half changed, and nothing more may be confirmed.
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
-        std::process::abort();
-    }));
     listen::raise_descriptor_limit();
     // The log's writer has a core's worth of work of its own.
     let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
@@ -39,7 +33,7 @@ pub fn serve(args: ServeArgs) -> anyhow::Result<()> {
 }
 
 /// Logs go to standard error. `RUST_LOG` sets the level.
-pub fn start_logging() {
+fn start_logging() {
     let filter =
         EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
     tracing_subscriber::fmt()
@@ -52,13 +46,26 @@ pub fn start_logging() {
         .init();
 }
 
+/// After a panic the state may be half changed, and nothing more may be confirmed.
+fn abort_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort();
+    }));
+}
+
 async fn run(args: ServeArgs) -> anyhow::Result<()> {
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let listener = listen::bind(&args.grpc_addr).await?;
-    let (broker, threads) =
-        Threads::start(&args.data_dir, args.limits(), [getrandom::u64()?, getrandom::u64()?])?;
+    let (broker, threads) = Threads::start(
+        &args.folder.data_dir,
+        args.limits(),
+        [getrandom::u64()?, getrandom::u64()?],
+    )?;
 
+    abort_on_panic();
     let mut serving = tokio::spawn(serve_grpc(listener, broker.clone(), args));
     let outcome = tokio::select! {
         _ = interrupt.recv() => None,
@@ -90,7 +97,7 @@ async fn serve_grpc(
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     let shown = address.map_or("off".into(), |address| address.to_string());
-    tracing::info!(grpc = %shown, data_dir = ?args.data_dir, "leveret ready");
+    tracing::info!(grpc = %shown, data_dir = ?args.folder.data_dir, "leveret ready");
     match listener {
         Some(listener) => grpc::serve(listener, broker).await,
         None => {

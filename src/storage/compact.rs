@@ -6,19 +6,15 @@
 use std::{cmp::Reverse, ops::ControlFlow};
 
 use super::{
-    disk::BLOCK,
-    error::{Result, StorageError},
+    error::Result,
     files::Files,
-    log::{Appender, CommitNumber, Contents, FileInfo, FileMap, Header, Reader, Usage},
+    log::{FileInfo, FileMap, PACK_OVERHEAD, PackWriter, Reader, Usage},
     name::Name,
-    space::PIECE_BYTES,
 };
 use crate::model::IdRange;
 
 /// Bounds one round, because the next checkpoint waits for it.
 const PROBES_IN_A_ROUND: usize = 64;
-/// The header, the seal and padding: what even the smallest pack takes.
-const PACK_OVERHEAD: u64 = 4 * BLOCK;
 
 type Live<'a> = &'a dyn Fn(IdRange, &mut dyn FnMut(IdRange)) -> Result<()>;
 
@@ -86,7 +82,7 @@ impl<'a> Compaction<'a> {
             match self.pack(&sources, name) {
                 Ok(Some(pack)) => self.replace(sources, (pack.usage.messages > 0).then_some(pack)),
                 Ok(None) => {}
-                Err(damage @ StorageError::Damaged { .. }) => tracing::error!("{damage}"),
+                Err(damage) if damage.is_damage() => tracing::error!("{damage}"),
                 Err(error) => return Err(error),
             }
             if !self.plan.sealed.iter().any(|file| file.name == name) {
@@ -139,7 +135,7 @@ impl<'a> Compaction<'a> {
             budget = budget.saturating_sub(file.length);
             match self.measure(&file) {
                 Ok(usage) => file.usage = usage,
-                Err(damage @ StorageError::Damaged { .. }) => {
+                Err(damage) if damage.is_damage() => {
                     tracing::error!("{damage}");
                     // It stays as it is, for a repair: count all of it as live.
                     file.usage =
@@ -196,35 +192,14 @@ impl<'a> Compaction<'a> {
 
     /// Copies what is live, and syncs it. `None` if the disk has no room for it.
     fn pack(&self, sources: &[FileInfo], name: Name) -> Result<Option<FileInfo>> {
-        let Files { folder, tuning, identity, .. } = self.files;
-        let bytes: u64 = sources.iter().map(|source| source.usage.bytes).sum();
-        let needed = bytes + bytes / 64 + PACK_OVERHEAD;
-        let file = folder.create(name)?;
-        if folder.free_bytes()? < needed + tuning.ballast_bytes / 4 || !file.allocate(needed)? {
-            return Ok(None);
-        }
-        let (salt, first_commit) = (self.files.new_salt(), CommitNumber(1));
-        let mut appender = Appender::new(file, salt, BLOCK, first_commit);
-        let mut contents = Contents::default();
+        let bytes = sources.iter().map(|source| source.usage.bytes).sum();
+        let Some(mut pack) = PackWriter::create(self.files, name, bytes)? else { return Ok(None) };
         for source in sources {
             self.reader.source(source)?.read(&self.live_in(source)?, |route, message, _| {
-                appender.push_message(&route, &message);
-                if appender.end() - appender.offset >= PIECE_BYTES {
-                    appender.write()?;
-                }
-                Ok(ControlFlow::Continue(()))
+                pack.push(&route, &message).map(ControlFlow::Continue)
             })?;
-            appender.list_messages(&mut contents, tuning.read_unit_bytes);
         }
-        appender.write()?;
-        let Contents { ids, usage, directory } = contents;
-        appender.push_seal(None, directory);
-        let seal = appender.write()?;
-        let (file, length) = (appender.file, seal.end);
-        Header { identity: *identity, name, salt, first_commit, length }.write(&file)?;
-        file.truncate(length)?;
-        file.sync()?;
-        Ok(Some(FileInfo { name, salt, length, seal, ids, usage, released: 0 }))
+        pack.finish().map(Some)
     }
 
     /// In order, and each id once.
@@ -234,11 +209,11 @@ impl<'a> Compaction<'a> {
             runs.push(run);
             // A wide fan-out names each message many times.
             if runs.len() >= limit {
-                join(&mut runs);
+                IdRange::join(&mut runs);
                 limit = limit.max(2 * runs.len());
             }
         })?;
-        join(&mut runs);
+        IdRange::join(&mut runs);
         Ok(runs)
     }
 
@@ -253,16 +228,4 @@ impl<'a> Compaction<'a> {
         self.plan.sealed.extend(pack.clone());
         self.plan.replacements.push(Replacement { sources, pack });
     }
-}
-
-/// Sorts runs, and joins those that touch or overlap.
-fn join(runs: &mut Vec<IdRange>) {
-    runs.sort_unstable();
-    runs.dedup_by(|next, kept| {
-        let touches = next.start <= kept.end;
-        if touches {
-            kept.end = kept.end.max(next.end);
-        }
-        touches
-    });
 }

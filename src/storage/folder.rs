@@ -82,14 +82,43 @@ impl Folder {
         self.open_if_present(name)?.ok_or_else(|| self.damage(name, None, "the file is missing"))
     }
 
-    pub fn open_store(&self) -> io::Result<Box<dyn Store>> {
-        let path = self.path(Name::Checkpoint);
-        self.0.disk.create_dir(&path)?;
-        self.0.disk.open_store(&path)
+    pub fn open_store(&self) -> Result<Box<dyn Store>> {
+        use io::ErrorKind::*;
+        self.create_dir(Name::Checkpoint)?;
+        self.0.disk.open_store(&self.path(Name::Checkpoint)).map_err(|cause| match cause.kind() {
+            InvalidData | InvalidInput | UnexpectedEof | Unsupported | NotFound | Other => {
+                self.damage(Name::Checkpoint, None, cause)
+            }
+            _ => self.fault("open", Name::Checkpoint, cause),
+        })
     }
 
-    pub fn has_store(&self) -> Result<bool> {
-        Ok(!self.list_dir(&self.path(Name::Checkpoint))?.is_empty())
+    /// Whether `dir` is there, with something in it.
+    pub fn is_occupied(&self, dir: Name) -> Result<bool> {
+        Ok(!self.list_dir(&self.path(dir))?.is_empty())
+    }
+
+    pub fn create_dir(&self, dir: Name) -> Result<()> {
+        self.0.disk.create_dir(&self.path(dir)).map_err(|cause| self.fault("create", dir, cause))
+    }
+
+    /// Moves those of `names` that are there into `dir`, for good.
+    pub fn move_into(&self, names: &[Name], dir: Name) -> Result<()> {
+        for &name in names {
+            let from = self.path(name);
+            match self
+                .0
+                .disk
+                .rename(&from, &self.path(dir).join(from.file_name().unwrap_or_default()))
+            {
+                Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                    return Err(self.fault("move", name, cause));
+                }
+                _ => {}
+            }
+        }
+        self.0.disk.sync_dir(&self.path(dir)).map_err(|cause| self.fault("sync", dir, cause))?;
+        self.sync_names()
     }
 
     /// Writes a small file under its name in one step that a crash cannot tear.

@@ -22,8 +22,15 @@ pub trait Snapshot {
     fn counters(&self) -> Counters;
     /// Those that differ from the last checkpoint.
     fn changed_queues(&self) -> Vec<(QueueId, QueueImage)>;
-    /// Visits every message within `ids` that any queue has, perhaps more than once.
-    fn live(&self, ids: IdRange, index: &Tables, visit: &mut dyn FnMut(IdRange)) -> Result<()>;
+    /// Visits every message within `ids` that any queue has, once for each such queue.
+    fn live(
+        &self,
+        ids: IdRange,
+        index: &Tables,
+        visit: &mut dyn FnMut(QueueId, IdRange),
+    ) -> Result<()>;
+    /// How many messages were found damaged at delivery.
+    fn set_aside(&self) -> u64;
 }
 
 pub struct Checkpointed {
@@ -59,7 +66,9 @@ impl Keeper {
         let tables = self.tables.with(frozen, files, next_file)?;
         next_file += 1;
 
-        let live = |ids, visit: &mut dyn FnMut(IdRange)| snapshot.live(ids, &tables, visit);
+        let live = |ids, visit: &mut dyn FnMut(IdRange)| {
+            snapshot.live(ids, &tables, &mut |_, run| visit(run))
+        };
         let allowance = if frugal { 0 } else { files.tuning.checkpoint_bytes };
         let plan = Compaction::new(files, &self.reader, &live, cut.sealed)
             .run(allowance, &mut next_file)?;
@@ -68,6 +77,7 @@ impl Keeper {
             checkpoint::write_copy(
                 files,
                 self.checkpoints.catalog(&cut.catalog)?,
+                snapshot.counters(),
                 cut.position.after,
             )?;
         }

@@ -4,6 +4,7 @@
 //! the [`Log`] writes, a [`Reader`] reads messages back, and the [`Keeper`] does the chores.
 //! The [`Index`] and the [`Cache`] do no I/O, and stay with the broker's state.
 
+mod backup;
 mod cache;
 mod checkpoint;
 mod compact;
@@ -15,11 +16,15 @@ mod format;
 mod index;
 mod keeper;
 mod log;
+mod marker;
 mod name;
 mod open;
+mod repair;
+mod restore;
 mod space;
 mod tuning;
 
+pub use backup::Backup;
 pub use cache::Cache;
 pub use checkpoint::Saved;
 pub use error::{Result, StorageError};
@@ -28,5 +33,6 @@ pub use index::{Frozen, Index, NotLoaded, Page, Tables};
 pub use keeper::{Checkpointed, Keeper, Snapshot};
 pub use log::{Commit, Cut, Loaded, Log, Reader};
 pub use open::{Replay, Storage, open};
+pub use repair::{Loss, Offline, Report};
 pub use space::Space;
 pub use tuning::Tuning;

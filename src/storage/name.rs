@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// The subfolder for every [`Name`] from `Segment` on.
+/// The subfolder for the log, and for the files that change with it.
 pub const LOG_DIR: &str = "log";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,10 +24,16 @@ pub enum Name {
     Spare(u64),
     /// A copy of the catalog, so that the log alone is enough to salvage.
     Catalog,
+    /// What a repair found under that name.
+    OldCatalog,
     /// A file on its way to another name.
     Draft,
     /// The bytes of a commit that a crash cut short, by its number.
     Torn(u64),
+    /// A folder with what a repair replaced.
+    Kept(u64),
+    /// What that repair found, and what was lost.
+    Report(u64),
 }
 
 impl Name {
@@ -53,6 +59,9 @@ impl fmt::Display for Name {
             Self::Table(number) => write!(f, "{LOG_DIR}/{number:012}.table"),
             Self::Spare(number) => write!(f, "{LOG_DIR}/{number:012}.spare"),
             Self::Catalog => write!(f, "{LOG_DIR}/catalog"),
+            Self::Kept(number) => write!(f, "before-repair-{number}"),
+            Self::Report(number) => write!(f, "{}/report.txt", Self::Kept(*number)),
+            Self::OldCatalog => write!(f, "{LOG_DIR}/catalog.old"),
             Self::Draft => write!(f, "{LOG_DIR}/draft"),
             Self::Torn(commit) => write!(f, "{LOG_DIR}/{commit:012}.torn"),
         }

@@ -4,24 +4,25 @@ use std::{path::Path, sync::Arc};
 
 use super::{
     checkpoint::{self, CatalogChanges, Changes, Checkpoints, Root, Saved},
-    disk::{BLOCK, Disk},
-    error::{Result, StorageError},
+    disk::Disk,
+    error::Result,
     files::Files,
     folder::Folder,
-    format::FORMAT,
     index::{Index, Tables},
-    keeper::Keeper,
-    log::{self, CommitNumber, Header, Log, Position, Reader, SegmentId, Tail},
+    keeper::{Keeper, Snapshot},
+    log::{self, CommitNumber, FileInfo, Header, Log, Position, Reader, SegmentId, Tail},
+    marker,
     name::Name,
     space,
     tuning::Tuning,
 };
 use crate::model::{Counters, Record};
 
-const MARKER_PREFIX: &str = "Leveret data folder, format ";
-
 /// The state that recovery rebuilds.
 pub trait Replay {
+    type Snapshot: Snapshot + 'static;
+
+    fn snapshot(&mut self) -> Self::Snapshot;
     fn restore(&mut self, saved: Saved);
     fn apply(&mut self, record: &Record, index: &mut Index);
 }
@@ -45,7 +46,7 @@ pub fn open(
 ) -> Result<Storage> {
     let folder = Folder::lock(disk, path)?;
     let mut random = fastrand::Rng::with_seed(seed);
-    let is_set_up = read_marker(&folder)?;
+    let is_set_up = marker::read(&folder)?;
     folder.create_log_dir()?;
     space::ensure_headroom(&folder, &tuning)?;
     let checkpoints = if is_set_up {
@@ -56,27 +57,8 @@ pub fn open(
     recover(folder, checkpoints, tuning, random, state)?.resume()
 }
 
-/// Whether the folder is set up. Refuses a newer format.
-pub(super) fn read_marker(folder: &Folder) -> Result<bool> {
-    let Some(file) = folder.open_if_present(Name::Marker)? else { return Ok(false) };
-    let text = file.read(0..BLOCK)?;
-    let format =
-        str::from_utf8(&text).ok().and_then(|text| text.trim_end().strip_prefix(MARKER_PREFIX));
-    match format.and_then(|format| format.parse().ok()) {
-        Some(FORMAT) => Ok(true),
-        Some(found) if found > FORMAT => {
-            Err(StorageError::NewerFormat { folder: folder.root().into(), found, known: FORMAT })
-        }
-        _ => Err(folder.damage(Name::Marker, None, "it does not name a format")),
-    }
-}
-
-pub(super) fn write_marker(folder: &Folder) -> Result<()> {
-    folder.write_whole(Name::Marker, format!("{MARKER_PREFIX}{FORMAT}\n").as_bytes())
-}
-
 pub(super) fn open_checkpoints(folder: &Folder) -> Result<Checkpoints> {
-    if !folder.has_store()? {
+    if !folder.is_occupied(Name::Checkpoint)? {
         return Err(folder.damage(Name::Checkpoint, None, "it is missing"));
     }
     Checkpoints::open(folder)
@@ -97,7 +79,7 @@ fn set_up(files: Files) -> Result<Checkpoints> {
     }
     let after = CommitNumber(0);
     let (_, header) = log::begin_segment(&files, 1, after.next())?;
-    checkpoint::write_copy(&files, Vec::new(), after)?;
+    checkpoint::write_copy(&files, Vec::new(), Counters::default(), after)?;
     let root = Root {
         number: 0,
         identity: files.identity,
@@ -110,7 +92,7 @@ fn set_up(files: Files) -> Result<Checkpoints> {
     let nothing = Changes { catalog: CatalogChanges::default(), queues: Vec::new(), files: &[] };
     checkpoints.save(&root, nothing)?;
     folder.sync_names()?;
-    write_marker(folder)?;
+    marker::write(folder)?;
     Ok(checkpoints)
 }
 
@@ -128,17 +110,11 @@ pub(super) fn recover(
     random: fastrand::Rng,
     state: &mut impl Replay,
 ) -> Result<Recovered> {
-    let loaded = checkpoints.load()?;
-    let (root, saved) =
-        loaded.ok_or_else(|| folder.damage(Name::Checkpoint, None, "it is empty"))?;
+    let (root, saved) = load(&folder, &mut checkpoints)?;
     // A killed process may have left names that a power cut would still undo.
     folder.sync_names()?;
     let sealed = checkpoints.files();
-    for info in &sealed {
-        let file = folder.open(info.name)?;
-        Header::expect(&file, root.identity, Some(info.salt))?;
-        log::expect_length(&file, info.length)?;
-    }
+    sealed.iter().try_for_each(|info| expect_sealed(&folder, root.identity, info))?;
     let tables = Tables::open(&folder, &root.tables)?;
     let files = Arc::new(Files::new(folder, tuning, root.identity, random));
     files.map.lock().sealed = sealed;
@@ -152,8 +128,18 @@ pub(super) fn recover(
     Ok(Recovered { keeper, index, tail })
 }
 
+pub(super) fn load(folder: &Folder, checkpoints: &mut Checkpoints) -> Result<(Root, Saved)> {
+    checkpoints.load()?.ok_or_else(|| folder.damage(Name::Checkpoint, None, "it is empty"))
+}
+
+pub(super) fn expect_sealed(folder: &Folder, identity: u64, info: &FileInfo) -> Result<()> {
+    let file = folder.open(info.name)?;
+    Header::expect(&file, identity, Some(info.salt))?;
+    log::expect_length(&file, info.length)
+}
+
 impl Recovered {
-    fn resume(self) -> Result<Storage> {
+    pub fn resume(self) -> Result<Storage> {
         let Self { mut keeper, index, tail } = self;
         let (files, folder) = (&keeper.files, &keeper.files.folder);
         for name in folder.list()? {

@@ -3,7 +3,7 @@
 //! A sync over written blocks is about twice as fast as one that grows a file, so a segment with
 //! nothing live in it becomes a spare, and then a new segment.
 
-use std::io;
+use std::{io, sync::Arc};
 
 use super::{
     disk::{Aligned, BLOCK},
@@ -125,6 +125,7 @@ impl Files {
         let mut kept = Vec::new();
         for &name in names {
             let wanted = matches!(name, Name::Segment(_))
+                && Arc::strong_count(&self.backups) == 1
                 && self.spares.lock().count() + kept.len() < spares;
             match self.folder.open_if_present(name)? {
                 Some(mut file) if wanted => {

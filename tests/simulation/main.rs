@@ -2,8 +2,10 @@
 //!
 //! `SEEDS=123` replays one seed, and `SEEDS=0..100000` runs as many as you like.
 
+mod backup;
 mod clients;
 mod crashes;
+mod damage;
 mod disk;
 mod model;
 mod server;

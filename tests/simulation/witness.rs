@@ -38,10 +38,6 @@ impl Witness {
         );
     }
 
-    pub fn body(&self, id: MessageId) -> &[u8] {
-        &self.published[&id].0.body
-    }
-
     /// Returns the number of the effect that published it.
     pub fn delivered(&mut self, delivery: &Delivery, now: Uptime, held_until: Uptime) -> usize {
         let Delivery { receipt, attempt, redelivered, .. } = *delivery;

@@ -1,17 +1,18 @@
 //! One run: a disk, a server, its clients, a virtual clock and the faults, all from one seed.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use fastrand::Rng;
 use leveret::{
     model::{Now, Timestamp, Uptime},
-    storage::{self, StorageError},
+    storage::{self, Offline, StorageError},
 };
 
 use crate::{
     clients::Clients,
     disk::{Fault, SimDisk},
-    server::{Server, TUNING},
+    model::{Contents, Model},
+    server::{FOLDER, Server, TUNING},
 };
 
 /// Steps without an end mean a livelock.
@@ -122,6 +123,24 @@ impl World {
         self.clients.model.recover(contents);
         self.server = Some(server);
         Ok(())
+    }
+
+    /// Starts after a repair, which the model cannot foresee, and returns what the server has.
+    pub fn start_afresh(&mut self) -> Contents {
+        let (server, contents) = Server::start(&self.disk, self.random.u64(..), self.now).unwrap();
+        self.clients.model = Model::of(contents.clone(), usize::MAX / 2);
+        self.clients.witness.forget_settlements();
+        self.server = Some(server);
+        contents
+    }
+
+    pub fn offline(&mut self) -> Offline {
+        Offline {
+            disk: Arc::new(self.disk.clone()),
+            path: FOLDER.into(),
+            tuning: TUNING,
+            seed: self.random.u64(..),
+        }
     }
 
     pub fn pass(&mut self, time: Duration) {

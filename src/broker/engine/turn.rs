@@ -4,7 +4,7 @@ use super::{Core, Mark, upkeep::Chore};
 use crate::{
     broker::state::StateSnapshot,
     model::{MessageId, Now, Uptime},
-    storage::{self, Commit, Frozen, Log, Space},
+    storage::{self, Commit, Frozen, Log, Replay, Space},
 };
 
 /// One turn of the writer: [`Turn::write`], [`Core::written`], [`Turn::finish`], [`Core::finished`].

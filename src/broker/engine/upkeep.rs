@@ -1,12 +1,14 @@
 //! When to checkpoint, free, witness and measure, and when publishers must wait or be refused.
 
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
+
+use tokio::sync::oneshot;
 
 use super::{Core, Halt};
 use crate::{
     broker::state::StateSnapshot,
     model::{Error, Now, Uptime},
-    storage::{self, Checkpointed, Cut, Frozen, Keeper, Space, Tuning},
+    storage::{self, Backup, Checkpointed, Cut, Frozen, Keeper, Space, Tuning},
 };
 
 /// How soon after the last commit an empty one vouches for it.
@@ -20,7 +22,10 @@ pub enum Chore {
     Checkpoint { snapshot: StateSnapshot, frozen: Frozen, cut: Cut, frugal: bool },
     Free { frugal: bool },
     WriteSpare,
+    Backup(BackupRequest),
 }
+
+pub type BackupRequest = oneshot::Sender<storage::Result<Backup>>;
 
 pub struct ChoreDone(Option<Checkpointed>);
 
@@ -32,6 +37,11 @@ impl Chore {
             }
             Self::Free { frugal } => keeper.free(frugal).map(|()| None),
             Self::WriteSpare => keeper.write_spare().map(|()| None),
+            Self::Backup(request) => {
+                // If it fails, that is the client's news, and no reason to stop the server.
+                _ = request.send(keeper.backup());
+                Ok(None)
+            }
         }
         .map(ChoreDone)
     }
@@ -61,6 +71,7 @@ pub struct Upkeep {
     tuning: Tuning,
     stage: Stage,
     chore: Option<Chore>,
+    backups: VecDeque<BackupRequest>,
     frugal: bool,
     checkpoint_due: Option<Uptime>,
     witness_due: Option<Uptime>,
@@ -80,6 +91,7 @@ impl Upkeep {
             tuning,
             stage: Stage::Saved(checkpoint),
             chore: None,
+            backups: VecDeque::new(),
             frugal: false,
             checkpoint_due: None,
             witness_due: None,
@@ -204,13 +216,18 @@ impl Upkeep {
         }
         if let Some(chore) = chore {
             self.start(chore);
+        } else if self.stage == Stage::Idle
+            && let Some(request) = self.backups.pop_front()
+        {
+            self.start(Chore::Backup(request));
         } else if self.stage == Stage::Idle && std::mem::take(&mut self.space.wants_spare) {
             self.start(Chore::WriteSpare);
         }
     }
 
     fn next_checkpoint(&self, stopping: bool) -> Option<Uptime> {
-        self.checkpoint_due.filter(|_| self.stage == Stage::Idle && !stopping)
+        self.checkpoint_due
+            .filter(|_| self.stage == Stage::Idle && self.backups.is_empty() && !stopping)
     }
 
     /// Returns whether it is frugal: the log is quiet, or the disk is full.
@@ -241,6 +258,13 @@ impl Upkeep {
 }
 
 impl Core {
+    /// The backup will have everything that is confirmed by now.
+    pub fn request_backup(&mut self, request: BackupRequest) {
+        self.upkeep.backups.push_back(request);
+        // That brings on a turn, and the end of a turn is where chores start.
+        self.upkeep.must_measure = true;
+    }
+
     pub fn has_chore(&self) -> bool {
         self.upkeep.chore.is_some()
     }

@@ -84,6 +84,10 @@ impl State {
     pub fn apply(&mut self, record: &Record, index: &mut impl WriteIndex) {
         match record {
             Record::Started { counters } => self.counters = *counters,
+            Record::Doubted => {
+                let below = self.counters.message;
+                self.queues.values_mut().for_each(|slot| slot.queue_mut().doubt(below));
+            }
             Record::Defined { definition } => self.define(definition),
             Record::Removed { definition } => self.remove(definition, index),
             Record::Published { route, messages } => {
@@ -112,7 +116,7 @@ impl State {
     pub fn must_last(&self, record: &Record) -> bool {
         let lasts = |id: &QueueId| self.slot(*id).is_some_and(Slot::survives_restart);
         match record {
-            Record::Started { .. } => true,
+            Record::Started { .. } | Record::Doubted => true,
             Record::Published { route, .. } => route.iter().any(lasts),
             Record::Changed { queue, .. } => lasts(queue),
             Record::Defined { definition } | Record::Removed { definition } => {

@@ -11,9 +11,6 @@ use crate::{
     routing::Router,
 };
 
-/// More ids than can be handed out and not yet be in the log.
-const UNLOGGED_IDS: u64 = 1 << 32;
-
 struct Removal<'a> {
     vhost: &'a str,
     router: &'a Router,
@@ -132,7 +129,7 @@ impl State {
     /// Ids jump to the clock, and ids never outrun it, so a folder restored from a backup does not
     /// repeat those that its original went on to use.
     pub fn start(&self, now: Timestamp) -> Vec<Record> {
-        let jump = |next: u64| (next + UNLOGGED_IDS).max(now.unix_nanos());
+        let jump = |next: u64| (next + Counters::START_GAP).max(now.unix_nanos());
         let Counters { message, serial, queue } = self.counters;
         let counters =
             Counters { message: MessageId(jump(message.0)), serial: Serial(jump(serial.0)), queue };

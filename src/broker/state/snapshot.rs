@@ -15,19 +15,6 @@ pub struct StateSnapshot {
     queues: Vec<(QueueId, Arc<Queue>, bool)>,
 }
 
-impl State {
-    /// Copies no queue: it shares them.
-    pub fn snapshot(&mut self) -> StateSnapshot {
-        let queues = self
-            .queues
-            .iter_mut()
-            .map(|(id, slot)| (*id, Arc::clone(&slot.queue), std::mem::take(&mut slot.changed)));
-        let mut queues: Vec<_> = queues.collect();
-        queues.sort_unstable_by_key(|(id, ..)| *id);
-        StateSnapshot { counters: self.counters, queues }
-    }
-}
-
 impl Snapshot for StateSnapshot {
     fn counters(&self) -> Counters {
         self.counters
@@ -42,13 +29,32 @@ impl Snapshot for StateSnapshot {
         &self,
         ids: IdRange,
         index: &Tables,
-        mut visit: &mut dyn FnMut(IdRange),
+        visit: &mut dyn FnMut(QueueId, IdRange),
     ) -> storage::Result<()> {
-        self.queues.iter().try_for_each(|(_, queue, _)| queue.live(ids, index, &mut visit))
+        self.queues
+            .iter()
+            .try_for_each(|(id, queue, _)| queue.live(ids, index, &mut |run| visit(*id, run)))
+    }
+
+    fn set_aside(&self) -> u64 {
+        self.queues.iter().map(|(_, queue, _)| queue.damaged()).sum()
     }
 }
 
 impl Replay for State {
+    type Snapshot = StateSnapshot;
+
+    /// Copies no queue: it shares them.
+    fn snapshot(&mut self) -> StateSnapshot {
+        let queues = self
+            .queues
+            .iter_mut()
+            .map(|(id, slot)| (*id, Arc::clone(&slot.queue), std::mem::take(&mut slot.changed)));
+        let mut queues: Vec<_> = queues.collect();
+        queues.sort_unstable_by_key(|(id, ..)| *id);
+        StateSnapshot { counters: self.counters, queues }
+    }
+
     fn restore(&mut self, saved: Saved) {
         saved.definitions.iter().for_each(|definition| self.define(definition));
         for (id, image) in saved.queues {

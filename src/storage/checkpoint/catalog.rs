@@ -2,7 +2,7 @@
 
 use super::{CATALOG, queue_key};
 use crate::{
-    model::{Definition, Record},
+    model::{Counters, Definition, Record},
     storage::{
         disk::{BLOCK, Batch},
         error::Result,
@@ -32,6 +32,11 @@ impl CatalogChanges {
         }
     }
 
+    /// What is defined, each after those that it refers to.
+    pub fn definitions(&self) -> impl Iterator<Item = Definition> {
+        self.0.values().filter_map(|value| format::decode(value.as_ref()?))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -51,9 +56,15 @@ fn key(definition: &Definition) -> Vec<u8> {
 
 /// Writes the catalog as of the commit `after`, in the log's own format. With the segments that
 /// follow, it gives the whole catalog when sled is lost.
-pub fn write_copy(files: &Files, definitions: Vec<Definition>, after: CommitNumber) -> Result<()> {
+pub fn write_copy(
+    files: &Files,
+    definitions: Vec<Definition>,
+    counters: Counters,
+    after: CommitNumber,
+) -> Result<()> {
     let salt = files.new_salt();
     let mut appender = Appender::new(files.folder.create(Name::Draft)?, salt, BLOCK, after);
+    appender.push_record(&Record::Started { counters });
     for definition in definitions {
         appender.push_record(&Record::Defined { definition });
     }

@@ -80,12 +80,7 @@ fn queue_key(id: QueueId) -> Vec<u8> {
 
 impl Checkpoints {
     pub fn open(folder: &Folder) -> Result<Self> {
-        let store = folder.open_store().map_err(|cause| match cause.kind() {
-            std::io::ErrorKind::InvalidData | std::io::ErrorKind::UnexpectedEof => {
-                folder.damage(Name::Checkpoint, None, cause)
-            }
-            _ => folder.fault("open", Name::Checkpoint, cause),
-        })?;
+        let store = folder.open_store()?;
         Ok(Self { folder: folder.clone(), store, digest: 0, files: BTreeMap::new() })
     }
 
@@ -176,7 +171,16 @@ impl Checkpoints {
         self.store.commit(batch)
     }
 
-    fn entries(&self, prefix: &[u8]) -> Result<Entries> {
+    /// Replaces everything with entries that another store had.
+    pub fn import(&mut self, entries: Entries) -> Result<()> {
+        let mut batch: Batch = self.entries(&[])?.into_keys().map(|key| (key, None)).collect();
+        batch.extend(entries.into_iter().map(|(key, value)| (key, Some(value))));
+        self.store
+            .commit(batch)
+            .map_err(|cause| self.folder.fault("write", Name::Checkpoint, cause))
+    }
+
+    pub fn entries(&self, prefix: &[u8]) -> Result<Entries> {
         self.store
             .entries(prefix)
             .map_err(|cause| self.folder.damage(Name::Checkpoint, None, cause))

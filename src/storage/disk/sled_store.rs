@@ -1,6 +1,10 @@
 //! sled as the checkpoint store: one thread, one tree, and no flush but ours.
 
-use std::{io, path::Path};
+use std::{
+    io,
+    panic::{self, AssertUnwindSafe},
+    path::Path,
+};
 
 use super::{Batch, Entries, Store};
 
@@ -11,6 +15,13 @@ const CACHE_BYTES: usize = 4 << 20;
 /// `None` once a flush has failed: dropping sled flushes again, and that may hang.
 pub struct SledStore(Option<sled::Db<LEAF_FANOUT>>);
 
+/// sled answers some damage with a panic.
+fn distrusting<T>(read: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let caught = panic::catch_unwind(AssertUnwindSafe(read));
+    caught
+        .unwrap_or_else(|_| Err(io::Error::new(io::ErrorKind::InvalidData, "sled cannot read it")))
+}
+
 impl SledStore {
     pub fn open(path: &Path) -> io::Result<Self> {
         let config = sled::Config::new()
@@ -18,7 +29,7 @@ impl SledStore {
             .flush_every_ms(None)
             .cache_capacity_bytes(CACHE_BYTES)
             .zstd_compression_level(1);
-        Ok(Self(Some(config.open()?)))
+        Ok(Self(Some(distrusting(|| config.open())?)))
     }
 
     fn db(&self) -> io::Result<&sled::Db<LEAF_FANOUT>> {
@@ -32,8 +43,10 @@ impl Store for SledStore {
     }
 
     fn entries(&self, prefix: &[u8]) -> io::Result<Entries> {
-        let entries = self.db()?.scan_prefix(prefix);
-        entries.map(|entry| entry.map(|(key, value)| (key.to_vec(), value.to_vec()))).collect()
+        let db = self.db()?;
+        let copy =
+            |(key, value): (sled::InlineArray, sled::InlineArray)| (key.to_vec(), value.to_vec());
+        distrusting(|| db.scan_prefix(prefix).map(|entry| entry.map(copy)).collect())
     }
 
     fn commit(&mut self, batch: Batch) -> io::Result<()> {

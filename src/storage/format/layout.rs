@@ -130,6 +130,9 @@ layout!(enum Name {
     8 => Lock,
     9 => Ballast,
     10 => Checkpoint,
+    11 => Kept(number),
+    12 => Report(number),
+    13 => OldCatalog,
 });
 
 layout!(struct Key { queue, section, position });

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     Frozen,
-    memtable::Hidden,
+    memtable::{Hidden, Memtable},
     merge::{self, Layer},
     table::{Page, Table, TableInfo, TableWriter},
 };
@@ -22,27 +22,35 @@ use crate::{
 };
 
 /// The index as of a checkpoint, newest table first. Reads wait for the disk.
-#[derive(Default)]
-pub struct Tables(
-    pub(super) Vec<Arc<Table>>,
+#[derive(Default, Clone)]
+pub struct Tables {
+    pub(super) list: Vec<Arc<Table>>,
+    /// Changes on top of them, for a check that must write nothing.
+    unwritten: Option<Arc<Memtable>>,
     /// The page last read from each table. Queues are read in order, so the next often needs it.
-    RefCell<Vec<(u64, usize, Page)>>,
-);
-
-impl Clone for Tables {
-    fn clone(&self) -> Self {
-        Self(self.0.clone(), RefCell::default())
-    }
+    last_read: RefCell<Vec<(u64, usize, Page)>>,
 }
 
 impl Tables {
     pub(in crate::storage) fn open(folder: &Folder, infos: &[TableInfo]) -> Result<Self> {
         let tables = infos.iter().map(|info| Table::open(folder, info.clone()).map(Arc::new));
-        Ok(Self(tables.collect::<Result<_>>()?, RefCell::default()))
+        Ok(Self { list: tables.collect::<Result<_>>()?, ..Self::default() })
+    }
+
+    /// Reads every page.
+    pub(in crate::storage) fn verify(&self) -> Result<()> {
+        let verify = |table: &Arc<Table>| {
+            (0..table.footer.pages.len()).try_for_each(|page| table.read_page(page).map(drop))
+        };
+        self.list.iter().try_for_each(verify)
+    }
+
+    pub(in crate::storage) fn under(self, frozen: Frozen) -> Self {
+        Self { unwritten: Some(frozen.0), ..self }
     }
 
     pub(in crate::storage) fn infos(&self) -> Vec<TableInfo> {
-        self.0.iter().map(|table| table.info.clone()).collect()
+        self.list.iter().map(|table| table.info.clone()).collect()
     }
 
     /// These tables with `frozen` on top. What it writes is the table `number`.
@@ -56,7 +64,7 @@ impl Tables {
             return Ok(self.clone());
         }
         let mut layers = vec![Layer::Memory(&frozen.0)];
-        layers.extend(self.0.iter().map(Layer::Disk));
+        layers.extend(self.list.iter().map(Layer::Disk));
         let merged =
             tables_to_merge(&layers, files.folder.free_bytes()? / 2, files.tuning.page_bytes);
         let (layers, older) = layers.split_at(1 + merged);
@@ -74,8 +82,8 @@ impl Tables {
             Ok(ControlFlow::Continue(()))
         })?;
         let tables =
-            [Arc::new(writer.finish()?)].into_iter().chain(self.0[merged..].iter().cloned());
-        Ok(Self(tables.collect(), RefCell::default()))
+            [Arc::new(writer.finish()?)].into_iter().chain(self.list[merged..].iter().cloned());
+        Ok(Self { list: tables.collect(), ..Self::default() })
     }
 }
 
@@ -121,9 +129,10 @@ impl ReadIndex for Tables {
         keys: Range<Key>,
         mut visit: impl FnMut(Key, &Entry) -> ControlFlow<()>,
     ) -> Result<()> {
-        let layers: Vec<_> = self.0.iter().map(Layer::Disk).collect();
+        let unwritten = self.unwritten.iter().map(|memtable| Layer::Memory(memtable));
+        let layers: Vec<_> = unwritten.chain(self.list.iter().map(Layer::Disk)).collect();
         let read = |table: &Arc<Table>, number| {
-            let (mut last, id) = (self.1.borrow_mut(), table.info.number);
+            let (mut last, id) = (self.last_read.borrow_mut(), table.info.number);
             if let Some((.., page)) = last.iter().find(|last| (last.0, last.1) == (id, number)) {
                 return Ok(page.clone());
             }

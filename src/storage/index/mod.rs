@@ -65,7 +65,7 @@ impl NotLoaded {
 impl Index {
     pub(super) fn new(tables: &Tables, tuning: &Tuning) -> Self {
         let pages = RefCell::new(LruCache::new(tuning.cached_pages));
-        Self { active: Memtable::default(), frozen: None, tables: tables.0.clone(), pages }
+        Self { active: Memtable::default(), frozen: None, tables: tables.list.clone(), pages }
     }
 
     pub fn add_page(&mut self, wanted: &NotLoaded, page: Page) {
@@ -89,7 +89,7 @@ impl Index {
 
     /// Switches to tables that have what was frozen.
     pub fn thaw(&mut self, tables: Tables) {
-        (self.frozen, self.tables) = (None, tables.0);
+        (self.frozen, self.tables) = (None, tables.list);
     }
 
     fn older_layers(&self) -> impl Iterator<Item = Layer<'_>> {

@@ -49,14 +49,19 @@ impl Header {
     /// The header of a file that should belong to this folder, and have this salt if one is known.
     pub fn expect(file: &File, identity: u64, salt: Option<Salt>) -> Result<Self> {
         let header = Self::read(file)?;
-        if header.identity != identity {
-            return Err(file.damage(0, "it belongs to another data folder"));
-        }
-        if header.name != file.name() || salt.is_some_and(|salt| salt != header.salt) {
-            return Err(file.damage(0, "it is not the file that was written under this name"));
-        }
+        header.check(file, identity, salt)?;
         expect_length(file, header.length)?;
         Ok(header)
+    }
+
+    pub fn check(&self, file: &File, identity: u64, salt: Option<Salt>) -> Result<()> {
+        if self.identity != identity {
+            return Err(file.damage(0, "it belongs to another data folder"));
+        }
+        if self.name != file.name() || salt.is_some_and(|salt| salt != self.salt) {
+            return Err(file.damage(0, "it is not the file that was written under this name"));
+        }
+        Ok(())
     }
 }
 

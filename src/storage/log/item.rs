@@ -22,6 +22,7 @@ const REMOVED: u8 = 5;
 const STARTED: u8 = 6;
 const CHECKPOINTED: u8 = 7;
 const SEAL: u8 = 8;
+const DOUBTED: u8 = 9;
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct CommitNumber(pub u64);
@@ -128,6 +129,7 @@ impl Item {
             DEFINED => Self::Record(Record::Defined { definition: format::decode(fields)? }),
             REMOVED => Self::Record(Record::Removed { definition: format::decode(fields)? }),
             STARTED => Self::Record(Record::Started { counters: format::decode(fields)? }),
+            DOUBTED => Self::Record(Record::Doubted),
             CHECKPOINTED => Self::Checkpointed(format::decode(fields)?),
             SEAL => Self::Seal(format::decode(fields)?),
             _ => return None,
@@ -159,6 +161,7 @@ pub fn push_record(
         Record::Changed { queue, change } => _ = frames.push((CHANGED, queue, change), &[]),
         Record::Defined { definition } => _ = frames.push((DEFINED, definition), &[]),
         Record::Removed { definition } => _ = frames.push((REMOVED, definition), &[]),
+        Record::Doubted => _ = frames.push(DOUBTED, &[]),
         Record::Started { counters } => _ = frames.push((STARTED, counters), &[]),
     }
 }

@@ -76,6 +76,8 @@ pub struct FileMap {
     /// The segment that is being written.
     pub active: Option<(Name, Salt)>,
     pub contents: Contents,
+    /// How much of it is on the device, if any commit is.
+    pub synced: Option<u64>,
     released: u64,
 }
 
@@ -88,6 +90,7 @@ impl FileMap {
             let end = self.sealed.last().map_or(MessageId(0), |last| last.ids.end);
             ids = IdRange { start: end, end };
         }
+        self.synced = None;
         let released = std::mem::take(&mut self.released);
         self.sealed.push(FileInfo { name, salt, length, seal, ids, usage, released });
     }

@@ -84,6 +84,7 @@ impl Log {
 
         let mut map = self.files.map.lock();
         self.appender.list_messages(&mut map.contents, self.files.tuning.read_unit_bytes);
+        map.synced = Some(written.end);
         commit.records.iter().for_each(|record| map.account(record));
         drop(map);
         let witness = commit.records.is_empty() && commit.checkpointed.is_none();

@@ -6,13 +6,16 @@ mod producing;
 use fastrand::Rng;
 use leveret::{
     broker::{Caller, Core, Halt, engine::Mark},
-    model::{DEFAULT_VHOST, Error, Now, OwnerId},
+    model::{Action, DEFAULT_VHOST, Error, Now, OwnerId},
 };
 
 use crate::{model::Model, server::Server, witness::Witness};
 use consuming::{Consumer, Holding, Settling};
 
 const QUEUES: [&str; 5] = ["a", "b", "c", "d", "transient"];
+
+/// The settlements that a request applied.
+type Applied = Vec<(Holding, Action)>;
 
 pub struct Clients {
     pub model: Model,
@@ -21,7 +24,7 @@ pub struct Clients {
     /// Of 100 actions, how many publish.
     appetite: u32,
     /// Answers on their way, each with the effect that it confirms.
-    answers: Vec<(Mark, usize, Vec<(Holding, leveret::model::Action)>)>,
+    answers: Vec<(Mark, usize, Applied)>,
     consumers: Vec<Consumer>,
     /// Receipts in hand, and some that were settled long ago.
     holdings: Vec<Holding>,

@@ -1,0 +1,53 @@
+//! The `Admin` service.
+
+use bytes::Bytes;
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use tokio::sync::oneshot;
+use tonic::{Request, Response, Status};
+
+use super::{Service, call::Call, generated::admin_server::Admin};
+use crate::{
+    api::{BackupRequest, BackupResponse},
+    model::{Error, limits::MIB},
+    storage::StorageError,
+};
+
+const PIECE_BYTES: usize = 2 * MIB;
+
+fn failed(error: StorageError) -> Status {
+    Error::BackupFailed(error.to_string()).into()
+}
+
+#[tonic::async_trait]
+impl Admin for Service {
+    type BackupStream = BoxStream<'static, Result<BackupResponse, Status>>;
+
+    async fn backup(
+        &self,
+        request: Request<BackupRequest>,
+    ) -> Result<Response<Self::BackupStream>, Status> {
+        let open = Call::of(request)?.0.count_as_stream()?;
+        let (request, backup) = oneshot::channel();
+        self.broker.tell(|core| core.request_backup(request));
+        let backup = backup.await.map_err(|_| Error::ShuttingDown)?.map_err(failed)?;
+        let expected_bytes = backup.expected_bytes();
+        let pieces = stream::try_unfold(
+            (backup, Bytes::new(), open),
+            move |(mut backup, mut frame, open)| async move {
+                if frame.is_empty() {
+                    // Each read borrows a thread, so a client that stalls holds none.
+                    let read = tokio::task::spawn_blocking(move || (backup.next(), backup));
+                    let (next, rest) = read.await.map_err(|_| Error::ShuttingDown)?;
+                    let Some(next) = next else { return Ok(None) };
+                    (frame, backup) = (next.map_err(failed)?.into(), rest);
+                }
+                let data = frame.split_to(frame.len().min(PIECE_BYTES));
+                Ok(Some((BackupResponse { data, expected_bytes }, (backup, frame, open))))
+            },
+        );
+        Ok(pieces.boxed().into())
+    }
+}

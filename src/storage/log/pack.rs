@@ -1,0 +1,62 @@
+//! Writes a pack: messages in the log's own format, in a file no larger than they need.
+
+use super::{Appender, CommitNumber, Contents, FileInfo, Header};
+use crate::{
+    model::{QueueId, StoredMessage},
+    storage::{disk::BLOCK, error::Result, files::Files, name::Name, space::PIECE_BYTES},
+};
+
+/// The header, the seal and padding: what even the smallest pack takes.
+pub const PACK_OVERHEAD: u64 = 4 * BLOCK;
+
+pub struct PackWriter<'a> {
+    files: &'a Files,
+    header: Header,
+    appender: Appender,
+    contents: Contents,
+}
+
+impl<'a> PackWriter<'a> {
+    /// `None` if the disk has no room for `bytes` of frames, and a checkpoint after them.
+    pub fn create(files: &'a Files, name: Name, bytes: u64) -> Result<Option<Self>> {
+        let length = bytes + bytes / 64 + PACK_OVERHEAD;
+        let file = files.folder.create(name)?;
+        if files.folder.free_bytes()? < length + files.tuning.ballast_bytes / 4
+            || !file.allocate(length)?
+        {
+            return Ok(None);
+        }
+        let header = Header {
+            identity: files.identity,
+            name,
+            salt: files.new_salt(),
+            first_commit: CommitNumber(1),
+            length,
+        };
+        let appender = Appender::new(file, header.salt, BLOCK, header.first_commit);
+        Ok(Some(Self { files, header, appender, contents: Contents::default() }))
+    }
+
+    /// Ids must rise.
+    pub fn push(&mut self, route: &[QueueId], message: &StoredMessage) -> Result<()> {
+        self.appender.push_message(route, message);
+        self.appender.list_messages(&mut self.contents, self.files.tuning.read_unit_bytes);
+        if self.appender.end() - self.appender.offset >= PIECE_BYTES {
+            self.appender.write()?;
+        }
+        Ok(())
+    }
+
+    /// Syncs the file, but not its name.
+    pub fn finish(self) -> Result<FileInfo> {
+        let Self { mut appender, header, contents: Contents { ids, usage, directory }, .. } = self;
+        appender.write()?;
+        appender.push_seal(None, directory);
+        let seal = appender.write()?;
+        let (file, length) = (appender.file, seal.end);
+        Header { length, ..header }.write(&file)?;
+        file.truncate(length)?;
+        file.sync()?;
+        Ok(FileInfo { name: header.name, salt: header.salt, length, seal, ids, usage, released: 0 })
+    }
+}

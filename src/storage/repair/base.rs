@@ -1,0 +1,103 @@
+//! The state as far as ordinary recovery gets: the checkpoint, and the log up to its first damage.
+
+use super::{Report, survey::Survey};
+use crate::{
+    model::Definition,
+    storage::{
+        checkpoint::{Root, Saved},
+        error::Result,
+        files::Files,
+        folder::Folder,
+        index::{Index, Tables},
+        keeper::Snapshot,
+        log::{self, FileInfo},
+        name::Name,
+        open::{self, Replay},
+    },
+};
+
+pub struct Loaded {
+    pub root: Root,
+    saved: Saved,
+    sealed: Vec<FileInfo>,
+    tables: Tables,
+}
+
+pub struct Base {
+    pub root: Root,
+    /// As of the checkpoint.
+    pub definitions: Vec<Definition>,
+    pub snapshot: Box<dyn Snapshot>,
+    pub tables: Tables,
+    sealed: Vec<Name>,
+}
+
+/// Closes sled again, so that a repair can move it.
+pub fn load(folder: &Folder) -> Result<Loaded> {
+    let mut checkpoints = open::open_checkpoints(folder)?;
+    let (root, saved) = open::load(folder, &mut checkpoints)?;
+    let tables = Tables::open(folder, &root.tables)?;
+    tables.verify()?;
+    Ok(Loaded { root, saved, sealed: checkpoints.files(), tables })
+}
+
+impl Base {
+    /// `None` if there is no checkpoint to trust.
+    pub fn recover<S: Replay + Default>(
+        files: &Files,
+        loaded: Option<Loaded>,
+        survey: &Survey,
+        report: &mut Report,
+    ) -> Result<Option<Self>> {
+        let objection = loaded.as_ref().and_then(|Loaded { root, .. }| {
+            let foreign =
+                (root.identity != survey.identity).then_some("it belongs to another data folder");
+            foreign.or((root.number < survey.noted).then_some("it is older than the log says"))
+        });
+        objection
+            .iter()
+            .for_each(|problem| report.add(&files.folder.damage(Name::Checkpoint, None, problem)));
+        let Some(Loaded { root, saved, sealed, tables }) = loaded.filter(|_| objection.is_none())
+        else {
+            report.remarks.push(
+                "Without the checkpoint, messages that were acked or purged may come back, and a \
+                 file that is missing cannot be told from one that was freed."
+                    .into(),
+            );
+            return Ok(None);
+        };
+        for info in &sealed {
+            report.note(open::expect_sealed(&files.folder, root.identity, info))?;
+        }
+        let (mut state, mut index) = (S::default(), Index::new(&tables, &files.tuning));
+        let definitions = saved.definitions.clone();
+        state.restore(saved);
+        let tail = log::replay(files, root.position, root.number, |record| {
+            state.apply(record, &mut index)
+        });
+        if report.note(tail)?.is_none() {
+            report.remarks.push(
+                "The log is damaged after its last checkpoint. What was published or declared in \
+                 the damaged part is lost, and what was acked, purged or deleted may come back."
+                    .into(),
+            );
+        }
+        let snapshot = Box::new(state.snapshot());
+        if snapshot.set_aside() > 0 {
+            report.problems.push(format!(
+                "messages that were set aside at delivery: {}",
+                snapshot.set_aside()
+            ));
+        }
+        let (tables, sealed) =
+            (tables.under(index.freeze()), sealed.iter().map(|file| file.name).collect());
+        Ok(Some(Self { root, definitions, snapshot, tables, sealed }))
+    }
+
+    /// Any other file is left over from a chore that a crash cut short.
+    pub fn needs(&self, name: Name) -> bool {
+        let is_tail =
+            matches!(name, Name::Segment(number) if number >= self.root.position.segment.number);
+        is_tail || name == Name::Catalog || self.sealed.contains(&name)
+    }
+}

@@ -1,0 +1,98 @@
+//! Verifies a folder, and rebuilds a damaged one from whatever is intact.
+//!
+//! A check is a repair that writes nothing. It goes in four steps:
+//!
+//! 1. `survey` reads every file, and finds which frames are intact.
+//! 2. `base` recovers the state as far as the checkpoint and the log can be trusted.
+//! 3. `history` adds the declarations and acks that are intact after that.
+//! 4. `salvage` gives each intact message to its queues, unless they are known to be done with it.
+//!
+//! In doubt, a message stays. So a repair can bring back settled messages, and it marks all of them
+//! as redelivered.
+
+mod base;
+mod history;
+mod rebuild;
+mod report;
+mod salvage;
+mod survey;
+
+use std::{path::PathBuf, sync::Arc};
+
+pub use report::{Loss, Report};
+
+use super::{
+    disk::Disk,
+    error::{Result, StorageError},
+    files::Files,
+    folder::Folder,
+    marker,
+    name::Name,
+    open::Replay,
+    tuning::Tuning,
+};
+use base::Base;
+use history::History;
+use rebuild::Rebuild;
+use survey::Survey;
+
+/// A folder that no server is using.
+pub struct Offline {
+    pub disk: Arc<dyn Disk>,
+    pub path: PathBuf,
+    pub tuning: Tuning,
+    /// For salts.
+    pub seed: u64,
+}
+
+/// Told how many bytes have been read, and how many there are to read.
+type Progress<'a> = &'a mut dyn FnMut(u64, u64);
+
+impl Offline {
+    /// With `repair`, also mends what it finds. A sound folder is left as it is.
+    pub fn check<S: Replay + Default>(self, repair: bool, progress: Progress) -> Result<Report> {
+        let folder = Folder::lock(self.disk, &self.path)?;
+        let mut report = Report::default();
+        match report.note(marker::read(&folder))? {
+            Some(false) if folder.list()?.is_empty() => {
+                return Err(StorageError::NotADataFolder(self.path));
+            }
+            Some(false) => report.add(&folder.damage(Name::Marker, None, "it is missing")),
+            _ => {}
+        }
+        let checkpoint = report.note(base::load(&folder))?;
+        let mut survey =
+            Survey::of(&folder, checkpoint.as_ref().map(|loaded| &loaded.root), progress)?;
+        let files =
+            Files::new(folder, self.tuning, survey.identity, fastrand::Rng::with_seed(self.seed));
+        let base = Base::recover::<S>(&files, checkpoint, &survey, &mut report)?;
+        survey.conclude(base.as_ref(), &files.folder, &mut report);
+        let mut history = History::read(&files.folder, &survey, base.as_ref(), &mut report)?;
+
+        // A first pass that writes nothing finds what is lost, and so whether there is work to do.
+        salvage::run(
+            &files,
+            &survey,
+            base.as_ref(),
+            &mut history,
+            &mut report,
+            None::<&mut Rebuild<S>>,
+            progress,
+        )?;
+        if repair && !report.is_sound() {
+            let mut rebuild = Rebuild::<S>::begin(&files, &history, &mut report)?;
+            let unused = &mut Report::default();
+            salvage::run(
+                &files,
+                &survey,
+                base.as_ref(),
+                &mut history,
+                unused,
+                Some(&mut rebuild),
+                progress,
+            )?;
+            rebuild.finish(&survey)?;
+        }
+        Ok(report)
+    }
+}

@@ -1,0 +1,191 @@
+//! Reads every file of the log frame by frame, trusting nothing but checksums.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use bytes::Bytes;
+
+use super::{Progress, Report, base::Base};
+use crate::storage::{
+    checkpoint::Root,
+    disk::BLOCK,
+    error::{Result, StorageError},
+    folder::{File, Folder},
+    format::frame,
+    log::{CommitNumber, Contents, Header, Item, expect_length, intact_items},
+    name::Name,
+};
+
+pub struct Survey {
+    /// The one that most files have.
+    pub identity: u64,
+    /// Segments in order, then packs, then the catalog's copy.
+    pub files: Vec<Surveyed>,
+    /// Files that are foreign, or have no readable header.
+    pub unusable: Vec<(Name, StorageError)>,
+    /// The newest checkpoint that the log knows of.
+    pub noted: u64,
+    pub last_commit: CommitNumber,
+}
+
+pub struct Surveyed {
+    pub header: Header,
+    pub contents: Contents,
+    pub seal: Option<Range<u64>>,
+    /// Frames from here on are not part of the log.
+    pub end: u64,
+    /// Where the last whole commit ends, and the number that the one after it would have.
+    whole_until: (u64, CommitNumber),
+    pub last_commit: CommitNumber,
+    noted: u64,
+    gaps: Vec<Range<u64>>,
+    pub damage: Vec<StorageError>,
+}
+
+impl Survey {
+    pub fn of(folder: &Folder, root: Option<&Root>, progress: Progress) -> Result<Self> {
+        let mut names = folder.list()?;
+        names.retain(|name| matches!(name, Name::Segment(_) | Name::Pack(_)));
+        let (mut votes, mut total) = (BTreeMap::<u64, u32>::new(), 0);
+        let (mut readable, mut unusable) = (Vec::new(), Vec::new());
+        for name in names.into_iter().chain([Name::Catalog]) {
+            match folder.open(name).and_then(|file| Header::read(&file)) {
+                Ok(header) => {
+                    *votes.entry(header.identity).or_default() += 2;
+                    total += header.length;
+                    readable.push(name);
+                }
+                Err(error) if error.is_damage() => unusable.push((name, error)),
+                Err(error) => return Err(error),
+            }
+        }
+        root.into_iter().for_each(|root| *votes.entry(root.identity).or_default() += 3);
+        let identity =
+            votes.into_iter().max_by_key(|(_, votes)| *votes).map_or(0, |(identity, _)| identity);
+
+        let (mut files, mut done) = (Vec::new(), 0);
+        for name in readable {
+            let file = folder.open(name)?;
+            let header = Header::read(&file)?;
+            match header.check(&file, identity, None) {
+                Ok(()) => files.push(Surveyed::read(&file, header)?),
+                Err(error) => unusable.push((name, error)),
+            }
+            done += header.length;
+            progress(done, 2 * total);
+        }
+        let noted = files.iter().map(|file| file.noted).max().unwrap_or(0);
+        let in_sequence = files.iter().filter(|file| !matches!(file.header.name, Name::Pack(_)));
+        let last_commit = in_sequence.map(|file| file.last_commit).max().unwrap_or_default();
+        Ok(Self { identity, files, unusable, noted, last_commit })
+    }
+
+    /// Tells torn tails from damage, and reports the damage in every file that is still needed.
+    pub fn conclude(&mut self, base: Option<&Base>, folder: &Folder, report: &mut Report) {
+        let segments =
+            self.files.iter().filter(|file| matches!(file.header.name, Name::Segment(_)));
+        let claims = segments.map(|file| file.last_commit.previous());
+        let synced =
+            claims.chain(base.map(|base| base.root.position.after)).max().unwrap_or_default();
+        self.files.iter_mut().for_each(|file| file.conclude(synced, folder));
+        let surveyed = self
+            .files
+            .iter()
+            .flat_map(|file| file.damage.iter().map(|damage| (file.header.name, damage)));
+        for (name, damage) in self.unusable.iter().map(|(name, why)| (*name, why)).chain(surveyed) {
+            if base.is_none_or(|base| base.needs(name)) {
+                report.add(damage);
+            }
+        }
+    }
+}
+
+impl Surveyed {
+    fn read(file: &File, header: Header) -> Result<Self> {
+        let bytes = read_all(file)?;
+        let mut surveyed = Self {
+            header,
+            contents: Contents::default(),
+            seal: None,
+            end: bytes.len() as u64,
+            whole_until: (BLOCK, header.first_commit),
+            last_commit: header.first_commit.previous(),
+            noted: 0,
+            gaps: Vec::new(),
+            damage: expect_length(file, header.length).err().into_iter().collect(),
+        };
+        // The commit under way, if its header and all since were intact.
+        let (mut expected, mut commit, mut commit_end) = (BLOCK, None, None);
+        for (at, item) in surveyed.items_in(&bytes) {
+            if at.start != expected {
+                surveyed.gaps.push(expected..at.start);
+                commit = None;
+            }
+            match &item {
+                Item::Commit(found) => {
+                    (commit, commit_end) =
+                        (Some((at.start, found.number)), Some(at.end + found.length));
+                    surveyed.last_commit = found.number;
+                }
+                Item::Message(_, message) => {
+                    surveyed.contents.add(message.id, at.clone(), u64::MAX)
+                }
+                Item::Checkpointed(number) => surveyed.noted = *number,
+                Item::Seal(_) | Item::Record(_) => {}
+            }
+            expected = if Some(at.end) == commit_end { frame::padded(at.end) } else { at.end };
+            if let Some((_, number)) = commit.filter(|_| Some(at.end) == commit_end) {
+                surveyed.whole_until = (expected, number.next());
+            }
+            if matches!(item, Item::Seal(_)) {
+                surveyed.seal = commit.map(|(start, _)| start..expected);
+                surveyed.end = at.end;
+                break;
+            }
+        }
+        Ok(surveyed)
+    }
+
+    fn conclude(&mut self, synced: CommitNumber, folder: &Folder) {
+        let (name, (whole_until, next)) = (self.header.name, self.whole_until);
+        let is_finished =
+            self.seal.is_some() || (name == Name::Catalog && whole_until == self.header.length);
+        if !is_finished {
+            if matches!(name, Name::Segment(_)) && next > synced {
+                // A torn tail was never confirmed, so it goes whole.
+                self.end = self.end.min(whole_until);
+                self.gaps.retain(|gap| gap.start < whole_until);
+            } else if self.gaps.last().is_none_or(|gap| gap.start < whole_until) {
+                self.damage.push(folder.damage(name, Some(whole_until), "its end is unreadable"));
+            }
+        }
+        for gap in &self.gaps {
+            let problem = format!("{} bytes are unreadable", gap.end.saturating_sub(gap.start));
+            self.damage.push(folder.damage(name, Some(gap.start), problem));
+        }
+    }
+
+    /// Its intact items, each with where it lies.
+    pub fn items(&self, folder: &Folder) -> Result<Vec<(Range<u64>, Item)>> {
+        let bytes = read_all(&folder.open(self.header.name)?)?;
+        Ok(self.items_in(&bytes.slice(..self.end as usize)).collect())
+    }
+
+    fn items_in<'a>(&self, bytes: &'a Bytes) -> impl Iterator<Item = (Range<u64>, Item)> + use<'a> {
+        // The header's frames have another salt, so the search passes over them.
+        intact_items(bytes, 0, self.header.salt)
+    }
+}
+
+/// A block that the device cannot read comes back as zeros.
+pub fn read_all(file: &File) -> Result<Bytes> {
+    let length = file.length()?;
+    match file.read(0..length) {
+        Err(error) if error.is_damage() => {
+            let block = |start| {
+                file.read(start..start + BLOCK).unwrap_or_else(|_| vec![0; BLOCK as usize].into())
+            };
+            Ok((0..length).step_by(BLOCK as usize).flat_map(block).collect())
+        }
+        result => result,
+    }
+}
