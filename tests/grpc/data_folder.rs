@@ -67,6 +67,22 @@ async fn foreign_files_in_the_folder_are_left_alone() {
 }
 
 #[tokio::test]
+async fn a_start_that_was_killed_before_sled_made_its_next_log_loses_nothing() {
+    let (mut server, _client) = start_with_jobs(&["a"]).await;
+    server.restart();
+    server.kill();
+    let is_new_log = |(path, length): &(PathBuf, u64)| {
+        *length == 0 && path.file_name().unwrap().to_str().unwrap().starts_with("log_")
+    };
+    let sled_files = files(&server.data_dir().join("checkpoint"));
+    fs::remove_file(sled_files.into_iter().find(is_new_log).unwrap().0).unwrap();
+
+    // Left to itself, sled would delete its only snapshot in this start, and miss it in the next.
+    server.start_again();
+    assert_eq!(bodies(&crash(&mut server).await.drain("jobs").await), ["a"]);
+}
+
+#[tokio::test]
 async fn the_folder_follows_the_backlog_however_messages_leave_and_keeps_a_held_job() {
     const BACKLOG_MIB: usize = 128;
     let (mut server, client) = start_with_jobs(&["held"]).await;
