@@ -15,6 +15,8 @@ pub enum Verdict {
     Answer(Outcome),
     Ack(Size),
     Return(ReturnCause),
+    /// A lapse has put it back already, and now its worker says why.
+    ReturnLate(Lease, ReturnCause),
     /// The message stays held, or is held again, under this lease.
     Hold(Lease),
 }
@@ -44,11 +46,19 @@ impl Queue {
         if lease.serial != receipt.serial {
             return Ok(Verdict::Answer(Outcome::Stale));
         }
-        Ok(match (action, cause) {
-            (Action::Ack, _) => Verdict::Ack(lease.size),
-            (Action::Fail, None) => Verdict::Return(ReturnCause::Failed),
-            (Action::Release, None) => Verdict::Return(ReturnCause::Released),
-            (Action::Extend(term), None | Some(ReturnCause::Lapsed | ReturnCause::Interrupted)) => {
+        if action != Action::Ack
+            && matches!(cause, Some(ReturnCause::Failed | ReturnCause::Released))
+        {
+            return Ok(Verdict::Answer(Outcome::AlreadySettled));
+        }
+        let give_back = |why| {
+            if held.is_some() { Verdict::Return(why) } else { Verdict::ReturnLate(lease, why) }
+        };
+        Ok(match action {
+            Action::Ack => Verdict::Ack(lease.size),
+            Action::Fail => give_back(ReturnCause::Failed),
+            Action::Release => give_back(ReturnCause::Released),
+            Action::Extend(term) => {
                 let mut term = term.unwrap_or(lease.term);
                 // On a stream the term is the grace, which a short extension must not cut.
                 if held.is_some_and(|held| matches!(held.holder, Holder::Stream(_))) {
@@ -56,11 +66,6 @@ impl Queue {
                 }
                 Verdict::Hold(Lease { term, ..lease })
             }
-            // The lapse has already put it back.
-            (_, Some(ReturnCause::Lapsed | ReturnCause::Interrupted)) => {
-                Verdict::Answer(Outcome::Applied)
-            }
-            (_, Some(_)) => Verdict::Answer(Outcome::AlreadySettled),
         })
     }
 

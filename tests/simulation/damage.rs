@@ -77,6 +77,12 @@ fn starts(damaged: &World) -> bool {
     let mut world = damaged.fork(damaged.disk.copy());
     match world.start() {
         Ok(()) => true,
+        // The index is read as it is needed, so this is found after the start, and ends the process.
+        Err(StorageError::Damaged { path, .. })
+            if path.extension().is_some_and(|kind| kind == "table") =>
+        {
+            false
+        }
         Err(StorageError::Damaged { .. } | StorageError::NewerFormat { .. }) => {
             let (before, after) = (damaged.disk.media(), world.disk.media());
             let is_same =
@@ -143,7 +149,8 @@ fn one_flipped_bit_costs_at_most_one_message_and_never_in_silence() {
 fn a_missing_cut_or_foreign_segment_is_refused_and_costs_only_its_own_messages() {
     for_seeds(0..12, |seed| {
         let (mut world, other) = (stopped_world(seed), stopped_world(seed + 1_000));
-        let foreign = other.disk.media().content(&segments(&other)[0]).to_vec();
+        let foreign = segments(&other).remove(0);
+        let foreign = other.disk.media().content(&foreign).to_vec();
         for path in segments(&world) {
             let bytes = world.disk.media().content(&path).to_vec();
             let is_inside =

@@ -84,7 +84,7 @@ impl Core {
                     .and_modify(|stream| stream.held.add(lease.size));
                 Outcome::Applied
             }
-            Verdict::Ack(_) | Verdict::Return(_) => unreachable!("an extension settles nothing"),
+            other => unreachable!("an extension came to {other:?}"),
         })
     }
 
@@ -92,9 +92,8 @@ impl Core {
     pub(super) fn release_unsent(&mut self, unsent: Vec<Delivery>) {
         let mut run = None;
         for Delivery { receipt, .. } in unsent {
-            // It is parked only if the message is no longer held, and then there is nothing to do.
-            let _ =
-                self.settle_one(None, Settlement { receipt, action: Action::Release }, &mut run);
+            // If its lease has lapsed meanwhile this may be parked, and then the lapse stands.
+            _ = self.settle_one(None, Settlement { receipt, action: Action::Release }, &mut run);
         }
         self.end_run(&mut run);
     }
@@ -146,6 +145,10 @@ impl Core {
                     .map(|held| held.holder)
                     .filter(|holder| matches!(holder, Holder::Stream(_)));
                 self.hold(receipt, lease, stream.unwrap_or(until));
+            }
+            (Verdict::ReturnLate(lease, cause), _) => {
+                self.record(Record::Changed { queue, change: Change::Leased { id, lease } });
+                self.let_go(queue, Change::Returned { ids: vec![id], cause });
             }
             (Verdict::Ack(size), Some((last, Change::Acked { messages }))) => {
                 messages.push((id, size));

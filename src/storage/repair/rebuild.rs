@@ -1,7 +1,7 @@
 //! Writes the repaired folder. Sound files stay where they are, and nothing old is deleted.
 //!
-//! Until the new checkpoint is saved it only adds files, so a repair that is cut short can be run
-//! again.
+//! A file is moved aside only once its messages are in another, and the new checkpoint comes last,
+//! so a repair that is cut short can be run again.
 
 use std::io;
 
@@ -145,6 +145,10 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
             .for_each(|definition| catalog.note(&Record::Defined { definition }));
         checkpoint::write_copy(files, self.definitions, snapshot.counters(), after)?;
         folder.sync_log_names()?;
+        self.old.retain(|name| {
+            !matches!(name, Name::Spare(_)) && self.sealed.iter().all(|file| file.name != *name)
+        });
+        folder.move_into(&self.old, self.kept)?;
 
         let tables = self.tables.infos();
         let merged = (self.first_file..self.next_file)
@@ -160,10 +164,6 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
         };
         let changes = Changes { catalog, queues: snapshot.changed_queues(), files: &self.sealed };
         Checkpoints::open(folder)?.save(&root, changes)?;
-        self.old.retain(|name| {
-            !matches!(name, Name::Spare(_)) && self.sealed.iter().all(|file| file.name != *name)
-        });
-        folder.move_into(&self.old, self.kept)?;
         marker::write(folder)
     }
 
