@@ -40,6 +40,9 @@ pub struct Shared {
     pub progress: watch::Sender<Progress>,
     /// Apart from `progress`, so that waiting for it costs nothing at each commit.
     pub halted: watch::Sender<bool>,
+    /// Each time that the server comes to rest, each thread gives its free memory back. The
+    /// allocator would otherwise keep it until that thread is busy again.
+    pub rests: watch::Sender<()>,
     pub limits: Limits,
     started: Instant,
 }
@@ -59,6 +62,15 @@ pub struct Threads {
 fn read_clock(started: Instant) -> Now {
     let wall = Timestamp::after_epoch(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
     Now { wall, uptime: Uptime(started.elapsed()) }
+}
+
+/// Returns whether it did, which lets go of the lock for a while.
+fn give_back_memory(owner: &mut MutexGuard<Owner>, rests: &mut watch::Receiver<()>) -> bool {
+    let has_rested = rests.borrow_and_update().has_changed();
+    if has_rested {
+        MutexGuard::unlocked(owner, || mimalloc::collect(true));
+    }
+    has_rested
 }
 
 impl Threads {
@@ -81,6 +93,7 @@ impl Threads {
             wake_keeper: Condvar::new(),
             progress: watch::Sender::default(),
             halted: watch::Sender::default(),
+            rests: watch::Sender::default(),
             limits,
             started,
         });
@@ -144,10 +157,12 @@ impl Shared {
     }
 
     fn write(&self, mut log: Log) -> storage::Result<()> {
-        let mut owner = self.owner.lock();
+        let (mut owner, mut rests) = (self.owner.lock(), self.rests.subscribe());
         while !owner.halted && !owner.core.is_drained() {
             let Some(mut turn) = owner.core.turn(read_clock(self.started)) else {
-                self.sleep(&mut owner);
+                if !give_back_memory(&mut owner, &mut rests) {
+                    self.sleep(&mut owner);
+                }
                 continue;
             };
             self.release(owner);
@@ -185,15 +200,20 @@ impl Shared {
     }
 
     fn keep(&self, mut keeper: Keeper) -> storage::Result<()> {
-        while let Some(chore) = self.wait_for(&self.wake_keeper, Core::next_chore) {
+        let rests = &mut self.rests.subscribe();
+        while let Some(chore) = self.wait_for(&self.wake_keeper, rests, Core::next_chore) {
             let done = chore.run(&mut keeper)?;
-            self.with(|core, now| core.chore_done(now, done));
+            if self.with(|core, now| core.chore_done(now, done)) {
+                self.rests.send_replace(());
+                self.wake_reader.notify_all();
+            }
         }
         Ok(())
     }
 
     fn read(&self, reader: &Reader) -> storage::Result<()> {
-        while let Some(load) = self.wait_for(&self.wake_reader, Core::next_load) {
+        let rests = &mut self.rests.subscribe();
+        while let Some(load) = self.wait_for(&self.wake_reader, rests, Core::next_load) {
             let result = loop {
                 match load.run(reader) {
                     Err(error) if error.is_passing() => thread::sleep(RETRY_PAUSE),
@@ -209,14 +229,21 @@ impl Shared {
     }
 
     /// `None` once the threads have halted.
-    fn wait_for<T>(&self, wake: &Condvar, next: impl Fn(&mut Core) -> Option<T>) -> Option<T> {
+    fn wait_for<T>(
+        &self,
+        wake: &Condvar,
+        rests: &mut watch::Receiver<()>,
+        next: impl Fn(&mut Core) -> Option<T>,
+    ) -> Option<T> {
         let mut owner = self.owner.lock();
         while !owner.halted {
             if let Some(work) = next(&mut owner.core) {
                 self.release(owner);
                 return Some(work);
             }
-            wake.wait(&mut owner);
+            if !give_back_memory(&mut owner, rests) {
+                wake.wait(&mut owner);
+            }
         }
         None
     }

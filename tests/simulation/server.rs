@@ -101,7 +101,7 @@ impl Server {
 
     pub fn step_keeper(&mut self, now: Now) -> storage::Result<bool> {
         if let Some(done) = self.chore_done.take() {
-            self.core.chore_done(now, done);
+            _ = self.core.chore_done(now, done);
             return Ok(true);
         }
         self.chore_done =

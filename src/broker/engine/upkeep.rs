@@ -273,23 +273,23 @@ impl Core {
         self.upkeep.chore.take()
     }
 
-    pub fn chore_done(&mut self, now: Now, ChoreDone(checkpointed): ChoreDone) {
+    /// Returns whether the server has come to rest, and has emptied its caches.
+    pub fn chore_done(&mut self, now: Now, ChoreDone(checkpointed): ChoreDone) -> bool {
         let upkeep = &mut self.upkeep;
         let Some(Checkpointed { number, tables, unfinished }) = checkpointed else {
             (upkeep.stage, upkeep.must_measure) = (Stage::Idle, true);
-            return;
+            return false;
         };
         self.index.thaw(tables);
         (upkeep.stage, upkeep.being_saved) = (Stage::Saved(number), 0);
         if unfinished {
             upkeep.checkpoint_by(now.uptime);
         }
-        // Nothing has changed for a while, so the caches are only holding memory.
-        if upkeep.checkpoint_due.is_none()
-            && self.connections.lines.values().all(|line| !line.loading)
-        {
+        let is_at_rest = upkeep.checkpoint_due.is_none();
+        if is_at_rest {
             self.cache.empty(self.journal.written_below);
             self.index.forget_pages();
         }
+        is_at_rest
     }
 }

@@ -36,7 +36,10 @@ impl Publication {
 }
 
 fn routes_alike(a: &Message, b: &Message) -> bool {
-    a.routing_key == b.routing_key && a.exchange == b.exchange && a.headers == b.headers
+    // Comparing two empty strings hands `memcmp` dangling pointers, which some processors take a
+    // hundred times longer over.
+    let same = |a: &str, b: &str| a.len() == b.len() && (a.is_empty() || a == b);
+    same(&a.routing_key, &b.routing_key) && same(&a.exchange, &b.exchange) && a.headers == b.headers
 }
 
 impl State {

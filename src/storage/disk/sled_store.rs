@@ -1,7 +1,7 @@
 //! sled as the checkpoint store: one thread, one tree, and no flush but ours.
 
 use std::{
-    io,
+    fs, io,
     panic::{self, AssertUnwindSafe},
     path::Path,
 };
@@ -24,6 +24,7 @@ fn distrusting<T>(read: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
 
 impl SledStore {
     pub fn open(path: &Path) -> io::Result<Self> {
+        ensure_next_log(&path.join("metadata"))?;
         let config = sled::Config::new()
             .path(path)
             .flush_every_ms(None)
@@ -35,6 +36,23 @@ impl SledStore {
     fn db(&self) -> io::Result<&sled::Db<LEAF_FANOUT>> {
         self.0.as_ref().ok_or_else(|| io::Error::other("an earlier flush failed"))
     }
+}
+
+/// Opening rewrites sled's snapshot under the number of its newest log, and removes the old one.
+/// If a crash left no log above the snapshot, those are one file, and sled removes all it has.
+fn ensure_next_log(metadata: &Path) -> io::Result<()> {
+    if !metadata.try_exists()? {
+        return Ok(());
+    }
+    let mut newest = None;
+    for entry in fs::read_dir(metadata)? {
+        let name = entry?.file_name();
+        let number = name.to_str().and_then(|name| name.strip_prefix("snapshot_"));
+        newest = newest.max(number.and_then(|number| u64::from_str_radix(number, 16).ok()));
+    }
+    let Some(newest) = newest else { return Ok(()) };
+    let log = metadata.join(format!("log_{:016x}", newest + 1));
+    fs::File::options().create(true).append(true).open(log).map(drop)
 }
 
 impl Store for SledStore {
