@@ -27,13 +27,14 @@ use tonic_health::ServingStatus;
 
 use crate::{
     broker::Broker,
-    model::limits::{self, KIB, MIB},
+    model::limits::{self, KIB},
 };
 
 const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
 /// What a stream that is not being read can make the server hold.
-const STREAM_WINDOW_BYTES: usize = 512 * KIB;
+const STREAM_WINDOW_BYTES: usize = 256 * KIB;
+const FRAME_BYTES: usize = 64 * KIB;
 /// HTTP/2's own limit makes a client wait in silence, so it lies above ours, which refuses.
 const HTTP2_STREAMS: usize = limits::STREAMS + 128;
 const KEEPALIVE: Duration = Duration::from_secs(30);
@@ -69,7 +70,7 @@ pub async fn serve(listener: TcpListener, broker: Broker) -> anyhow::Result<()> 
         // Room for every stream, so that paused publishes can never starve acks.
         .initial_connection_window_size((HTTP2_STREAMS * STREAM_WINDOW_BYTES) as u32)
         .max_concurrent_streams(HTTP2_STREAMS as u32)
-        .max_frame_size(MIB as u32)
+        .max_frame_size(FRAME_BYTES as u32)
         .http2_keepalive_interval(Some(KEEPALIVE))
         .http2_keepalive_timeout(Some(KEEPALIVE_TIMEOUT))
         .layer(gate::layer(*broker.limits()))

@@ -1,32 +1,50 @@
 //! A message's own bytes: its exchange, key, headers and properties, and then its body as it is.
 
-use bytes::{BufMut, BytesMut};
+use bytes::{Buf, Bytes};
 
 use super::{CONFIG, decode_prefix};
 use crate::model::{Message, MessageId, Size, StoredMessage, Timestamp};
 
-/// Messages share a buffer up to this size, so one that waits long pins little memory.
+/// Messages share a buffer up to about this size, so one that waits long pins little memory.
 const SHARED_BYTES: usize = 64 * 1024;
 
 /// Copies messages out of their receive buffer. Ids and times are left for the broker to fill in.
 pub fn pack(messages: &[Message], sizes: &[Size]) -> Vec<StoredMessage> {
-    let mut unpacked: usize = sizes.iter().map(|size| size.weight as usize).sum();
-    let mut buffer = BytesMut::new();
-    let pack_one = |(message, &size): (&Message, &Size)| {
-        let weight = size.weight as usize;
-        if buffer.capacity() < weight {
-            buffer = BytesMut::with_capacity(unpacked.min(SHARED_BYTES).max(weight));
-        }
-        unpacked -= weight;
-        let Message { exchange, routing_key, headers, properties, body } = message;
-        let envelope = (exchange, routing_key, headers, properties);
-        bincode::encode_into_writer(envelope, Sink(&mut buffer), CONFIG)
+    let mut stored = Vec::with_capacity(messages.len());
+    let mut ends = Vec::new();
+    while stored.len() < messages.len() {
+        let (messages, sizes) = (&messages[stored.len()..], &sizes[stored.len()..]);
+        let mut weight = 0;
+        let sharing = sizes.iter().take_while(|size| {
+            let has_room = weight < SHARED_BYTES;
+            weight += if has_room { size.weight as usize } else { 0 };
+            has_room
+        });
+        let count = sharing.count();
+        let mut buffer = Vec::with_capacity(weight);
+        for Message { exchange, routing_key, headers, properties, body } in &messages[..count] {
+            bincode::encode_into_std_write(
+                (exchange, routing_key, headers, properties),
+                &mut buffer,
+                CONFIG,
+            )
             .expect("encoding to memory cannot fail");
-        buffer.put_slice(body);
-        let packed = buffer.split().freeze();
-        StoredMessage { id: MessageId::default(), published_at: Timestamp::default(), size, packed }
-    };
-    messages.iter().zip(sizes).map(pack_one).collect()
+            buffer.extend_from_slice(body);
+            ends.push(buffer.len());
+        }
+        // Slicing is atomic, and would stall on each copy if it came between them.
+        let (buffer, mut start) = (Bytes::from(buffer), 0);
+        stored.extend(ends.drain(..).zip(sizes).map(|(end, &size)| {
+            let packed = buffer.slice(std::mem::replace(&mut start, end)..end);
+            StoredMessage {
+                id: MessageId::default(),
+                published_at: Timestamp::default(),
+                size,
+                packed,
+            }
+        }));
+    }
+    stored
 }
 
 /// The message as it was published.
@@ -35,15 +53,6 @@ pub fn unpack(stored: StoredMessage) -> Message {
         decode_prefix(&stored.packed).expect("a message is checked when it is read from disk");
     let envelope_length = stored.packed.len() - body.len();
     let mut body = stored.packed;
-    bytes::Buf::advance(&mut body, envelope_length);
+    body.advance(envelope_length);
     Message { exchange, routing_key, headers, properties, body }
-}
-
-struct Sink<'a>(&'a mut BytesMut);
-
-impl bincode::enc::write::Writer for Sink<'_> {
-    fn write(&mut self, bytes: &[u8]) -> Result<(), bincode::error::EncodeError> {
-        self.0.extend_from_slice(bytes);
-        Ok(())
-    }
 }
