@@ -216,7 +216,9 @@ impl Shared {
         while let Some(load) = self.wait_for(&self.wake_reader, rests, Core::next_load) {
             let result = loop {
                 match load.run(reader) {
-                    Err(error) if error.is_passing() => thread::sleep(RETRY_PAUSE),
+                    Err(error) if error.is_passing() && !*self.halted.borrow() => {
+                        thread::sleep(RETRY_PAUSE)
+                    }
                     result => break result?,
                 }
             };

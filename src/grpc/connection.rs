@@ -13,7 +13,7 @@ use futures_util::{Stream, stream};
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::{TcpListener, TcpStream},
-    sync::Semaphore,
+    sync::{OwnedSemaphorePermit, Semaphore},
 };
 use tonic::transport::server::Connected;
 
@@ -36,13 +36,22 @@ pub struct Peer {
 pub struct Connection {
     socket: TcpStream,
     peer: Arc<Peer>,
+    _descriptor: OwnedSemaphorePermit,
 }
 
+/// Each connection takes one of `descriptors`. Without one, it waits in the listener's backlog.
 pub fn accept(
     listener: TcpListener,
+    descriptors: Arc<Semaphore>,
     broker: Broker,
 ) -> impl Stream<Item = Result<Connection, Infallible>> {
-    stream::unfold((listener, broker), async |(listener, broker)| {
+    stream::unfold((listener, descriptors, broker), async |(listener, descriptors, broker)| {
+        if descriptors.available_permits() == 0 {
+            tracing::warn!(
+                "new connections must wait, because of the limit on open files; raise it with ulimit -n"
+            );
+        }
+        let _descriptor = Arc::clone(&descriptors).acquire_owned().await.ok()?;
         let socket = loop {
             match listener
                 .accept()
@@ -59,7 +68,7 @@ pub fn accept(
             streams: Arc::new(Semaphore::new(limits::STREAMS)),
             large_requests: Arc::new(Semaphore::new(broker.limits().request_bytes())),
         });
-        Some((Ok(Connection { socket, peer }), (listener, broker)))
+        Some((Ok(Connection { socket, peer, _descriptor }), (listener, descriptors, broker)))
     })
 }
 

@@ -91,7 +91,7 @@ impl Messages {
         loop {
             let passed = self.remaining.min(rest.len());
             (self.remaining, rest) = (self.remaining - passed, &rest[passed..]);
-            if self.remaining == 0 {
+            if self.remaining == 0 && passed > 0 {
                 (self.large, self.ended) = (None, true);
             }
             let start = data.len() - rest.len();
@@ -133,7 +133,8 @@ impl http_body::Body for Metered {
             return Poll::Ready(Some(Err(refusal.into())));
         }
         if std::mem::take(&mut this.messages.ended)
-            && let (Some(turn), Some(keep)) = (this.turn.take(), this.keep.take())
+            && let Some(turn) = this.turn.take()
+            && let Some(keep) = this.keep.take()
         {
             _ = keep.send(turn);
         }

@@ -16,12 +16,12 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/server/leveret.v1.rs"));
 }
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use generated::{
     admin_server::AdminServer, broker_server::BrokerServer, topology_server::TopologyServer,
 };
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::Semaphore};
 use tonic::{server::NamedService, transport::Server};
 use tonic_health::ServingStatus;
 
@@ -45,7 +45,11 @@ struct Service {
 }
 
 /// Serves until the broker begins to stop, and then until the calls in progress are answered.
-pub async fn serve(listener: TcpListener, broker: Broker) -> anyhow::Result<()> {
+pub async fn serve(
+    listener: TcpListener,
+    descriptors: Arc<Semaphore>,
+    broker: Broker,
+) -> anyhow::Result<()> {
     let (reporter, health) = tonic_health::server::health_reporter();
     let report = async |status| {
         for name in [
@@ -81,10 +85,13 @@ pub async fn serve(listener: TcpListener, broker: Broker) -> anyhow::Result<()> 
         .add_service(BrokerServer::new(service()).max_decoding_message_size(usize::MAX))
         .add_service(AdminServer::new(service()))
         .add_service(TopologyServer::new(service()))
-        .serve_with_incoming_shutdown(connection::accept(listener, broker.clone()), async {
-            broker.stopping().await;
-            report(ServingStatus::NotServing).await;
-        })
+        .serve_with_incoming_shutdown(
+            connection::accept(listener, descriptors, broker.clone()),
+            async {
+                broker.stopping().await;
+                report(ServingStatus::NotServing).await;
+            },
+        )
         .await?;
     Ok(())
 }

@@ -40,6 +40,7 @@ fn code(error: &Error) -> Code {
         NotLocal(_) => Code::Unauthenticated,
         HeartbeatsMissed => Code::DeadlineExceeded,
         BackupFailed(_) => Code::Internal,
+        Damaged => Code::DataLoss,
         ShuttingDown => Code::Unavailable,
         OutcomeUnknown => Code::Unknown,
     }

@@ -42,8 +42,10 @@ pub enum Error {
     HeartbeatsMissed,
     #[error("the backup failed: {0}")]
     BackupFailed(String),
+    #[error("a queue's index is damaged; stop the server, and run leveret check --repair")]
+    Damaged,
     #[error(
-        "the server's disk is nearly full; publishing resumes when messages are consumed or space is freed"
+        "the server's disk is nearly full; publishing and declaring resume when messages are consumed or space is freed"
     )]
     DiskFull,
     #[error("the server is shutting down; try again when it is back")]
@@ -86,6 +88,7 @@ impl Error {
             Self::NotLocal(_) => "NOT_LOCAL",
             Self::HeartbeatsMissed => "HEARTBEATS_MISSED",
             Self::BackupFailed(_) => "BACKUP_FAILED",
+            Self::Damaged => "STORAGE_DAMAGED",
             Self::DiskFull => "DISK_FULL",
             Self::ShuttingDown => "SHUTTING_DOWN",
             Self::OutcomeUnknown => "OUTCOME_UNKNOWN",

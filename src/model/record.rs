@@ -82,6 +82,18 @@ pub struct Counters {
 impl Counters {
     /// A start skips at least this many ids: more than can be handed out and not yet be logged.
     pub const START_GAP: u64 = 1 << 24;
+
+    /// For a history that may have gone on elsewhere. The clock alone would not do: ids can be
+    /// ahead of it, once it has been set back.
+    #[must_use]
+    pub fn far_ahead(self, random: u64) -> Self {
+        let jump = (1 << 44) + (random >> 16);
+        Self {
+            message: MessageId(self.message.0 + jump),
+            serial: Serial(self.serial.0 + jump),
+            ..self
+        }
+    }
 }
 
 /// The lasting facts about a held message.

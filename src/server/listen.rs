@@ -1,13 +1,18 @@
 //! Opens a listener, or says in one sentence why not.
 
-use std::io::ErrorKind;
+use std::{io::ErrorKind, sync::Arc};
 
 use anyhow::{Context, bail};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::net::{TcpListener, TcpSocket, lookup_host};
+use tokio::{
+    net::{TcpListener, TcpSocket, lookup_host},
+    sync::Semaphore,
+};
 
 /// Connections that may wait to be accepted: a fleet of workers reconnects all at once.
 const BACKLOG: u32 = 4096;
+/// sled keeps about 80 files open, and the log and the index a few dozen.
+const STORAGE_DESCRIPTORS: u64 = 160;
 
 /// `None` if the address is `off`.
 pub async fn bind(address: &str) -> anyhow::Result<Option<TcpListener>> {
@@ -41,4 +46,10 @@ pub fn raise_descriptor_limit() {
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
         tracing::debug!("cannot raise the limit on open files: {error}");
     }
+}
+
+/// One permit for each connection that leaves storage enough descriptors to go on.
+pub fn connection_descriptors() -> Arc<Semaphore> {
+    let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(u32::MAX.into());
+    Arc::new(Semaphore::new(limit.saturating_sub(STORAGE_DESCRIPTORS).max(1) as usize))
 }

@@ -117,7 +117,7 @@ async fn serve_grpc(
     let shown = address.map_or("off".into(), |address| address.to_string());
     tracing::info!(grpc = %shown, data_dir = ?args.folder.data_dir, "leveret ready");
     match listener {
-        Some(listener) => grpc::serve(listener, broker).await,
+        Some(listener) => grpc::serve(listener, listen::connection_descriptors(), broker).await,
         None => {
             broker.stopping().await;
             Ok(())

@@ -3,14 +3,21 @@
 //! A backup is a run of frames. Each is salted with its own number, so none can go missing or
 //! change places unnoticed.
 
-use std::{collections::VecDeque, ops::Range, sync::Arc};
+use std::{
+    collections::{HashSet, VecDeque},
+    ops::Range,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use bincode::{Decode, Encode};
 
 use super::{
     disk::{BLOCK, Entries},
-    error::Result,
-    folder::File,
+    error::{Result, StorageError},
+    folder::{File, Folder},
     format::{
         FORMAT,
         frame::{Frames, Salt},
@@ -40,41 +47,55 @@ pub fn salt(frame: u32) -> Salt {
     Salt(u32::from_le_bytes(*b"LVBK").wrapping_add(frame))
 }
 
+/// The files of a running backup. The keeper leaves them alone, unless the disk is full.
+pub struct Pin {
+    pub names: HashSet<Name>,
+    pub broken: AtomicBool,
+}
+
 enum Step {
     Say(Part),
+    /// With how much of the file is in use, if not all.
+    Open(Name, Option<u64>),
     Copy(File, Range<u64>),
 }
 
-/// Yields the frames. Its files are open, so they stay readable even after they are freed.
+/// Yields the frames.
 pub struct Backup {
+    folder: Folder,
     steps: VecDeque<Step>,
     frames: u32,
-    _no_reuse: Arc<()>,
+    pin: Arc<Pin>,
 }
 
 impl Keeper {
     /// It runs between checkpoints, so that sled and the files agree.
-    pub fn backup(&self) -> Result<Backup> {
+    pub fn backup(&mut self) -> Result<Backup> {
         let map = self.files.map.lock();
         let sealed = map.sealed.iter().map(|file| (file.name, Some(file.seal.end)));
         let active = map.active.map(|(name, _)| (name, map.synced.or(Some(BLOCK))));
         let tables = self.root.tables.iter().map(|table| (Name::Table(table.number), None));
-        let wanted: Vec<_> =
-            sealed.chain(active).chain(tables).chain([(Name::Catalog, None)]).collect();
+        let wanted: Vec<_> = sealed.chain(active).chain(tables).collect();
         drop(map);
+        let pin = Arc::new(Pin {
+            names: wanted.iter().map(|(name, _)| *name).collect(),
+            broken: false.into(),
+        });
+        self.pins.push(Arc::downgrade(&pin));
 
         let checkpoint = Part::Checkpoint(self.checkpoints.entries(&[])?);
-        let mut steps = VecDeque::from([Part::Begin { format: FORMAT }, checkpoint].map(Step::Say));
-        for (name, used) in wanted {
-            let file = self.files.folder.open(name)?;
-            let length = file.length()?;
-            steps.extend([
-                Step::Say(Part::File { name, length }),
-                Step::Copy(file, 0..used.unwrap_or(length)),
-            ]);
+        let steps = wanted
+            .into_iter()
+            .map(|(name, used)| Step::Open(name, used))
+            .chain([Step::Say(Part::End)]);
+        let mut backup =
+            Backup { folder: self.files.folder.clone(), steps: steps.collect(), frames: 0, pin };
+        // Now, because the next checkpoint may put another file under this name.
+        let catalog = backup.open(Name::Catalog, None)?;
+        for part in [catalog, checkpoint, Part::Begin { format: FORMAT }] {
+            backup.steps.push_front(Step::Say(part));
         }
-        steps.push_back(Step::Say(Part::End));
-        Ok(Backup { steps, frames: 0, _no_reuse: Arc::clone(&self.files.backups) })
+        Ok(backup)
     }
 }
 
@@ -82,7 +103,7 @@ impl Backup {
     pub fn expected_bytes(&self) -> u64 {
         self.steps
             .iter()
-            .map(|step| if let Step::Copy(_, rest) = step { rest.end - rest.start } else { 0 })
+            .map(|step| if let Step::Open(_, Some(used)) = step { *used } else { 0 })
             .sum()
     }
 
@@ -91,6 +112,13 @@ impl Backup {
         self.frames += 1;
         frames.push(part, data);
         frames.bytes().into()
+    }
+
+    fn open(&mut self, name: Name, used: Option<u64>) -> Result<Part> {
+        let file = self.folder.open(name)?;
+        let length = file.length()?;
+        self.steps.push_front(Step::Copy(file, 0..used.unwrap_or(length)));
+        Ok(Part::File { name, length })
     }
 
     fn copy(&mut self, file: File, rest: Range<u64>) -> Result<Vec<u8>> {
@@ -110,9 +138,16 @@ impl Iterator for Backup {
     type Item = Result<Vec<u8>>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        Some(match self.steps.pop_front()? {
+        let frame = match self.steps.pop_front()? {
             Step::Say(part) => Ok(self.frame(part, &[])),
+            Step::Open(name, used) => self.open(name, used).map(|part| self.frame(part, &[])),
             Step::Copy(file, rest) => self.copy(file, rest),
+        };
+        // After the read, because the file may have been reused during it.
+        Some(if self.pin.broken.load(Ordering::SeqCst) {
+            Err(StorageError::BackupGaveWay)
+        } else {
+            frame
         })
     }
 }

@@ -11,7 +11,7 @@ use super::{
     log::{FileInfo, FileMap, PACK_OVERHEAD, PackWriter, Reader, Usage},
     name::Name,
 };
-use crate::model::IdRange;
+use crate::model::{IdRange, Route};
 
 /// Bounds one round, because the next checkpoint waits for it.
 const PROBES_IN_A_ROUND: usize = 64;
@@ -54,7 +54,8 @@ pub struct Compaction<'a> {
 
 /// Dead bytes beyond half of the live ones. Winning back less would cost more than it gives.
 fn waste(file: &FileInfo) -> u64 {
-    file.length.saturating_sub(PACK_OVERHEAD + file.least_live() * 3 / 2)
+    let allowed = PACK_OVERHEAD + file.least_live() * 3 / 2;
+    if file.usage.damaged { 0 } else { file.length.saturating_sub(allowed) }
 }
 
 fn count(runs: &[IdRange]) -> u64 {
@@ -79,15 +80,12 @@ impl<'a> Compaction<'a> {
         for sources in self.group(&wasteful) {
             let name = Name::Pack(*next_file);
             *next_file += 1;
-            match self.pack(&sources, name) {
-                Ok(Some(pack)) => self.replace(sources, (pack.usage.messages > 0).then_some(pack)),
-                Ok(None) => {}
-                Err(damage) if damage.is_damage() => tracing::error!("{damage}"),
-                Err(error) => return Err(error),
+            if let Some(pack) = self.pack(&sources, name)? {
+                self.replace(sources, (pack.usage.messages > 0).then_some(pack));
             }
             if !self.plan.sealed.iter().any(|file| file.name == name) {
                 self.files.folder.remove(name)?;
-                // Another round would only meet the same obstacle.
+                // On a full disk, another round at once would only meet the same obstacle.
                 self.plan.unfinished = false;
             }
         }
@@ -105,9 +103,11 @@ impl<'a> Compaction<'a> {
         self.plan.unfinished = suspects.len() > PROBES_IN_A_ROUND;
         for file in suspects.into_iter().take(PROBES_IN_A_ROUND) {
             let mut usage = Usage { probed_at: file.released, ..file.usage };
-            match count(&self.live_in(&file)?) {
-                0 => self.replace(vec![file], None),
-                live => {
+            let live = self.live_in(&file).map(|live| count(&live));
+            match self.unless_damaged(&FileInfo { usage, ..file.clone() }, live)? {
+                None => {}
+                Some(0) => self.replace(vec![file], None),
+                Some(live) => {
                     if live == usage.messages {
                         usage.measured_at = file.released;
                     }
@@ -133,16 +133,9 @@ impl<'a> Compaction<'a> {
             }
             total -= waste(&file);
             budget = budget.saturating_sub(file.length);
-            match self.measure(&file) {
-                Ok(usage) => file.usage = usage,
-                Err(damage) if damage.is_damage() => {
-                    tracing::error!("{damage}");
-                    // It stays as it is, for a repair: count all of it as live.
-                    file.usage =
-                        Usage { bytes: file.length, measured_at: file.released, ..file.usage };
-                }
-                Err(error) => return Err(error),
-            }
+            let measured = self.measure(&file);
+            let Some(usage) = self.unless_damaged(&file, measured)? else { continue };
+            file.usage = usage;
             self.set_usage(file.name, file.usage);
             if file.usage.messages == 0 {
                 self.replace(vec![file], None);
@@ -163,7 +156,13 @@ impl<'a> Compaction<'a> {
                 Ok(ControlFlow::Continue(()))
             })?;
         }
-        Ok(Usage { messages, bytes, measured_at: file.released, probed_at: file.released })
+        Ok(Usage {
+            messages,
+            bytes,
+            measured_at: file.released,
+            probed_at: file.released,
+            damaged: false,
+        })
     }
 
     /// Neighbours share a pack, and small packs are taken along, so that files stay few.
@@ -172,7 +171,10 @@ impl<'a> Compaction<'a> {
         let small = (segment_bytes / 16).max(PACK_OVERHEAD);
         let is_wasteful = |file: &FileInfo| wasteful.contains(&file.name);
         let joins = |file: &FileInfo| {
-            is_wasteful(file) || (matches!(file.name, Name::Pack(_)) && file.length <= small)
+            is_wasteful(file)
+                || (matches!(file.name, Name::Pack(_))
+                    && file.length <= small
+                    && !file.usage.damaged)
         };
         let mut groups = Vec::new();
         for neighbours in self.plan.sealed.split(|file| !joins(file)) {
@@ -190,16 +192,34 @@ impl<'a> Compaction<'a> {
         groups
     }
 
-    /// Copies what is live, and syncs it. `None` if the disk has no room for it.
-    fn pack(&self, sources: &[FileInfo], name: Name) -> Result<Option<FileInfo>> {
+    /// Copies what is live, and syncs it. `None` if the disk has no room, or a source is damaged.
+    fn pack(&mut self, sources: &[FileInfo], name: Name) -> Result<Option<FileInfo>> {
         let bytes = sources.iter().map(|source| source.usage.bytes).sum();
         let Some(mut pack) = PackWriter::create(self.files, name, bytes)? else { return Ok(None) };
         for source in sources {
-            self.reader.source(source)?.read(&self.live_in(source)?, |route, message, _| {
-                pack.push(&route, &message).map(ControlFlow::Continue)
-            })?;
+            let copied = self.live_in(source).and_then(|live| {
+                let copy = |route: Route, message, _| {
+                    pack.push(&route, &message).map(ControlFlow::Continue)
+                };
+                self.reader.source(source)?.read(&live, copy)
+            });
+            if self.unless_damaged(source, copied)?.is_none() {
+                return Ok(None);
+            }
         }
         pack.finish().map(Some)
+    }
+
+    /// Damage takes one file out of compaction, and stops nothing else.
+    fn unless_damaged<T>(&mut self, file: &FileInfo, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(damage) if damage.is_damage() => {
+                tracing::error!("alarm: {damage}");
+                self.set_usage(file.name, Usage { damaged: true, ..file.usage });
+                Ok(None)
+            }
+            result => result.map(Some),
+        }
     }
 
     /// In order, and each id once.

@@ -25,6 +25,10 @@ pub enum StorageError {
     NotEmpty(PathBuf),
     #[error("the restore into {} did not finish; run it again", .0.display())]
     UnfinishedRestore(PathBuf),
+    #[error(
+        "the server's disk is nearly full, and it needed the space of files that were being copied"
+    )]
+    BackupGaveWay,
     #[error("the backup cannot be restored: {problem} at offset {offset}")]
     BadBackup { offset: u64, problem: String },
     #[error(

@@ -1,7 +1,5 @@
 //! What the writer, the readers and the keeper share.
 
-use std::sync::Arc;
-
 use parking_lot::{Mutex, RwLock};
 
 use super::{folder::Folder, format::frame::Salt, log::FileMap, space::Spares, tuning::Tuning};
@@ -15,15 +13,17 @@ pub struct Files {
     pub spares: Mutex<Spares>,
     /// Readers share this while they read. No file leaves the map, to be reused, until they finish.
     pub reading: RwLock<()>,
-    /// Each running backup has a clone. No file is reused meanwhile.
-    pub backups: Arc<()>,
     random: Mutex<fastrand::Rng>,
 }
 
 impl Files {
     pub fn new(folder: Folder, tuning: Tuning, identity: u64, random: fastrand::Rng) -> Self {
-        let (map, spares, reading, backups) = Default::default();
-        Self { folder, tuning, identity, map, spares, reading, backups, random: Mutex::new(random) }
+        let (map, spares, reading) = Default::default();
+        Self { folder, tuning, identity, map, spares, reading, random: Mutex::new(random) }
+    }
+
+    pub fn random_number(&self) -> u64 {
+        self.random.lock().u64(..)
     }
 
     pub fn new_salt(&self) -> Salt {

@@ -58,6 +58,10 @@ impl Folder {
         StorageError::Io { action, path: self.path(name), cause }
     }
 
+    pub fn full(&self, name: Name) -> StorageError {
+        self.fault("write", name, io::ErrorKind::StorageFull.into())
+    }
+
     pub fn damage(&self, name: Name, offset: Option<u64>, problem: impl ToString) -> StorageError {
         let (folder, path) = (self.0.root.clone(), self.path(name));
         StorageError::Damaged { folder, path, offset, problem: problem.to_string() }

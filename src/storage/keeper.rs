@@ -3,9 +3,10 @@
 //! The order is what makes them safe: [`Keeper::checkpoint`] saves the state, the log then notes
 //! its number, and only when that note is synced does [`Keeper::free`] remove anything.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak, atomic::Ordering};
 
 use super::{
+    backup::Pin,
     checkpoint::{self, Changes, Checkpoints, Root},
     compact::{Compaction, Replacement},
     error::Result,
@@ -48,6 +49,7 @@ pub struct Keeper {
     pub(super) tables: Tables,
     /// In the checkpoint, but not yet in the map that readers use.
     pub(super) replacements: Vec<Replacement>,
+    pub(super) pins: Vec<Weak<Pin>>,
 }
 
 impl Keeper {
@@ -73,13 +75,12 @@ impl Keeper {
         let plan = Compaction::new(files, &self.reader, &live, cut.sealed)
             .run(allowance, &mut next_file)?;
 
-        if !cut.catalog.is_empty() {
-            checkpoint::write_copy(
-                files,
-                self.checkpoints.catalog(&cut.catalog)?,
-                snapshot.counters(),
-                cut.position.after,
-            )?;
+        // On a disk too full for the copy, freeing space comes first, and the copy comes later.
+        let mut copy_is_stale = self.root.copy_is_stale || !cut.catalog.is_empty();
+        if copy_is_stale {
+            let catalog = self.checkpoints.catalog(&cut.catalog)?;
+            copy_is_stale =
+                !checkpoint::write_copy(files, catalog, snapshot.counters(), cut.position.after)?;
         }
         files.folder.sync_log_names()?;
 
@@ -88,6 +89,7 @@ impl Keeper {
         let replaced = plan.replacements.iter().flat_map(|replacement| &replacement.sources);
         let retired = (old_tables.map(|old| Name::Table(old.number)))
             .chain(replaced.map(|source| source.name))
+            .chain(self.root.retired.iter().copied())
             .collect();
         let root = Root {
             number: self.root.number + 1,
@@ -97,6 +99,7 @@ impl Keeper {
             tables: infos,
             next_file,
             retired,
+            copy_is_stale,
         };
         let queues = snapshot.changed_queues();
         self.checkpoints
@@ -107,7 +110,8 @@ impl Keeper {
     }
 
     /// Removes what the last checkpoint retired. The log must have noted that checkpoint.
-    pub fn free(&mut self, frugal: bool) -> Result<()> {
+    /// Returns whether a backup has kept some of it for a later round.
+    pub fn free(&mut self, frugal: bool) -> Result<bool> {
         let files = &*self.files;
         {
             let _no_readers = files.reading.write();
@@ -116,8 +120,19 @@ impl Keeper {
         }
         // A busy log goes through this many segments from one checkpoint to the next.
         let busy = (files.tuning.checkpoint_bytes / files.tuning.segment_bytes) as usize + 1;
-        files.dispose(&std::mem::take(&mut self.root.retired), if frugal { 1 } else { busy })?;
-        files.restore_ballast()
+        self.pins.retain(|pin| pin.strong_count() > 0);
+        let mut pins: Vec<_> = self.pins.iter().filter_map(Weak::upgrade).collect();
+        let retired = &mut self.root.retired;
+        pins.retain(|pin| retired.iter().any(|name| pin.names.contains(name)));
+        if !pins.is_empty() && files.space(0)?.room == 0 {
+            pins.drain(..).for_each(|pin| pin.broken.store(true, Ordering::SeqCst));
+        }
+        let loose: Vec<_> = retired
+            .extract_if(.., |name| !pins.iter().any(|pin| pin.names.contains(name)))
+            .collect();
+        files.dispose(&loose, if frugal { 1 } else { busy })?;
+        files.restore_ballast()?;
+        Ok(!retired.is_empty())
     }
 
     pub fn write_spare(&mut self) -> Result<()> {

@@ -79,7 +79,7 @@ fn set_up(files: Files) -> Result<Checkpoints> {
     }
     let after = CommitNumber(0);
     let (_, header) = log::begin_segment(&files, 1, after.next())?;
-    checkpoint::write_copy(&files, Vec::new(), Counters::default(), after)?;
+    let copy_is_stale = !checkpoint::write_copy(&files, Vec::new(), Counters::default(), after)?;
     let root = Root {
         number: 0,
         identity: files.identity,
@@ -88,6 +88,7 @@ fn set_up(files: Files) -> Result<Checkpoints> {
         tables: Vec::new(),
         next_file: 1,
         retired: Vec::new(),
+        copy_is_stale,
     };
     let nothing = Changes { catalog: CatalogChanges::default(), queues: Vec::new(), files: &[] };
     checkpoints.save(&root, nothing)?;
@@ -124,7 +125,15 @@ pub(super) fn recover(
     let tail =
         log::replay(&files, root.position, root.number, |record| state.apply(record, &mut index))?;
     let reader = Arc::new(Reader::new(Arc::clone(&files)));
-    let keeper = Keeper { files, reader, checkpoints, root, tables, replacements: Vec::new() };
+    let keeper = Keeper {
+        files,
+        reader,
+        checkpoints,
+        root,
+        tables,
+        replacements: Vec::new(),
+        pins: Vec::new(),
+    };
     Ok(Recovered { keeper, index, tail })
 }
 

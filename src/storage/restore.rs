@@ -1,6 +1,6 @@
 //! Makes a data folder of a backup.
 
-use std::io::{self, Read};
+use std::io::Read;
 
 use super::{
     backup::{self, Part},
@@ -9,6 +9,7 @@ use super::{
     error::{Result, StorageError},
     folder::{File, Folder},
     format::{self, FORMAT, frame::HEAD},
+    keeper::Snapshot,
     log::Commit,
     marker,
     name::Name,
@@ -75,11 +76,17 @@ impl Offline {
         let mut checkpoints = Checkpoints::open(&folder)?;
         copy(&mut parts, &folder, &mut checkpoints)?;
 
-        let random = fastrand::Rng::with_seed(self.seed);
+        let mut random = fastrand::Rng::with_seed(self.seed);
         let mut log =
-            open::recover(folder.clone(), checkpoints, self.tuning, random, state)?.resume()?.log;
+            open::recover(folder.clone(), checkpoints, self.tuning, random.fork(), state)?
+                .resume()?
+                .log;
         // The server that was backed up may have gone on to deliver any of these messages.
-        log.commit(&Commit { records: vec![Record::Doubted], checkpointed: None })?;
+        let counters = state.snapshot().counters().far_ahead(random.u64(..));
+        log.commit(&Commit {
+            records: vec![Record::Started { counters }, Record::Doubted],
+            checkpointed: None,
+        })?;
         log.commit(&Commit::default())?;
         marker::write(&folder)
     }
@@ -121,7 +128,7 @@ fn copy(
             } => {
                 let file = folder.create(name)?;
                 if !file.allocate(length)? {
-                    return Err(folder.fault("write", name, io::ErrorKind::StorageFull.into()));
+                    return Err(folder.full(name));
                 }
                 open = Some((file, 0));
             }

@@ -3,8 +3,6 @@
 //! A sync over written blocks is about twice as fast as one that grows a file, so a segment with
 //! nothing live in it becomes a spare, and then a new segment.
 
-use std::{io, sync::Arc};
-
 use super::{
     disk::{Aligned, BLOCK},
     error::Result,
@@ -32,6 +30,8 @@ pub struct Spares {
     /// The number and the length of each.
     ready: Vec<(u64, u64)>,
     last_number: u64,
+    /// The disk showed room for one and refused it, as under a quota. No use trying until some is freed.
+    refused: bool,
 }
 
 impl Spares {
@@ -67,7 +67,11 @@ impl Files {
         let spare: u64 = self.spares.lock().ready.iter().map(|(_, length)| length).sum();
         let room = (free + spare + unused).saturating_sub(self.tuning.reserve_bytes);
         let roomy = free >= 2 * self.tuning.segment_bytes;
-        Ok(Space { room, cramped: spare == 0 && !roomy, wants_spare: spare == 0 && roomy })
+        Ok(Space {
+            room,
+            cramped: spare == 0 && !roomy,
+            wants_spare: spare == 0 && roomy && !self.spares.lock().refused,
+        })
     }
 
     /// A file for the next segment, and its length. On a full disk it is shorter than usual.
@@ -87,17 +91,29 @@ impl Files {
         Ok((file, length))
     }
 
-    /// Takes space that the log cannot go on without.
+    /// Takes space that the log cannot go on without: if it must, that of the spares and the ballast.
     pub fn grow(&self, file: &File, length: u64) -> Result<()> {
         if file.allocate(length)? {
             return Ok(());
         }
-        self.folder.remove(Name::Ballast)?;
-        self.folder.sync_names()?;
-        if file.allocate(length)? {
-            return Ok(());
+        loop {
+            let spare = self.spares.lock().ready.pop();
+            self.folder.remove(spare.map_or(Name::Ballast, |(number, _)| Name::Spare(number)))?;
+            self.folder.sync_names()?;
+            if file.allocate(length)? {
+                return Ok(());
+            }
+            if spare.is_none() {
+                break;
+            }
         }
-        Err(self.folder.fault("grow", file.name(), io::ErrorKind::StorageFull.into()))
+        Err(self.folder.full(file.name()))
+    }
+
+    /// Takes space for work that can wait, if that leaves enough for a checkpoint.
+    pub fn allocate_spare_room(&self, file: &File, length: u64) -> Result<bool> {
+        Ok(self.folder.free_bytes()? >= length + self.tuning.ballast_bytes / 4
+            && file.allocate(length)?)
     }
 
     /// Makes a spare of zeros, if there is none and the disk has room.
@@ -108,6 +124,7 @@ impl Files {
         let (number, file) = self.create_spare()?;
         let length = self.tuning.segment_bytes;
         if !file.allocate(length)? {
+            self.spares.lock().refused = true;
             return self.folder.remove(file.name());
         }
         let mut zeros = Aligned::new(BLOCK as usize);
@@ -122,10 +139,10 @@ impl Files {
 
     /// Removes files that nothing needs any more. Segments become spares, up to `spares` in all.
     pub fn dispose(&self, names: &[Name], spares: usize) -> Result<()> {
+        self.spares.lock().refused &= names.is_empty();
         let mut kept = Vec::new();
         for &name in names {
             let wanted = matches!(name, Name::Segment(_))
-                && Arc::strong_count(&self.backups) == 1
                 && self.spares.lock().count() + kept.len() < spares;
             match self.folder.open_if_present(name)? {
                 Some(mut file) if wanted => {

@@ -92,25 +92,10 @@ impl Connections {
         }
     }
 
-    pub fn is_stirred(&self) -> bool {
-        !self.stirred.is_empty()
-    }
-
-    pub fn stirred_count(&self) -> usize {
-        self.stirred.len()
-    }
-
-    /// Takes the queues that were stirred after the first `skipped`, and that `wanted` picks.
-    pub fn take_stirred(
-        &mut self,
-        skipped: usize,
-        wanted: impl Fn(QueueId) -> bool,
-    ) -> Vec<QueueId> {
-        let taken: Vec<_> = self.stirred.extract_if(skipped.., |queue| wanted(*queue)).collect();
-        for queue in &taken {
-            self.lines.entry(*queue).and_modify(|line| line.stirred = false);
-        }
-        taken
+    pub fn take_stirred(&mut self) -> Option<QueueId> {
+        let queue = self.stirred.pop()?;
+        self.lines.entry(queue).and_modify(|line| line.stirred = false);
+        Some(queue)
     }
 
     /// Has the queue looked at by `when`.

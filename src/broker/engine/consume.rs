@@ -78,7 +78,6 @@ impl Core {
         let credit = StreamOptions { prefetch, response_bytes, ..StreamOptions::default() };
         let id = self.connections.add(Consumer::new(queue, kind, lease, credit, mailbox.clone()));
         self.connections.offer_turn(id);
-        self.dispatch(queue);
         Ok(id)
     }
 

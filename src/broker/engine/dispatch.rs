@@ -23,6 +23,12 @@ struct Round {
 }
 
 impl Core {
+    pub(super) fn dispatch_stirred(&mut self) {
+        while let Some(queue) = self.connections.take_stirred() {
+            self.dispatch(queue);
+        }
+    }
+
     pub(super) fn dispatch(&mut self, queue: QueueId) {
         let Some(slot) = self.state.slot(queue) else { return };
         let (lasting, serial) = (slot.survives_restart(), self.state.counters().serial);

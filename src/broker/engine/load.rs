@@ -2,7 +2,7 @@
 
 use super::{Core, Halt};
 use crate::{
-    model::{Change, IdRange, MessageId, Now, QueueId, Record, limits},
+    model::{Change, Error, IdRange, MessageId, Now, QueueId, Record, limits},
     storage::{self, Loaded, NotLoaded, Page, Reader, StorageError},
 };
 
@@ -25,6 +25,7 @@ pub struct LoadResult {
 enum Found {
     Messages(Loaded),
     Page(NotLoaded, Page),
+    DamagedPage,
 }
 
 impl Load {
@@ -32,11 +33,17 @@ impl Load {
         self.queue.is_none()
     }
 
-    /// After a passing error, try again. Any other means that the index cannot be read.
+    /// After a passing error, try again. Any other ends the server.
     pub fn run(&self, reader: &Reader) -> storage::Result<LoadResult> {
         let found = match &self.need {
             Need::Messages(ids) => Found::Messages(reader.load(ids)?),
-            Need::Page(wanted) => Found::Page(wanted.clone(), wanted.load()?),
+            Need::Page(wanted) => match wanted.load() {
+                Err(damage) if damage.is_damage() => {
+                    tracing::error!("alarm: a queue has stopped delivering: {damage}");
+                    Found::DamagedPage
+                }
+                page => Found::Page(wanted.clone(), page?),
+            },
         };
         Ok(LoadResult { queue: self.queue, found })
     }
@@ -62,7 +69,7 @@ impl Core {
             (Found::Messages(Loaded::Damaged(id, why)), Some(queue)) => {
                 self.set_aside(queue, id, &why)
             }
-            (Found::Messages(Loaded::Damaged(..)), None) => {}
+            (Found::Messages(Loaded::Damaged(..)), None) | (Found::DamagedPage, _) => {}
         }
         let Some(queue) = queue else { return };
         self.connections.line(queue).loading = false;
@@ -76,6 +83,9 @@ impl Core {
 
     pub(super) fn load_for(&mut self, queue: QueueId, need: Need) {
         if let Need::Page(page) = &need {
+            if page.is_damaged() {
+                return;
+            }
             self.index.remember_progress(page);
         }
         if !std::mem::replace(&mut self.connections.line(queue).loading, true) {
@@ -84,6 +94,9 @@ impl Core {
     }
 
     pub(super) fn park_for(&mut self, page: NotLoaded) -> Halt {
+        if page.is_damaged() {
+            return Error::Damaged.into();
+        }
         let is_asked = |load: &Load| matches!(&load.need, Need::Page(asked) if *asked == page);
         if !self.loads.iter().take_while(|load| load.queue.is_none()).any(is_asked) {
             self.loads.push_front(Load { queue: None, need: Need::Page(page) });

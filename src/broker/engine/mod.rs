@@ -30,7 +30,7 @@ pub use upkeep::{Chore, ChoreDone};
 
 use super::{
     connections::{Connections, Event},
-    state::{Slot, State},
+    state::State,
 };
 use crate::{
     model::{Change, Definition, Error, Now, OwnerId, QueueId, Record, limits::Limits},
@@ -133,16 +133,9 @@ impl Core {
             return Some(Answer::refusal(Error::ShuttingDown));
         }
         (self.now, self.touched_lasting) = (now, None);
-        let stirred = self.connections.stirred_count();
         let result = command(self);
         let after = self.mark_for(self.touched_lasting.unwrap_or(true));
-        // A durable queue is dealt just before the next commit, which batches its deliveries.
-        // Any other must not wait for that.
-        let state = &self.state;
-        let lasts = |queue| state.slot(queue).is_some_and(Slot::survives_restart);
-        for queue in self.connections.take_stirred(stirred, |queue| !lasts(queue)) {
-            self.dispatch(queue);
-        }
+        self.dispatch_stirred();
         match result {
             Ok(value) => Some(Answer { result: Ok(value), after }),
             Err(Halt::Refused(error)) => Some(Answer { result: Err(error), after }),

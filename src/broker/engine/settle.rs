@@ -34,6 +34,10 @@ impl Core {
         outcomes: &mut Vec<Outcome>,
     ) -> Result<(), Halt> {
         Limit::Batch.check(settlements.len(), limits::BATCH)?;
+        if !outcomes.is_empty() {
+            // What was settled before the command was parked may be waiting for the disk.
+            self.touch(true);
+        }
         let mut run = None;
         let result = settlements[outcomes.len()..].iter().try_for_each(|settlement| {
             outcomes.push(match settlement {
@@ -54,10 +58,8 @@ impl Core {
         settlements: &[Option<Settlement>],
         outcomes: &mut Vec<Outcome>,
     ) -> Result<(), Halt> {
-        // What was settled before the command was parked is not known here any more.
-        let resumed = !outcomes.is_empty();
         self.settle(caller, settlements, outcomes)?;
-        let lasting = resumed || self.touched_lasting.unwrap_or(true);
+        let lasting = self.touched_lasting.unwrap_or(true);
         self.post(id, lasting, Event::Settled(std::mem::take(outcomes)));
         Ok(())
     }

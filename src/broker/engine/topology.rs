@@ -23,7 +23,7 @@ pub struct Declared<T> {
 impl Core {
     /// Returns whether it is new.
     pub fn declare_vhost(&mut self, name: &str) -> Result<bool, Halt> {
-        Ok(self.record_if_any(self.state.declare_vhost(name)?))
+        self.define(self.state.declare_vhost(name)?)
     }
 
     pub fn delete_vhost(&mut self, name: &str) -> Result<(), Halt> {
@@ -46,7 +46,7 @@ impl Core {
         if let Err(taken @ Error::Exclusive(_)) = self.usable_queue(caller, &name) {
             return Err(taken.into());
         }
-        let created = self.record_if_any(self.state.declare_queue(&caller.vhost, &name, wanted)?);
+        let created = self.define(self.state.declare_queue(&caller.vhost, &name, wanted)?)?;
         let current = self.queue_info(self.state.queue(&caller.vhost, &name)?);
         if created && wanted.lifetime.exclusive {
             self.connections.set_owner(current.definition.id, caller.owner);
@@ -113,7 +113,7 @@ impl Core {
         caller: &Caller,
         wanted: &Exchange,
     ) -> Result<Declared<Exchange>, Halt> {
-        let created = self.record_if_any(self.state.declare_exchange(&caller.vhost, wanted)?);
+        let created = self.define(self.state.declare_exchange(&caller.vhost, wanted)?)?;
         let current = self.state.exchange(&caller.vhost, &wanted.name)?.clone();
         Ok(Declared { created, differences: current.differences(wanted), current })
     }
@@ -130,8 +130,7 @@ impl Core {
 
     pub fn bind(&mut self, caller: &Caller, binding: &Binding) -> Result<(), Halt> {
         self.check_destination(caller, binding)?;
-        self.record_all(self.state.bind(&caller.vhost, binding)?);
-        Ok(())
+        self.define(self.state.bind(&caller.vhost, binding)?).map(drop)
     }
 
     /// Returns whether the binding existed.
@@ -185,7 +184,13 @@ impl Core {
         }
     }
 
-    fn record_if_any(&mut self, record: Option<Record>) -> bool {
-        record.map(|record| self.record(record)).is_some()
+    /// Returns whether there was anything to record. What lasts takes space, as a publish does.
+    fn define(&mut self, record: Option<Record>) -> Result<bool, Halt> {
+        let Some(record) = record else { return Ok(false) };
+        if self.state.must_last(&record) {
+            self.upkeep.admit(1, self.journal.bytes, self.now.uptime)?;
+        }
+        self.record(record);
+        Ok(true)
     }
 }

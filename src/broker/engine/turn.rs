@@ -58,10 +58,7 @@ impl Core {
         if self.upkeep.must_wait_for_keeper() {
             return None;
         }
-        if self.connections.is_stirred()
-            || !self.journal.undelivered.is_empty()
-            || self.must_commit()
-        {
+        if !self.journal.undelivered.is_empty() || self.must_commit() {
             return Some(Uptime::default());
         }
         self.connections.next_alarm().into_iter().chain(self.upkeep.next_due(self.stopping)).min()
@@ -83,14 +80,13 @@ impl Core {
             self.lapse(queue);
             self.dispatch(queue);
         }
-        for queue in self.connections.take_stirred(0, |_| true) {
-            self.dispatch(queue);
-        }
+        self.dispatch_stirred();
 
         let must_commit = self.must_commit();
         let plan =
             self.upkeep.plan(now.uptime, must_commit, !self.journal.is_empty(), self.stopping)?;
         let commit = plan.commit.then(|| {
+            self.upkeep.in_flight = self.journal.bytes;
             let (mark, records) = self.journal.close();
             (mark, Commit { records, checkpointed: plan.note })
         });

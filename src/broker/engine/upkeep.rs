@@ -18,6 +18,9 @@ const CHECKPOINT_DELAY: Duration = Duration::from_secs(5);
 /// The same when publishers are being refused, and how long such a refusal stands unchecked.
 const FULL_DISK_DELAY: Duration = Duration::from_millis(200);
 
+/// A busy writer measures the free space more often than this, so it holds up no publish.
+const STALE_SPACE: Duration = Duration::from_millis(400);
+
 pub enum Chore {
     Checkpoint { snapshot: StateSnapshot, frozen: Frozen, cut: Cut, frugal: bool },
     Free { frugal: bool },
@@ -27,23 +30,26 @@ pub enum Chore {
 
 pub type BackupRequest = oneshot::Sender<storage::Result<Backup>>;
 
-pub struct ChoreDone(Option<Checkpointed>);
+pub enum ChoreDone {
+    Checkpointed(Checkpointed),
+    /// With whether something is left for a later checkpoint to free.
+    Other(bool),
+}
 
 impl Chore {
     pub fn run(self, keeper: &mut Keeper) -> storage::Result<ChoreDone> {
         match self {
             Self::Checkpoint { snapshot, frozen, cut, frugal } => {
-                keeper.checkpoint(&snapshot, &frozen, cut, frugal).map(Some)
+                return keeper
+                    .checkpoint(&snapshot, &frozen, cut, frugal)
+                    .map(ChoreDone::Checkpointed);
             }
-            Self::Free { frugal } => keeper.free(frugal).map(|()| None),
-            Self::WriteSpare => keeper.write_spare().map(|()| None),
-            Self::Backup(request) => {
-                // If it fails, that is the client's news, and no reason to stop the server.
-                _ = request.send(keeper.backup());
-                Ok(None)
-            }
+            Self::Free { frugal } => return keeper.free(frugal).map(ChoreDone::Other),
+            Self::WriteSpare => keeper.write_spare()?,
+            // If it fails, that is the client's news, and no reason to stop the server.
+            Self::Backup(request) => _ = request.send(keeper.backup()),
         }
-        .map(ChoreDone)
+        Ok(ChoreDone::Other(false))
     }
 }
 
@@ -81,6 +87,8 @@ pub struct Upkeep {
     space: Space,
     measured_at: Uptime,
     since_measured: u64,
+    /// About what the commit that is being written takes.
+    pub in_flight: u64,
     must_measure: bool,
     refusing: bool,
 }
@@ -100,6 +108,7 @@ impl Upkeep {
             space: Space::default(),
             measured_at: Uptime::default(),
             since_measured: 0,
+            in_flight: 0,
             must_measure: true,
             refusing: false,
         }
@@ -111,7 +120,12 @@ impl Upkeep {
         if unwritten >= self.tuning.unwritten_bytes || unsaved >= 3 * self.tuning.checkpoint_bytes {
             return Err(Halt::Parked);
         }
-        if self.since_measured + unwritten + weight <= self.space.room {
+        // Something else may have filled the disk since. A small publish fits the open segment anyway.
+        let is_unsure = now >= self.measured_at + STALE_SPACE
+            && unwritten + weight > self.tuning.segment_bytes / 512;
+        if !is_unsure
+            && self.since_measured + self.in_flight + unwritten + weight <= self.space.room
+        {
             if self.refusing && self.space.room >= self.tuning.segment_bytes {
                 self.refusing = false;
                 tracing::info!("the disk has room again, and publishing has resumed");
@@ -190,6 +204,7 @@ impl Upkeep {
     }
 
     pub fn written(&mut self, bytes: u64) {
+        self.in_flight = 0;
         self.since_cut += bytes;
         self.since_measured += bytes;
         if self.stage == Stage::Noting {
@@ -274,11 +289,17 @@ impl Core {
     }
 
     /// Returns whether the server has come to rest, and has emptied its caches.
-    pub fn chore_done(&mut self, now: Now, ChoreDone(checkpointed): ChoreDone) -> bool {
+    pub fn chore_done(&mut self, now: Now, done: ChoreDone) -> bool {
         let upkeep = &mut self.upkeep;
-        let Some(Checkpointed { number, tables, unfinished }) = checkpointed else {
-            (upkeep.stage, upkeep.must_measure) = (Stage::Idle, true);
-            return false;
+        let Checkpointed { number, tables, unfinished } = match done {
+            ChoreDone::Checkpointed(checkpointed) => checkpointed,
+            ChoreDone::Other(is_more_to_free) => {
+                (upkeep.stage, upkeep.must_measure) = (Stage::Idle, true);
+                if is_more_to_free {
+                    upkeep.checkpoint_by(now.uptime + CHECKPOINT_DELAY);
+                }
+                return false;
+            }
         };
         self.index.thaw(tables);
         (upkeep.stage, upkeep.being_saved) = (Stage::Saved(number), 0);

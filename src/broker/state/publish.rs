@@ -51,6 +51,12 @@ impl State {
         now: Timestamp,
     ) -> Result<(Vec<Record>, Vec<Option<MessageId>>), Error> {
         let routes = self.route(vhost, publication)?;
+        if routes.iter().any(|(route, _)| route.is_empty()) {
+            // Messages share buffers, and those that stay must not keep the discarded ones in memory.
+            let unshare =
+                |message: &mut StoredMessage| message.packed = message.packed.to_vec().into();
+            publication.packed.iter_mut().for_each(unshare);
+        }
         let mut packed = publication.packed.drain(..);
         let (mut records, mut ids) = (Vec::new(), Vec::with_capacity(publication.messages.len()));
         let mut next = self.counters.message;

@@ -126,8 +126,7 @@ impl State {
 
     /// What a start comes to: new ids, and the end of everything that does not survive one.
     ///
-    /// Ids jump to the clock, and ids never outrun it, so a folder restored from a backup does not
-    /// repeat those that its original went on to use.
+    /// Ids start from the clock, so that two data folders are unlikely to share any.
     pub fn start(&self, now: Timestamp) -> Vec<Record> {
         let jump = |next: u64| (next + Counters::START_GAP).max(now.unix_nanos());
         let Counters { message, serial, queue } = self.counters;

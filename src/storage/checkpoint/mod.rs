@@ -44,6 +44,8 @@ pub struct Root {
     pub next_file: u64,
     /// What the checkpoint before this needed, and this one does not.
     pub retired: Vec<Name>,
+    /// The catalog's copy beside the log lacks some changes.
+    pub copy_is_stale: bool,
 }
 
 /// The broker's part of a checkpoint.

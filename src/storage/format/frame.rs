@@ -91,7 +91,11 @@ impl Frames {
 
     /// Fills the last block with zeros.
     pub fn pad(&mut self) {
-        self.bytes.resize(padded(self.bytes.len() as u64) as usize, 0);
+        self.pad_to(padded(self.bytes.len() as u64) as usize);
+    }
+
+    pub fn pad_to(&mut self, length: usize) {
+        self.bytes.resize(length, 0);
     }
 
     pub fn clear(&mut self) {

@@ -63,6 +63,17 @@ impl Tables {
         if frozen.0.entries.is_empty() && frozen.0.hidden.is_empty() {
             return Ok(self.clone());
         }
+        match self.merged_with(frozen, files, number) {
+            // That table is marked now, and stays out of merges.
+            Err(damage) if damage.is_damage() => {
+                tracing::error!("alarm: {damage}");
+                self.with(frozen, files, number)
+            }
+            result => result,
+        }
+    }
+
+    fn merged_with(&self, frozen: &Frozen, files: &Files, number: u64) -> Result<Self> {
         let mut layers = vec![Layer::Memory(&frozen.0)];
         layers.extend(self.list.iter().map(Layer::Disk));
         let merged =
@@ -94,6 +105,7 @@ fn tables_to_merge(layers: &[Layer], room: u64, page_bytes: usize) -> usize {
     let (mut total, mut dead, mut needed, mut merged, mut affordable) = (0, 0, 0, 0, 0);
     for (depth, layer) in layers.iter().enumerate() {
         let footer = match layer {
+            Layer::Disk(table) if !table.damaged.lock().is_empty() => break,
             Layer::Disk(table) => &table.footer,
             Layer::Memory(memtable) => {
                 total += memtable.entries.len() as u64;

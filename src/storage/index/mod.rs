@@ -57,6 +57,11 @@ impl NotLoaded {
         self.table.read_page(self.page)
     }
 
+    /// No load will help.
+    pub fn is_damaged(&self) -> bool {
+        self.table.damaged.lock().contains(&self.page)
+    }
+
     fn key(&self) -> (u64, usize) {
         (self.table.info.number, self.page)
     }

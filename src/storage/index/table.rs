@@ -3,12 +3,13 @@
 use std::{ops::Range, sync::Arc};
 
 use bincode::{Decode, Encode};
+use parking_lot::Mutex;
 
 use super::memtable::Hidden;
 use crate::{
     model::index::{Entry, Key},
     storage::{
-        error::Result,
+        error::{Result, StorageError},
         files::Files,
         folder::{File, Folder},
         format::{
@@ -52,13 +53,15 @@ pub struct Table {
     pub footer: Footer,
     /// Open for the table's life, so a read still works after a merge has removed the name.
     file: File,
+    /// The pages that were found unreadable.
+    pub damaged: Mutex<Vec<usize>>,
 }
 
 impl Table {
     pub fn open(folder: &Folder, info: TableInfo) -> Result<Self> {
         let file = folder.open(Name::Table(info.number))?;
         let footer = read_frame(&file, info.salt, &info.footer, format::decode)?;
-        Ok(Self { info, footer, file })
+        Ok(Self { info, footer, file, damaged: Mutex::default() })
     }
 
     /// The first page with a key from `from` on.
@@ -68,15 +71,22 @@ impl Table {
     }
 
     pub fn read_page(&self, number: usize) -> Result<Page> {
-        read_frame(&self.file, self.info.salt, &self.footer.pages[number].bytes, |mut rest| {
-            let mut entries = Vec::new();
-            while !rest.is_empty() {
-                let entry;
-                (entry, rest) = format::decode_prefix(rest)?;
-                entries.push(entry);
-            }
-            Some(Page(entries.into()))
-        })
+        let page =
+            read_frame(&self.file, self.info.salt, &self.footer.pages[number].bytes, |mut rest| {
+                let mut entries = Vec::new();
+                while !rest.is_empty() {
+                    let entry;
+                    (entry, rest) = format::decode_prefix(rest)?;
+                    entries.push(entry);
+                }
+                Some(Page(entries.into()))
+            });
+        if page.as_ref().is_err_and(StorageError::is_damage)
+            && !self.damaged.lock().contains(&number)
+        {
+            self.damaged.lock().push(number);
+        }
+        page
     }
 }
 
@@ -139,7 +149,7 @@ impl TableWriter {
             TableInfo { number: self.number, salt: self.frames.salt, footer: self.place(footer) };
         self.write()?;
         self.file.sync()?;
-        Ok(Table { info, footer: self.footer, file: self.file })
+        Ok(Table { info, footer: self.footer, file: self.file, damaged: Mutex::default() })
     }
 
     fn end_page(&mut self) {

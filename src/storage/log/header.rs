@@ -32,8 +32,9 @@ pub struct Header {
 impl Header {
     pub fn write(&self, file: &File) -> Result<()> {
         let mut frames = Frames::new(UNSALTED);
-        // Twice, so that one bad byte cannot cost the whole file.
+        // Twice, in different sectors, because without the salt no frame can be verified.
         frames.push(self, &[]);
+        frames.pad_to(BLOCK as usize / 2);
         frames.push(self, &[]);
         frames.pad();
         file.write_at(0, frames.bytes())

@@ -47,6 +47,8 @@ pub struct Usage {
     pub measured_at: u64,
     /// The file's `released` when it was last found not to be empty.
     pub probed_at: u64,
+    /// It stays as it is, for a repair, until nothing in it is live.
+    pub damaged: bool,
 }
 
 /// A sealed segment, or a pack.

@@ -21,9 +21,7 @@ impl<'a> PackWriter<'a> {
     pub fn create(files: &'a Files, name: Name, bytes: u64) -> Result<Option<Self>> {
         let length = bytes + bytes / 64 + PACK_OVERHEAD;
         let file = files.folder.create(name)?;
-        if files.folder.free_bytes()? < length + files.tuning.ballast_bytes / 4
-            || !file.allocate(length)?
-        {
+        if !files.allocate_spare_room(&file, length)? {
             return Ok(None);
         }
         let header = Header {

@@ -54,7 +54,7 @@ impl Reader {
     }
 
     /// The first of `wanted` and those after it, up to about one piece, from one file.
-    /// An error is a passing one: it says nothing about the messages.
+    /// An error says nothing about the messages.
     pub fn load(&self, wanted: &[IdRange]) -> Result<Loaded> {
         let first = wanted[0].start;
         let _no_reuse = self.files.reading.read();
@@ -74,7 +74,7 @@ impl Reader {
             })
         });
         match read {
-            Err(error) if error.is_passing() => Err(error),
+            Err(error) if !error.is_damage() => Err(error),
             // Trouble further on is found again, and reported, when that message is the first.
             Err(error) if messages.is_empty() => Ok(Loaded::Damaged(first, error)),
             _ => Ok(Loaded::Messages(messages)),

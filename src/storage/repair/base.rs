@@ -1,5 +1,7 @@
 //! The state as far as ordinary recovery gets: the checkpoint, and the log up to its first damage.
 
+use std::collections::BTreeMap;
+
 use super::{Report, survey::Survey};
 use crate::{
     model::Definition,
@@ -8,6 +10,7 @@ use crate::{
         error::Result,
         files::Files,
         folder::Folder,
+        format::frame::Salt,
         index::{Index, Tables},
         keeper::Snapshot,
         log::{self, FileInfo},
@@ -39,6 +42,14 @@ pub fn load(folder: &Folder) -> Result<Loaded> {
     let tables = Tables::open(folder, &root.tables)?;
     tables.verify()?;
     Ok(Loaded { root, saved, sealed: checkpoints.files(), tables })
+}
+
+impl Loaded {
+    pub fn salts(&self) -> BTreeMap<Name, Salt> {
+        let open = self.root.position.segment;
+        let sealed = self.sealed.iter().map(|file| (file.name, file.salt));
+        sealed.chain([(Name::Segment(open.number), open.salt)]).collect()
+    }
 }
 
 impl Base {
@@ -77,8 +88,8 @@ impl Base {
         });
         if report.note(tail)?.is_none() {
             report.remarks.push(
-                "The log is damaged after its last checkpoint. What was published or declared in \
-                 the damaged part is lost, and what was acked, purged or deleted may come back."
+                "The newest part of the log is damaged. What was published or declared in the damaged \
+                 bytes may be lost, and what was acked, purged or deleted since may come back."
                     .into(),
             );
         }

@@ -8,7 +8,13 @@ use crate::{
         Change, Counters, DEFAULT_VHOST, Definition, Destination, IdRange, Lifetime, MessageId,
         QueueDefinition, QueueId, QueueSettings, RESERVED_PREFIX, Record,
     },
-    storage::{checkpoint::CatalogChanges, error::Result, folder::Folder, log::Item, name::Name},
+    storage::{
+        checkpoint::CatalogChanges,
+        error::Result,
+        folder::Folder,
+        log::{CommitNumber, Item},
+        name::Name,
+    },
 };
 
 #[derive(Default)]
@@ -42,7 +48,7 @@ impl History {
                 .for_each(|definition| history.learn(&Record::Defined { definition }));
         } else if let Some(copy) = copy {
             known_through = Some(copy.header.first_commit);
-            history.learn_all(copy.items(folder)?, true);
+            history.learn_all(copy.items(folder)?, None);
         } else {
             report
                 .remarks
@@ -56,9 +62,8 @@ impl History {
         }
         for file in survey.files.iter().filter(|file| matches!(file.header.name, Name::Segment(_)))
         {
-            let is_new = Some(file.last_commit) > known_through;
-            if is_new || base.is_none() {
-                history.learn_all(file.items(folder)?, is_new);
+            if Some(file.last_commit) > known_through || base.is_none() {
+                history.learn_all(file.items(folder)?, known_through);
             }
         }
         let last_id =
@@ -120,11 +125,15 @@ impl History {
         all.definitions().collect()
     }
 
-    fn learn_all<T>(&mut self, items: Vec<(T, Item)>, with_catalog: bool) {
+    /// Older changes to the catalog are skipped: with one of them unreadable, the rest could undo it.
+    fn learn_all<T>(&mut self, items: Vec<(T, Item)>, known_through: Option<CommitNumber>) {
+        let mut is_new = known_through.is_none();
         for (_, item) in items {
             match item {
-                Item::Record(record @ Record::Changed { .. }) => self.learn(&record),
-                Item::Record(record) if with_catalog => self.learn(&record),
+                Item::Commit(header) => is_new = Some(header.number) > known_through,
+                Item::Record(record) if is_new || matches!(record, Record::Changed { .. }) => {
+                    self.learn(&record)
+                }
                 _ => {}
             }
         }

@@ -61,8 +61,7 @@ impl Offline {
             _ => {}
         }
         let checkpoint = report.note(base::load(&folder))?;
-        let mut survey =
-            Survey::of(&folder, checkpoint.as_ref().map(|loaded| &loaded.root), progress)?;
+        let mut survey = Survey::of(&folder, checkpoint.as_ref(), progress)?;
         let files =
             Files::new(folder, self.tuning, survey.identity, fastrand::Rng::with_seed(self.seed));
         let base = Base::recover::<S>(&files, checkpoint, &survey, &mut report)?;

@@ -3,8 +3,6 @@
 //! A file is moved aside only once its messages are in another, and the new checkpoint comes last,
 //! so a repair that is cut short can be run again.
 
-use std::io;
-
 use super::{
     Report,
     history::History,
@@ -121,6 +119,8 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
     }
 
     pub fn finish(mut self, survey: &Survey) -> Result<()> {
+        let counters = self.state.snapshot().counters().far_ahead(self.files.random_number());
+        self.state.apply(&Record::Started { counters }, &mut self.index);
         self.state.apply(&Record::Doubted, &mut self.index);
         self.write_index()?;
         let (files, folder, snapshot) = (self.files, &self.files.folder, self.state.snapshot());
@@ -143,7 +143,9 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
             .iter()
             .cloned()
             .for_each(|definition| catalog.note(&Record::Defined { definition }));
-        checkpoint::write_copy(files, self.definitions, snapshot.counters(), after)?;
+        if !checkpoint::write_copy(files, self.definitions, snapshot.counters(), after)? {
+            return Err(folder.full(Name::Catalog));
+        }
         folder.sync_log_names()?;
         self.old.retain(|name| {
             !matches!(name, Name::Spare(_)) && self.sealed.iter().all(|file| file.name != *name)
@@ -161,6 +163,7 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
             retired: merged.map(Name::Table).collect(),
             tables,
             next_file: self.next_file,
+            copy_is_stale: false,
         };
         let changes = Changes { catalog, queues: snapshot.changed_queues(), files: &self.sealed };
         Checkpoints::open(folder)?.save(&root, changes)?;
@@ -172,7 +175,7 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
         let bytes = messages
             .values()
             .map(|(route, message)| u64::from(message.size.weight) + 4 * route.len() as u64);
-        let full = || self.files.folder.fault("write", name, io::ErrorKind::StorageFull.into());
+        let full = || self.files.folder.full(name);
         let mut pack = PackWriter::create(self.files, name, bytes.sum())?.ok_or_else(full)?;
         messages.values().try_for_each(|(route, message)| pack.push(route, message))?;
         self.sealed.push(pack.finish()?);

@@ -4,14 +4,16 @@ use std::{collections::BTreeMap, ops::Range};
 
 use bytes::Bytes;
 
-use super::{Progress, Report, base::Base};
+use super::{
+    Progress, Report,
+    base::{Base, Loaded},
+};
 use crate::storage::{
-    checkpoint::Root,
     disk::BLOCK,
     error::{Result, StorageError},
     folder::{File, Folder},
     format::frame,
-    log::{CommitNumber, Contents, Header, Item, expect_length, intact_items},
+    log::{CommitNumber, Contents, Header, Item, SegmentId, expect_length, intact_items},
     name::Name,
 };
 
@@ -31,6 +33,7 @@ pub struct Surveyed {
     pub header: Header,
     pub contents: Contents,
     pub seal: Option<Range<u64>>,
+    successor: Option<SegmentId>,
     /// Frames from here on are not part of the log.
     pub end: u64,
     /// Where the last whole commit ends, and the number that the one after it would have.
@@ -42,36 +45,51 @@ pub struct Surveyed {
 }
 
 impl Survey {
-    pub fn of(folder: &Folder, root: Option<&Root>, progress: Progress) -> Result<Self> {
+    pub fn of(folder: &Folder, checkpoint: Option<&Loaded>, progress: Progress) -> Result<Self> {
         let mut names = folder.list()?;
         names.retain(|name| matches!(name, Name::Segment(_) | Name::Pack(_)));
-        let (mut votes, mut total) = (BTreeMap::<u64, u32>::new(), 0);
-        let (mut readable, mut unusable) = (Vec::new(), Vec::new());
+        let (mut votes, mut headers) = (BTreeMap::<u64, u32>::new(), Vec::new());
         for name in names.into_iter().chain([Name::Catalog]) {
             match folder.open(name).and_then(|file| Header::read(&file)) {
-                Ok(header) => {
-                    *votes.entry(header.identity).or_default() += 2;
-                    total += header.length;
-                    readable.push(name);
-                }
-                Err(error) if error.is_damage() => unusable.push((name, error)),
-                Err(error) => return Err(error),
+                Err(error) if !error.is_damage() => return Err(error),
+                header => headers.push((name, header)),
             }
         }
-        root.into_iter().for_each(|root| *votes.entry(root.identity).or_default() += 3);
+        let readable = || headers.iter().filter_map(|(_, header)| header.as_ref().ok());
+        readable().for_each(|header| *votes.entry(header.identity).or_default() += 2);
+        checkpoint
+            .into_iter()
+            .for_each(|loaded| *votes.entry(loaded.root.identity).or_default() += 3);
         let identity =
             votes.into_iter().max_by_key(|(_, votes)| *votes).map_or(0, |(identity, _)| identity);
+        let total: u64 = readable().map(|header| header.length).sum();
 
-        let (mut files, mut done) = (Vec::new(), 0);
-        for name in readable {
-            let file = folder.open(name)?;
-            let header = Header::read(&file)?;
-            match header.check(&file, identity, None) {
-                Ok(()) => files.push(Surveyed::read(&file, header)?),
-                Err(error) => unusable.push((name, error)),
-            }
-            done += header.length;
+        // A file's salt is also in the checkpoint, or in the seal before it.
+        let mut salts = checkpoint.map(Loaded::salts).unwrap_or_default();
+        let (mut files, mut unusable, mut done) = (Vec::<Surveyed>::new(), Vec::new(), 0);
+        for (name, header) in headers {
+            let header = header.and_then(|header| {
+                header.check(&folder.open(name)?, identity, None).map(|()| header)
+            });
+            let surveyed = match (header, salts.get(&name)) {
+                (Ok(header), _) => Surveyed::read(&folder.open(name)?, header)?,
+                (Err(damage), Some(&salt)) => {
+                    let header =
+                        Header { identity, name, salt, first_commit: CommitNumber(0), length: 0 };
+                    Surveyed {
+                        damage: vec![damage],
+                        ..Surveyed::read(&folder.open(name)?, header)?
+                    }
+                }
+                (Err(damage), None) => {
+                    unusable.push((name, damage));
+                    continue;
+                }
+            };
+            salts.extend(surveyed.successor.map(|next| (Name::Segment(next.number), next.salt)));
+            done += surveyed.header.length;
             progress(done, 2 * total);
+            files.push(surveyed);
         }
         let noted = files.iter().map(|file| file.noted).max().unwrap_or(0);
         let in_sequence = files.iter().filter(|file| !matches!(file.header.name, Name::Pack(_)));
@@ -106,6 +124,7 @@ impl Surveyed {
             header,
             contents: Contents::default(),
             seal: None,
+            successor: None,
             end: bytes.len() as u64,
             whole_until: (BLOCK, header.first_commit),
             last_commit: header.first_commit.previous(),
@@ -136,7 +155,8 @@ impl Surveyed {
             if let Some((_, number)) = commit.filter(|_| Some(at.end) == commit_end) {
                 surveyed.whole_until = (expected, number.next());
             }
-            if matches!(item, Item::Seal(_)) {
+            if let Item::Seal(seal) = item {
+                surveyed.successor = seal.successor;
                 surveyed.seal = commit.map(|(start, _)| start..expected);
                 surveyed.end = at.end;
                 break;
