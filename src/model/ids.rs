@@ -30,7 +30,7 @@ id! {
     MessageId
 }
 id! {
-    /// Never used twice, so a queue that is deleted and declared again is a different queue.
+    /// A queue that is deleted and declared again has a new one.
     QueueId
 }
 id! {

@@ -16,6 +16,8 @@ mod front;
 mod leases;
 mod live;
 mod settle;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

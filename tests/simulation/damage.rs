@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering},
     time::Duration,
 };
 
@@ -16,10 +17,14 @@ use crate::{disk::Fault, for_seeds, model::Contents, world::World};
 
 const STORE: &str = "/data/checkpoint";
 
+fn is_checkpointed(seed: u64) -> bool {
+    seed.is_multiple_of(3)
+}
+
 fn stopped_world(seed: u64) -> World {
     let mut world = World::new(seed);
     world.run(1_000 + seed as usize % 7 * 300);
-    if seed.is_multiple_of(3) {
+    if is_checkpointed(seed) {
         world.rest();
     }
     world.stop();
@@ -45,6 +50,11 @@ fn segments(world: &World) -> Vec<PathBuf> {
 fn copies(contents: &Contents) -> BTreeSet<(QueueId, MessageId)> {
     let durable = contents.values().filter(|queue| queue.durable);
     durable.flat_map(|queue| queue.messages.iter().map(|id| (queue.id, *id))).collect()
+}
+
+fn catalog(contents: &Contents) -> Vec<(String, QueueId, bool)> {
+    let durable = contents.iter().filter(|(_, queue)| queue.durable);
+    durable.map(|(name, queue)| (name.clone(), queue.id, queue.bound)).collect()
 }
 
 fn check(world: &mut World, repair: bool) -> Result<Report, StorageError> {
@@ -77,7 +87,7 @@ fn starts(damaged: &World) -> bool {
     let mut world = damaged.fork(damaged.disk.copy());
     match world.start() {
         Ok(()) => true,
-        // The index is read as it is needed, so this is found after the start, and ends the process.
+        // The index is read as it is needed, so this is found only after the start.
         Err(StorageError::Damaged { path, .. })
             if path.extension().is_some_and(|kind| kind == "table") =>
         {
@@ -98,15 +108,18 @@ fn starts(damaged: &World) -> bool {
 }
 
 /// Repairs, starts and drains. Returns the report, and the messages that are gone.
-fn repair(mut world: World) -> (Report, BTreeSet<MessageId>) {
-    let expected = copies(&world.clients.model.now);
+fn repair(mut world: World, keeps_catalog: bool) -> (Report, BTreeSet<MessageId>) {
+    let (expected, declared) =
+        (copies(&world.clients.model.now), catalog(&world.clients.model.now));
     world.pass(Duration::from_secs(60));
     let found = check(&mut world, false).unwrap();
     let report = check(&mut world, true).unwrap();
     assert_eq!((&found.problems, &found.lost), (&report.problems, &report.lost));
     let again = check(&mut world, false).unwrap();
     assert!(again.is_sound(), "after\n{report}there is still\n{again}");
-    let gone = expected.difference(&copies(&world.start_afresh())).map(|(_, id)| *id).collect();
+    let contents = world.start_afresh();
+    assert!(!keeps_catalog || catalog(&contents) == declared, "the catalog changed:\n{report}");
+    let gone = expected.difference(&copies(&contents)).map(|(_, id)| *id).collect();
     world.drain();
     (report, gone)
 }
@@ -126,7 +139,7 @@ fn one_flipped_bit_costs_at_most_one_message_and_never_in_silence() {
             if matches!(check(&mut damaged, false), Err(StorageError::NewerFormat { .. })) {
                 continue;
             }
-            let (report, gone) = repair(damaged);
+            let (report, gone) = repair(damaged, is_checkpointed(seed));
             assert!(
                 started || !report.is_sound(),
                 "the server refuses a folder that checks as sound"
@@ -135,12 +148,73 @@ fn one_flipped_bit_costs_at_most_one_message_and_never_in_silence() {
                 gone.len() <= 1 && listed(&report).len() <= 1,
                 "{gone:?} are gone after\n{report}"
             );
-            // Only the id of the last message before a start, or the end, cannot be worked out.
-            let is_admitted = !report.problems.is_empty() && !started;
+            // Past the checkpoint, only its neighbours tell an id. The report still names the bytes.
+            let knows = |id| world.clients.witness.knows(MessageId(id));
+            let is_unknowable = |id: &MessageId| !started && !(knows(id.0 - 1) && knows(id.0 + 1));
             assert!(
-                gone.is_subset(&listed(&report)) || is_admitted,
+                gone.difference(&listed(&report)).all(is_unknowable),
                 "{gone:?} went in silence:\n{report}"
             );
+        }
+    });
+}
+
+#[test]
+fn damage_under_a_running_server_stops_only_what_it_hits() {
+    let set_aside = AtomicU64::new(0);
+    for_seeds(0..60, |seed| {
+        let mut world = World::new(seed);
+        world.run(2_500);
+        world.rest();
+        let path = world.random.choice(segments(&world)).unwrap();
+        let mut bytes = world.disk.media().content(&path).to_vec();
+        let at = world
+            .random
+            .choice((4096..bytes.len()).filter(|at| bytes[*at] != 0).collect::<Vec<_>>());
+        at.into_iter().for_each(|at| bytes[at] ^= 1);
+        world.disk.media().replace(&path, Some(bytes));
+        world.run(1_000);
+        world.drain_beside(1);
+        let left: BTreeSet<_> =
+            copies(&world.clients.model.now).into_iter().map(|(_, id)| id).collect();
+        assert!(left.len() <= 1, "one bit cost {left:?}");
+        set_aside.fetch_add(left.len() as u64, Ordering::Relaxed);
+
+        world.stop();
+        let (report, gone) = repair(world, false);
+        assert_eq!((&gone, &listed(&report)), (&left, &left), "{report}");
+    });
+    assert!(set_aside.into_inner() > 0, "no live message was ever hit");
+}
+
+#[test]
+fn a_damaged_index_stops_its_queues_but_not_the_server_and_loses_nothing() {
+    for_seeds(0..20, |seed| {
+        let mut world = World::new(seed);
+        world.run(2_500);
+        world.rest();
+        for path in data_files(&world)
+            .iter()
+            .filter(|path| path.extension().is_some_and(|kind| kind == "table"))
+        {
+            let mut bytes = world.disk.media().content(path).to_vec();
+            bytes[12] ^= 1;
+            world.disk.media().replace(path, Some(bytes));
+        }
+        world.run(2_000);
+        world.stop();
+        assert_eq!(repair(world, true).1, BTreeSet::new());
+    });
+}
+
+#[test]
+fn a_lost_first_block_costs_no_message() {
+    for_seeds(0..8, |seed| {
+        let world = stopped_world(seed);
+        for path in segments(&world) {
+            let damaged = edited(&world, &path, |bytes| bytes[..4096].fill(0));
+            assert!(!starts(&damaged));
+            assert_eq!(repair(damaged, true).1, BTreeSet::new());
         }
     });
 }
@@ -162,7 +236,7 @@ fn a_missing_cut_or_foreign_segment_is_refused_and_costs_only_its_own_messages()
             for damaged in [missing, cut, edited(&world, &path, |bytes| bytes.clone_from(&foreign))]
             {
                 assert!(!starts(&damaged), "it started without {path:?}");
-                let (report, gone) = repair(damaged);
+                let (report, gone) = repair(damaged, is_checkpointed(seed));
                 assert!(!report.is_sound());
                 assert!(
                     gone.first().is_none_or(is_inside) && gone.last().is_none_or(is_inside),
@@ -190,7 +264,7 @@ fn without_its_checkpoint_a_folder_is_refused_and_the_log_alone_gives_every_mess
             damaged.disk.media().stores =
                 store.map(|store| (STORE.into(), store)).into_iter().collect();
             assert!(!starts(&damaged));
-            let (report, gone) = repair(damaged);
+            let (report, gone) = repair(damaged, true);
             assert!(gone.is_empty() && report.lost.is_empty(), "{gone:?} are gone after\n{report}");
             assert!(
                 report.to_string().contains("may come back")
@@ -220,7 +294,7 @@ fn a_repair_that_a_power_cut_interrupts_can_be_run_again() {
             }
             world.disk.media().stopped = false;
             world.disk.media().lose_power(&mut world.random);
-            assert_eq!(repair(world).1, BTreeSet::new());
+            assert_eq!(repair(world, true).1, BTreeSet::new());
         }
     });
 }

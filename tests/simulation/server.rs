@@ -12,7 +12,7 @@ use leveret::{
         engine::{ChoreDone, LoadResult, Turn},
     },
     model::{DEFAULT_VHOST, Destination, IdRange, Now, limits::Limits},
-    storage::{self, Index, Keeper, Log, Reader, Storage, Tuning},
+    storage::{self, Index, Keeper, Log, Reader, Storage, Tuning, disk::Disk},
 };
 
 use crate::{
@@ -57,9 +57,18 @@ pub struct Server {
 impl Server {
     /// Also returns what recovery found in the durable queues.
     pub fn start(disk: &SimDisk, seed: u64, now: Now) -> storage::Result<(Self, Contents)> {
+        Self::start_on(Arc::new(disk.clone()), Path::new(FOLDER), seed, now)
+    }
+
+    pub fn start_on(
+        disk: Arc<dyn Disk>,
+        folder: &Path,
+        seed: u64,
+        now: Now,
+    ) -> storage::Result<(Self, Contents)> {
         let mut state = State::default();
         let Storage { log, reader, keeper, mut index, checkpoint } =
-            storage::open(Arc::new(disk.clone()), Path::new(FOLDER), TUNING, seed, &mut state)?;
+            storage::open(disk, folder, TUNING, seed, &mut state)?;
         let contents = contents(&state, &mut index)?;
         let core = Core::start((state, index, checkpoint), (LIMITS, TUNING), seed, now);
         let (writer, loaded, chore_done) = (Writer::Idle, Vec::new(), None);

@@ -60,17 +60,25 @@ impl World {
 
     /// With no more faults, everything is consumed, and then the disk is all but empty.
     pub fn drain(&mut self) {
+        self.drain_beside(0);
+    }
+
+    pub fn drain_beside(&mut self, damaged_files: u64) {
+        self.consume_all();
+        self.rest();
+        let bound = (3 + damaged_files) * TUNING.segment_bytes + TUNING.ballast_bytes;
+        assert!(
+            self.used() <= bound,
+            "nothing is live, and the disk holds {:?}",
+            self.disk.media().files()
+        );
+    }
+
+    pub fn consume_all(&mut self) {
         self.end_faults();
         for _ in 0..PATIENCE {
             self.settle();
             if self.clients.drain(self.server.as_mut().unwrap(), self.now) {
-                self.rest();
-                let (used, bound) = (self.used(), 3 * TUNING.segment_bytes + TUNING.ballast_bytes);
-                assert!(
-                    used <= bound,
-                    "nothing is live, and the disk holds {:?}",
-                    self.disk.media().files()
-                );
                 return;
             }
             self.pass(Duration::from_millis(300));
@@ -175,6 +183,10 @@ impl World {
         let mut is = |weight| choice.checked_sub(weight).map(|rest| choice = rest).is_none();
         if is(writer) {
             server.step_writer(self.now)?;
+            // Now and then a client acts before it has read what was just sent.
+            if self.random.u8(..16) == 0 {
+                self.clients.leave(&mut server.core, self.now);
+            }
         } else if is(reader) {
             server.step_reader(self.now, self.random.bool())?;
         } else if is(keeper) {

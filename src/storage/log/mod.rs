@@ -15,6 +15,8 @@ mod write;
 
 pub use append::Appender;
 pub use header::{Header, expect_length};
+#[cfg(test)]
+pub use item::push_record;
 pub use item::{CommitNumber, Item, SegmentId};
 pub use map::{Contents, FileInfo, FileMap, Usage};
 pub use pack::{PACK_OVERHEAD, PackWriter};

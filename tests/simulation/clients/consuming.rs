@@ -104,7 +104,7 @@ impl Clients {
         });
     }
 
-    pub(super) fn leave(&mut self, core: &mut Core, now: Now) {
+    pub fn leave(&mut self, core: &mut Core, now: Now) {
         let Some(position) = self.random.choice(0..self.consumers.len()) else { return };
         let Consumer { id, held_until, unsettled, resuming, .. } = &self.consumers[position];
         let (id, closes) = (*id, *held_until == FOR_EVER && self.random.bool());
@@ -114,12 +114,18 @@ impl Clients {
                 .chain(resuming)
                 .for_each(|receipt| self.witness.let_go(*receipt, now.uptime));
         }
+        let mut unsent = Vec::new();
+        while let Ok(Event::Delivered { deliveries, .. }) =
+            self.consumers[position].events.try_recv()
+        {
+            unsent.extend(deliveries);
+        }
         self.forget_consumer(position, now);
         _ = core.run(now, |core| {
             if closes {
                 core.close_stream(id)
             } else {
-                core.break_consumer(id, Vec::new())
+                core.break_consumer(id, unsent)
             }
             Ok(())
         });
@@ -218,7 +224,10 @@ impl Clients {
             items.iter().zip(&outcomes).skip(done)
         {
             self.witness.decided(settlement(item), outcome);
-            let is_there = self.model.queue(receipt.queue).is_some();
+            let is_there = self
+                .model
+                .queue(receipt.queue)
+                .is_some_and(|queue| queue.messages.contains(&receipt.message));
             let is_held = is_there && self.witness.is_held(receipt, now.uptime);
             assert!(
                 !is_held || outcome == Outcome::Applied,
@@ -259,7 +268,7 @@ impl Clients {
         }
     }
 
-    /// One round of acking everything. Returns whether every queue is empty.
+    /// One round of acking everything. Returns whether only damaged messages are left.
     pub fn drain(&mut self, server: &mut Server, now: Now) -> bool {
         let core = &mut server.core;
         while !self.consumers.iter().all(|consumer| consumer.held_until != FOR_EVER) {
@@ -267,7 +276,9 @@ impl Clients {
         }
         let acks = self.holdings.drain(..).map(|holding| (holding, Action::Ack)).collect();
         self.settle(acks, core, now);
-        let names = self.model.now.iter().filter(|(_, queue)| !queue.messages.is_empty());
+        let damaged = |queue| core.state().slot(queue).unwrap().queue.damaged() as usize;
+        let names =
+            self.model.now.iter().filter(|(_, queue)| queue.messages.len() > damaged(queue.id));
         let names: Vec<_> = names.map(|(name, _)| name.clone()).collect();
         names.iter().for_each(|name| self.pull(core, now, name));
         names.is_empty()

@@ -33,7 +33,7 @@ pub struct Clients {
     pub refused_for_space: usize,
 }
 
-fn caller() -> Caller {
+pub fn caller() -> Caller {
     Caller { vhost: DEFAULT_VHOST.into(), owner: OwnerId(0) }
 }
 

@@ -29,6 +29,10 @@ static IMITATION: LazyLock<Vec<u8>> = LazyLock::new(|| {
     sector[..10 + length].into()
 });
 
+fn unless_full<T>(result: Result<T, Error>) -> Option<T> {
+    (result.as_ref().err() != Some(&Error::DiskFull)).then(|| result.unwrap())
+}
+
 impl Clients {
     /// Returns the effect's number if an answer about `name` vouches for it.
     fn add(&mut self, name: &str, effect: Effect) -> Option<usize> {
@@ -45,7 +49,7 @@ impl Clients {
             now,
             |core| core.declare_queue(&caller(), &wanted),
             |this, result| {
-                let declared = result.unwrap();
+                let declared = unless_full(result)?;
                 assert_eq!(declared.created, !this.model.now.contains_key(name));
                 let effect = Effect::Declared {
                     name: name.into(),
@@ -103,7 +107,7 @@ impl Clients {
             }
         };
         self.request(core, now, command, |this, result| {
-            result.unwrap();
+            unless_full(result)?;
             this.add(name, Effect::Bound(name.into(), bound))
         });
     }
@@ -114,7 +118,10 @@ impl Clients {
             |core: &mut Core| Ok(core.queue_info(core.state().queue(&caller().vhost, name)?));
         self.request(core, now, look, |this, result| {
             let info = result.unwrap();
-            assert_eq!(info.waiting + info.held, this.model.now[name].messages.len() as u64);
+            assert_eq!(
+                info.waiting + info.held + info.damaged,
+                this.model.now[name].messages.len() as u64
+            );
             this.add(name, Effect::Nothing)
         });
     }
