@@ -63,8 +63,15 @@ where
         let (keep, kept) = oneshot::channel();
         let messages =
             Messages { limit, prefix: Vec::new(), remaining: 0, large: None, ended: false };
-        let metered =
-            |body| Metered { body, messages, turns, turn: None, keep: Some(keep), refusal: None };
+        let metered = |body| Metered {
+            body,
+            messages,
+            turns,
+            turn: None,
+            keep: Some(keep),
+            read: None,
+            refusal: None,
+        };
         let response = self.inner.call(request.map(|body| Body::new(metered(body))));
         Box::pin(async {
             let _until_answered = kept;
@@ -117,6 +124,8 @@ struct Metered {
     turn: Option<OwnedSemaphorePermit>,
     /// A unary call keeps its turn until it is answered. A stream has been answered already.
     keep: Option<oneshot::Sender<OwnedSemaphorePermit>>,
+    /// Held back until its turn, since tonic takes memory for a message when it sees the length.
+    read: Option<Frame<Bytes>>,
     refusal: Option<Error>,
 }
 
@@ -129,25 +138,30 @@ impl http_body::Body for Metered {
         cx: &mut Context,
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
         let this = &mut *self;
-        if let Some(refusal) = this.refusal.take() {
-            return Poll::Ready(Some(Err(refusal.into())));
-        }
-        if std::mem::take(&mut this.messages.ended)
-            && let Some(turn) = this.turn.take()
-            && let Some(keep) = this.keep.take()
-        {
-            _ = keep.send(turn);
+        if this.read.is_none() {
+            if let Some(refusal) = this.refusal.take() {
+                return Poll::Ready(Some(Err(refusal.into())));
+            }
+            if std::mem::take(&mut this.messages.ended)
+                && let Some(turn) = this.turn.take()
+                && let Some(keep) = this.keep.take()
+            {
+                _ = keep.send(turn);
+            }
+            let Some(mut frame) = ready!(Pin::new(&mut this.body).poll_frame(cx)?) else {
+                return Poll::Ready(None);
+            };
+            if let Some(data) = frame.data_mut()
+                && let Err((before, refusal)) = this.messages.follow(data)
+            {
+                data.truncate(before);
+                this.refusal = Some(refusal);
+            }
+            this.read = Some(frame);
         }
         if let (Some(length), None) = (this.messages.large, &this.turn) {
             this.turn = ready!(this.turns.poll_acquire_many(cx, length));
         }
-        let mut frame = ready!(Pin::new(&mut this.body).poll_frame(cx));
-        if let Some(data) = frame.as_mut().and_then(|frame| frame.as_mut().ok()?.data_mut())
-            && let Err((before, refusal)) = this.messages.follow(data)
-        {
-            data.truncate(before);
-            this.refusal = Some(refusal);
-        }
-        Poll::Ready(frame)
+        Poll::Ready(this.read.take().map(Ok))
     }
 }
