@@ -1,25 +1,8 @@
 //! The data folder: its lock, its format, what else may be in it, and its size.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{fs, path::PathBuf};
 
-use crate::client::*;
-
-/// Every file below `folder`, with its length. One that goes meanwhile is left out.
-fn files(folder: &Path) -> Vec<(PathBuf, u64)> {
-    let mut found = Vec::new();
-    for entry in fs::read_dir(folder).unwrap().flatten() {
-        match entry.metadata() {
-            Ok(metadata) if metadata.is_dir() => found.extend(files(&entry.path())),
-            Ok(metadata) => found.push((entry.path(), metadata.len())),
-            Err(_) => {}
-        }
-    }
-    found.sort();
-    found
-}
+use crate::{client::*, support::files::files};
 
 #[tokio::test]
 async fn a_second_server_on_a_folder_is_refused_and_the_first_goes_on() {

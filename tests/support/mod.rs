@@ -3,6 +3,7 @@
 // Each test binary uses a part of this module.
 #![allow(dead_code)]
 
+pub mod files;
 pub mod process;
 
 use std::{
@@ -87,11 +88,15 @@ impl Server {
 
     /// Starts a stopped server, and returns once it is ready.
     pub fn start_again(&mut self) {
+        let ready_file = self.ready_file();
+        self.launch().wait_until_ready(|| ready_file.exists());
+    }
+
+    /// Starts a stopped server, and does not wait for it.
+    pub fn launch(&mut self) -> &mut Process {
         assert!(self.process.is_none(), "the server is already running");
         let _ = fs::remove_file(self.ready_file());
-        let mut process = self.spawn(&self.addr().to_string());
-        process.wait_until_ready(|| self.ready_file().exists());
-        self.process = Some(process);
+        self.process.insert(self.spawn(&self.addr().to_string()))
     }
 
     /// Starts a process that must fail without a panic, and returns what it said.

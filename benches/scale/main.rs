@@ -1,0 +1,121 @@
+//! Measures the real server with large backlogs, and prints each figure beside its goal.
+//!
+//! `cargo bench --bench scale -- --help` lists the cases. It needs Linux and about 15 GB of disk.
+//! The `rabbitmq` case needs `rabbitmq-server` and `epmd` on the `PATH`.
+
+mod cold;
+mod disk;
+mod figures;
+mod gauges;
+mod latency;
+mod memory;
+mod rabbitmq;
+mod restart;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+mod traffic;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Parser, ValueEnum};
+use figures::Figures;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Measures the server with large backlogs, and fails if a goal is missed
+#[derive(Parser)]
+struct Args {
+    /// The cases to run [default: all]
+    #[arg(value_delimiter = ',')]
+    cases: Vec<Case>,
+    /// Runs this fraction of each case, for a quick look. The goals stay as they are
+    #[arg(long, default_value = "1", value_name = "FRACTION", value_parser = Scale::parse)]
+    scale: Scale,
+    /// `cargo bench` passes this, and `cargo test --all-targets` does not.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum Case {
+    /// Memory with 100 million messages in one queue
+    Backlog,
+    /// From a start after `kill -9` to the first delivery
+    Restart,
+    /// The same for a RabbitMQ quorum queue, against `restart`
+    Rabbitmq,
+    /// 10 million messages over 10,000 queues
+    Queues,
+    /// Rates with a backlog and cold caches, against an empty queue's
+    Cold,
+    /// Disk while 20 GB flow past a held job and an idle queue
+    Flow,
+    /// Disk with one small synced message at a time
+    Trickle,
+    /// Disk with a fixed set of jobs that fail for ever
+    Retries,
+    /// Another queue's confirm times through checkpoints, purge, delete and compaction
+    Latency,
+    /// Memory, CPU and writes of an empty, idle server
+    Idle,
+}
+
+#[derive(Clone, Copy)]
+struct Scale(f64);
+
+impl Scale {
+    fn parse(text: &str) -> Result<Self> {
+        let fraction = text.parse()?;
+        ensure!(fraction >= 0.001, "it must be at least 0.001");
+        Ok(Self(fraction))
+    }
+
+    fn of(self, full: u64) -> u64 {
+        (full as f64 * self.0).ceil() as u64
+    }
+
+    /// A quiet minute. A small run still leaves time for the last checkpoints.
+    fn quiet_time(self) -> Duration {
+        Duration::from_secs(self.of(60).clamp(12, 60))
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    if !std::env::args().any(|argument| argument == "--bench") {
+        return Ok(());
+    }
+    let Args { cases, scale, .. } = Args::parse();
+    let figures = &mut Figures::default();
+    let mut slowest_restart = None;
+    for case in if cases.is_empty() { Case::value_variants() } else { &cases } {
+        // What the case before left unwritten must not slow this one's syncs.
+        rustix::fs::sync();
+        let run = async {
+            match case {
+                Case::Backlog => memory::backlog(scale, figures).await?,
+                Case::Restart => slowest_restart = Some(restart::run(scale, figures).await?),
+                Case::Rabbitmq => {
+                    let leveret = match slowest_restart {
+                        Some(time) => time,
+                        None => restart::run(scale, figures).await?,
+                    };
+                    rabbitmq::run(scale, leveret, figures).await?;
+                }
+                Case::Queues => memory::many_queues(scale, figures).await?,
+                Case::Cold => cold::run(scale, figures).await?,
+                Case::Flow => disk::flow(scale, figures).await?,
+                Case::Trickle => disk::trickle(scale, figures).await?,
+                Case::Retries => disk::retries(scale, figures).await?,
+                Case::Latency => latency::run(scale, figures).await?,
+                Case::Idle => memory::idle(scale, figures).await?,
+            }
+            anyhow::Ok(())
+        };
+        run.await.with_context(|| format!("the case {case:?} failed"))?;
+    }
+    ensure!(figures.missed == 0, "goals missed: {}", figures.missed);
+    Ok(())
+}
