@@ -69,11 +69,15 @@ impl CheckArgs {
             return Err(StorageError::NotADataFolder(path.clone()).into());
         }
         let bar = progress_bar("Checking")?;
+        // sled prints its read errors to standard output, where they would spoil the report.
+        let stdout = rustix::io::dup(io::stdout())?;
+        rustix::stdio::dup2_stdout(io::stderr())?;
         let report = offline(path)?.check::<State>(self.repair, &mut |done, total| {
             bar.set_length(total);
             bar.set_position(done);
         })?;
         drop(bar);
+        rustix::stdio::dup2_stdout(stdout)?;
         let loss = |Loss { queue, ids }: &Loss| {
             let runs: Vec<_> = ids
                 .iter()

@@ -12,7 +12,7 @@ use tokio::{
     runtime::Handle,
     signal::unix::{SignalKind, signal},
 };
-use tracing_subscriber::{EnvFilter, filter::LevelFilter};
+use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::{
     broker::{Broker, Threads},
@@ -24,7 +24,7 @@ const DRAIN_TIME: Duration = Duration::from_secs(2);
 
 /// Runs the server until a signal, or a fault of the disk.
 pub fn serve(args: ServeArgs) -> anyhow::Result<()> {
-    start_logging();
+    start_logging()?;
     listen::raise_descriptor_limit();
     // The log's writer has a core's worth of work of its own.
     let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
@@ -34,17 +34,17 @@ pub fn serve(args: ServeArgs) -> anyhow::Result<()> {
 }
 
 /// Logs go to standard error. `RUST_LOG` sets the level.
-fn start_logging() {
-    let filter =
-        EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
+fn start_logging() -> anyhow::Result<()> {
+    let levels = std::env::var("RUST_LOG").ok().filter(|levels| !levels.is_empty());
+    let levels: Targets =
+        levels.as_deref().unwrap_or("info").parse().context("RUST_LOG is not valid")?;
+    let lines = tracing_subscriber::fmt::layer()
         .with_target(false)
         .with_ansi(std::io::stderr().is_terminal())
         .with_writer(std::io::stderr)
         // Otherwise a closed or full standard error would be a panic.
-        .log_internal_errors(false)
-        .init();
+        .log_internal_errors(false);
+    Ok(tracing_subscriber::registry().with(levels).with(lines).try_init()?)
 }
 
 /// After a panic the state may be half changed, and nothing more may be confirmed.

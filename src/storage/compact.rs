@@ -11,7 +11,7 @@ use super::{
     log::{FileInfo, FileMap, PACK_OVERHEAD, PackWriter, Reader, Usage},
     name::Name,
 };
-use crate::model::{IdRange, Route};
+use crate::model::IdRange;
 
 /// Bounds one round, because the next checkpoint waits for it.
 const PROBES_IN_A_ROUND: usize = 64;
@@ -198,9 +198,7 @@ impl<'a> Compaction<'a> {
         let Some(mut pack) = PackWriter::create(self.files, name, bytes)? else { return Ok(None) };
         for source in sources {
             let copied = self.live_in(source).and_then(|live| {
-                let copy = |route: Route, message, _| {
-                    pack.push(&route, &message).map(ControlFlow::Continue)
-                };
+                let copy = |route, message, _| pack.push(route, message).map(ControlFlow::Continue);
                 self.reader.source(source)?.read(&live, copy)
             });
             if self.unless_damaged(source, copied)?.is_none() {

@@ -112,16 +112,30 @@ pub(super) fn recover(
     state: &mut impl Replay,
 ) -> Result<Recovered> {
     let (root, saved) = load(&folder, &mut checkpoints)?;
+    let (number, identity) = (root.number, root.identity);
+    state.restore(saved);
+    let files = Files::new(folder.clone(), tuning, identity, random);
+    // An older checkpoint misses files that were rightly freed, and then the fault is its own.
+    replay(Arc::new(files), checkpoints, root, state).map_err(|error| {
+        log::objection_to(&folder, identity, number).filter(|_| error.is_damage()).unwrap_or(error)
+    })
+}
+
+fn replay(
+    files: Arc<Files>,
+    checkpoints: Checkpoints,
+    root: Root,
+    state: &mut impl Replay,
+) -> Result<Recovered> {
+    let folder = &files.folder;
     // A killed process may have left names that a power cut would still undo.
     folder.sync_names()?;
     let sealed = checkpoints.files();
-    sealed.iter().try_for_each(|info| expect_sealed(&folder, root.identity, info))?;
-    let tables = Tables::open(&folder, &root.tables)?;
-    let files = Arc::new(Files::new(folder, tuning, root.identity, random));
+    sealed.iter().try_for_each(|info| expect_sealed(folder, root.identity, info))?;
+    let tables = Tables::open(folder, &root.tables)?;
     files.map.lock().sealed = sealed;
 
-    let mut index = Index::new(&tables, &tuning);
-    state.restore(saved);
+    let mut index = Index::new(&tables, &files.tuning);
     let tail =
         log::replay(&files, root.position, root.number, |record| state.apply(record, &mut index))?;
     let reader = Arc::new(Reader::new(Arc::clone(&files)));

@@ -148,13 +148,7 @@ fn one_flipped_bit_costs_at_most_one_message_and_never_in_silence() {
                 gone.len() <= 1 && listed(&report).len() <= 1,
                 "{gone:?} are gone after\n{report}"
             );
-            // Past the checkpoint, only its neighbours tell an id. The report still names the bytes.
-            let knows = |id| world.clients.witness.knows(MessageId(id));
-            let is_unknowable = |id: &MessageId| !started && !(knows(id.0 - 1) && knows(id.0 + 1));
-            assert!(
-                gone.difference(&listed(&report)).all(is_unknowable),
-                "{gone:?} went in silence:\n{report}"
-            );
+            assert!(gone.is_subset(&listed(&report)), "{gone:?} went in silence:\n{report}");
         }
     });
 }

@@ -38,10 +38,6 @@ impl Witness {
         );
     }
 
-    pub fn knows(&self, id: MessageId) -> bool {
-        self.published.contains_key(&id)
-    }
-
     /// Returns the number of the effect that published it.
     pub fn delivered(&mut self, delivery: &Delivery, now: Uptime, held_until: Uptime) -> usize {
         let Delivery { receipt, attempt, redelivered, .. } = *delivery;

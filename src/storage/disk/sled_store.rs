@@ -15,11 +15,14 @@ const CACHE_BYTES: usize = 4 << 20;
 /// `None` once a flush has failed: dropping sled flushes again, and that may hang.
 pub struct SledStore(Option<sled::Db<LEAF_FANOUT>>);
 
-/// sled answers some damage with a panic.
+/// sled answers some damage with a panic, and puts its own source locations before each error.
 fn distrusting<T>(read: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    let caught = panic::catch_unwind(AssertUnwindSafe(read));
-    caught
-        .unwrap_or_else(|_| Err(io::Error::new(io::ErrorKind::InvalidData, "sled cannot read it")))
+    let panicked = |_| Err(io::Error::new(io::ErrorKind::InvalidData, "sled cannot read it"));
+    panic::catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(panicked).map_err(without_locations)
+}
+
+fn without_locations(error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), error.to_string().rsplit(" -> ").next().unwrap_or_default())
 }
 
 impl SledStore {
@@ -80,6 +83,6 @@ impl Store for SledStore {
         if result.is_err() {
             std::mem::forget(self.0.take());
         }
-        result.map(drop)
+        result.map(drop).map_err(without_locations)
     }
 }

@@ -7,7 +7,7 @@ use super::{
     map::{Contents, Span},
 };
 use crate::{
-    model::{MessageId, QueueId, Record, StoredMessage},
+    model::{IdRange, MessageId, Record},
     storage::{
         error::Result,
         folder::File,
@@ -25,14 +25,22 @@ pub struct Appender {
     /// The open commit's.
     pub number: CommitNumber,
     frames: Frames,
+    /// Covers the open commit's messages.
+    ids: IdRange,
     /// Where the frames of the messages are, since they were last taken.
     placed: Vec<(MessageId, Range<u64>)>,
 }
 
 impl Appender {
     pub fn new(file: File, salt: Salt, offset: u64, number: CommitNumber) -> Self {
-        let mut appender =
-            Self { file, offset, number, frames: Frames::new(salt), placed: Vec::new() };
+        let mut appender = Self {
+            file,
+            offset,
+            number,
+            frames: Frames::new(salt),
+            ids: IdRange::default(),
+            placed: Vec::new(),
+        };
         appender.begin();
         appender
     }
@@ -43,15 +51,11 @@ impl Appender {
     }
 
     pub fn push_record(&mut self, record: &Record) {
-        let Self { frames, placed, offset, .. } = self;
+        let Self { frames, ids, placed, offset, .. } = self;
         item::push_record(frames, record, |message, at| {
-            placed.push((message.id, shift(at, *offset)))
+            *ids = ids.span(IdRange::only(message.id));
+            placed.push((message.id, shift(at, *offset)));
         });
-    }
-
-    pub fn push_message(&mut self, route: &[QueueId], message: &StoredMessage) {
-        let at = item::push_message(&mut self.frames, route, message);
-        self.placed.push((message.id, shift(at, self.offset)));
     }
 
     pub fn push_checkpointed(&mut self, number: u64) {
@@ -73,6 +77,7 @@ impl Appender {
         let header = CommitHeader {
             number: self.number,
             synced: self.number.previous(),
+            ids: std::mem::take(&mut self.ids),
             length: payload.len() as u64,
             checksum: self.frames.salt.checksum(payload),
         };

@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::map::Span;
 use crate::{
-    model::{QueueId, Record, Route, StoredMessage},
+    model::{IdRange, MessageId, QueueId, Record, Route, StoredMessage},
     storage::format::{
         self,
         frame::{Frames, HEAD, Salt},
@@ -43,21 +43,22 @@ pub struct CommitHeader {
     pub number: CommitNumber,
     /// The last commit that was on the device when this one was written.
     pub synced: CommitNumber,
+    /// Of its messages, so that a repair can name one that is unreadable.
+    pub ids: IdRange,
     /// Of the frames that follow, without the padding.
     pub length: u64,
     pub checksum: u32,
 }
 
-type FixedFields = (u8, [u8; 8], [u8; 8], [u8; 8], [u8; 4]);
+type FixedFields = (u8, [[u8; 8]; 5], [u8; 4]);
 
 impl CommitHeader {
     /// Its whole frame.
-    pub const BYTES: usize = HEAD + 29;
+    pub const BYTES: usize = HEAD + size_of::<FixedFields>();
 
     pub fn fields(self) -> FixedFields {
-        let [number, synced, length] =
-            [self.number.0, self.synced.0, self.length].map(u64::to_le_bytes);
-        (COMMIT, number, synced, length, self.checksum.to_le_bytes())
+        let numbers = [self.number.0, self.synced.0, self.ids.start.0, self.ids.end.0, self.length];
+        (COMMIT, numbers.map(u64::to_le_bytes), self.checksum.to_le_bytes())
     }
 
     /// The header that `bytes` start with, if they do.
@@ -66,12 +67,14 @@ impl CommitHeader {
     }
 
     fn decode(content: &[u8]) -> Option<Self> {
-        let (tag, number, synced, length, checksum): FixedFields = format::decode(content)?;
-        let [number, synced, length] = [number, synced, length].map(u64::from_le_bytes);
-        let (number, synced) = (CommitNumber(number), CommitNumber(synced));
-        (tag == COMMIT).then(|| Self {
-            number,
-            synced,
+        let (COMMIT, numbers, checksum): FixedFields = format::decode(content)? else {
+            return None;
+        };
+        let [number, synced, start, end, length] = numbers.map(u64::from_le_bytes);
+        Some(Self {
+            number: CommitNumber(number),
+            synced: CommitNumber(synced),
+            ids: IdRange { start: MessageId(start), end: MessageId(end) },
             length,
             checksum: u32::from_le_bytes(checksum),
         })
@@ -137,11 +140,7 @@ impl Item {
     }
 }
 
-pub fn push_message(
-    frames: &mut Frames,
-    route: &[QueueId],
-    message: &StoredMessage,
-) -> Range<usize> {
+fn push_message(frames: &mut Frames, route: &[QueueId], message: &StoredMessage) -> Range<usize> {
     let StoredMessage { id, published_at, size, packed } = message;
     frames.push((MESSAGE, id, published_at, size, route), packed)
 }

@@ -21,5 +21,5 @@ pub use item::{CommitNumber, Item, SegmentId};
 pub use map::{Contents, FileInfo, FileMap, Usage};
 pub use pack::{PACK_OVERHEAD, PackWriter};
 pub use read::{Loaded, Reader, intact_items};
-pub use recover::{Tail, replay};
+pub use recover::{Tail, objection_to, replay};
 pub use write::{Commit, Cut, Log, Position, begin_segment};

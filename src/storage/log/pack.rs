@@ -2,7 +2,7 @@
 
 use super::{Appender, CommitNumber, Contents, FileInfo, Header};
 use crate::{
-    model::{QueueId, StoredMessage},
+    model::{Record, Route, StoredMessage},
     storage::{disk::BLOCK, error::Result, files::Files, name::Name, space::PIECE_BYTES},
 };
 
@@ -36,8 +36,8 @@ impl<'a> PackWriter<'a> {
     }
 
     /// Ids must rise.
-    pub fn push(&mut self, route: &[QueueId], message: &StoredMessage) -> Result<()> {
-        self.appender.push_message(route, message);
+    pub fn push(&mut self, route: Route, message: StoredMessage) -> Result<()> {
+        self.appender.push_record(&Record::Published { route, messages: [message].into() });
         self.appender.list_messages(&mut self.contents, self.files.tuning.read_unit_bytes);
         if self.appender.end() - self.appender.offset >= PIECE_BYTES {
             self.appender.write()?;

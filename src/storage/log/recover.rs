@@ -17,13 +17,17 @@
 use std::ops::Range;
 
 use super::{
-    CommitNumber, Header, Item, Position, SegmentId,
+    CommitNumber, Header, Item, Position, SegmentId, intact_items,
     scan::{self, Found, Scanner},
 };
 use crate::{
     model::{Record, Route, StoredMessage},
     storage::{
-        checkpoint::CatalogChanges, disk::BLOCK, error::Result, files::Files, folder::File,
+        checkpoint::CatalogChanges,
+        disk::BLOCK,
+        error::{Result, StorageError},
+        files::Files,
+        folder::{File, Folder},
         name::Name,
     },
 };
@@ -108,7 +112,9 @@ impl<F: FnMut(&Record)> Replay<'_, F> {
                             (self.apply)(&record);
                         }
                     }
-                    Some(Item::Checkpointed(number)) => self.check_note(number)?,
+                    Some(Item::Checkpointed(number)) => {
+                        check_note(&self.files.folder, number, self.checkpoint)?
+                    }
                     Some(Item::Seal(seal)) if let Some(successor) = seal.successor => {
                         map.seal(header.length.max(commit.end), commit);
                         return Ok(End::Sealed(successor));
@@ -140,15 +146,30 @@ impl<F: FnMut(&Record)> Replay<'_, F> {
             (self.apply)(&Record::Published { route, messages: messages.into() });
         }
     }
+}
 
-    fn check_note(&self, number: u64) -> Result<()> {
-        if number <= self.checkpoint {
-            return Ok(());
-        }
-        let problem =
-            format!("it has checkpoint {}, but the log knows of {number}", self.checkpoint);
-        Err(self.files.folder.damage(Name::Checkpoint, None, problem))
+fn check_note(folder: &Folder, noted: u64, checkpoint: u64) -> Result<()> {
+    if noted <= checkpoint {
+        return Ok(());
     }
+    let problem = format!("it has checkpoint {checkpoint}, but the log knows of {noted}");
+    Err(folder.damage(Name::Checkpoint, None, problem))
+}
+
+/// What the newest note in the log has against this checkpoint, if anything.
+pub fn objection_to(folder: &Folder, identity: u64, checkpoint: u64) -> Option<StorageError> {
+    let last_note = |name| {
+        let file = folder.open(name).ok()?;
+        let header = Header::expect(&file, identity, None).ok()?;
+        let bytes = file.read(0..file.length().ok()?).ok()?;
+        let notes = intact_items(&bytes, 0, header.salt).filter_map(|(_, item)| match item {
+            Item::Checkpointed(number) => Some(number),
+            _ => None,
+        });
+        notes.last()
+    };
+    let segments = folder.list().ok()?.into_iter().filter(|name| matches!(name, Name::Segment(_)));
+    check_note(folder, segments.rev().find_map(last_note)?, checkpoint).err()
 }
 
 /// Refuses an end that anything contradicts.

@@ -66,8 +66,12 @@ impl History {
                 history.learn_all(file.items(folder)?, known_through);
             }
         }
-        let last_id =
-            survey.files.iter().map(|file| file.contents.ids.end).max().unwrap_or_default();
+        let last_id = survey
+            .files
+            .iter()
+            .map(|file| file.ids.span(file.contents.ids).end)
+            .max()
+            .unwrap_or_default();
         history.counters.message = history.counters.message.max(last_id);
         history.settle_queues(report);
         Ok(history)

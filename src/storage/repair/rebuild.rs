@@ -177,7 +177,7 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
             .map(|(route, message)| u64::from(message.size.weight) + 4 * route.len() as u64);
         let full = || self.files.folder.full(name);
         let mut pack = PackWriter::create(self.files, name, bytes.sum())?.ok_or_else(full)?;
-        messages.values().try_for_each(|(route, message)| pack.push(route, message))?;
+        messages.values().cloned().try_for_each(|(route, message)| pack.push(route, message))?;
         self.sealed.push(pack.finish()?);
         Ok(())
     }

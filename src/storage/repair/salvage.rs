@@ -11,7 +11,13 @@ use super::{
 };
 use crate::{
     model::{Counters, IdRange, MessageId, QueueId, Route, StoredMessage},
-    storage::{error::Result, files::Files, log::Item, name::Name, open::Replay},
+    storage::{
+        error::Result,
+        files::Files,
+        log::{Header, Item},
+        name::Name,
+        open::Replay,
+    },
 };
 
 pub type Messages = BTreeMap<MessageId, (Route, StoredMessage)>;
@@ -28,12 +34,12 @@ pub fn run<S: Replay + Default>(
     let known_below = base.map_or(MessageId(0), |base| base.snapshot.counters().message);
     let mut lost = BTreeMap::<Option<QueueId>, Vec<IdRange>>::new();
     let total: u64 = survey.files.iter().map(|file| file.header.length).sum();
-    let (mut done, mut covered, mut expected) = (total, MessageId(0), base.map(|_| known_below));
+    let (mut done, mut covered) = (total, MessageId(0));
     // The last, empty group takes in the ids above every file.
     for (end, group) in groups(survey).into_iter().chain([(MessageId::MAX, Vec::new())]) {
         let mut messages = read(files, &group)?;
-        let live =
-            live_by_queue(base, IdRange { start: std::mem::replace(&mut covered, end), end })?;
+        let from = std::mem::replace(&mut covered, end);
+        let live = live_by_queue(base, IdRange { start: from, end })?;
         for (&queue, runs) in live.iter().filter(|(queue, _)| history.queues.contains_key(queue)) {
             let is_lost =
                 |id: &MessageId| !messages.contains_key(id) && !history.is_acked(queue, *id);
@@ -41,16 +47,18 @@ pub fn run<S: Replay + Default>(
                 IdRange::push_to(lost.entry(Some(queue)).or_default(), IdRange::only(id));
             }
         }
-        // Beyond what the state knows, only a gap in the ids shows that something is missing.
-        if group.iter().all(|file| matches!(file.header.name, Name::Segment(_))) {
-            for &id in messages.range(known_below..).map(|(id, _)| id) {
-                let gap = expected.replace(id.next()).map(|start| IdRange { start, end: id });
-                if let Some(gap) = gap.filter(|gap| (1..Counters::START_GAP).contains(&gap.len())) {
-                    lost.entry(None).or_default().push(gap);
-                }
+        // Beyond what the state knows, only the ids show that something is missing. A segment's are
+        // consecutive, and go on from the one before unless that was freed or the server started.
+        if let [Surveyed { header: Header { name: Name::Segment(_), .. }, ids, .. }] = group[..] {
+            let goes_on = |from: &MessageId| {
+                base.is_some() && ids.start.0.saturating_sub(from.0) < Counters::START_GAP
+            };
+            let start =
+                Some(from.max(known_below)).filter(goes_on).unwrap_or(ids.start.max(known_below));
+            for id in (IdRange { start, end }).ids().filter(|id| !messages.contains_key(id)) {
+                IdRange::push_to(lost.entry(None).or_default(), IdRange::only(id));
             }
         }
-        expected = expected.filter(|_| base.is_some()).map(|next| next.max(end));
 
         messages.retain(|&id, (route, _)| {
             let has_it = |queue| {
@@ -80,12 +88,11 @@ pub fn run<S: Replay + Default>(
 
 /// Files whose ids overlap go together: a crash can leave a pack beside its sources.
 fn groups(survey: &Survey) -> Vec<(MessageId, Vec<&Surveyed>)> {
-    let mut files: Vec<_> =
-        survey.files.iter().filter(|file| !file.contents.ids.is_empty()).collect();
-    files.sort_by_key(|file| file.contents.ids);
+    let mut files: Vec<_> = survey.files.iter().filter(|file| !file.ids.is_empty()).collect();
+    files.sort_by_key(|file| file.ids);
     let mut groups: Vec<(MessageId, Vec<_>)> = Vec::new();
     for file in files {
-        let ids = file.contents.ids;
+        let ids = file.ids;
         match groups.last_mut() {
             Some((end, group)) if ids.start < *end => {
                 *end = ids.end.max(*end);

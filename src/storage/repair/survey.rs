@@ -8,6 +8,7 @@ use super::{
     Progress, Report,
     base::{Base, Loaded},
 };
+use crate::model::IdRange;
 use crate::storage::{
     disk::BLOCK,
     error::{Result, StorageError},
@@ -32,6 +33,9 @@ pub struct Survey {
 pub struct Surveyed {
     pub header: Header,
     pub contents: Contents,
+    /// Covers the ids that its commits say they have, intact or not.
+    pub ids: IdRange,
+    ids_in_whole_commits: IdRange,
     pub seal: Option<Range<u64>>,
     successor: Option<SegmentId>,
     /// Frames from here on are not part of the log.
@@ -119,10 +123,13 @@ impl Survey {
 
 impl Surveyed {
     fn read(file: &File, header: Header) -> Result<Self> {
+        file.sync_for_reading()?;
         let bytes = read_all(file)?;
         let mut surveyed = Self {
             header,
             contents: Contents::default(),
+            ids: IdRange::default(),
+            ids_in_whole_commits: IdRange::default(),
             seal: None,
             successor: None,
             end: bytes.len() as u64,
@@ -144,6 +151,7 @@ impl Surveyed {
                     (commit, commit_end) =
                         (Some((at.start, found.number)), Some(at.end + found.length));
                     surveyed.last_commit = found.number;
+                    surveyed.ids = surveyed.ids.span(found.ids).span(surveyed.contents.ids);
                 }
                 Item::Message(_, message) => {
                     surveyed.contents.add(message.id, at.clone(), u64::MAX)
@@ -154,6 +162,7 @@ impl Surveyed {
             expected = if Some(at.end) == commit_end { frame::padded(at.end) } else { at.end };
             if let Some((_, number)) = commit.filter(|_| Some(at.end) == commit_end) {
                 surveyed.whole_until = (expected, number.next());
+                surveyed.ids_in_whole_commits = surveyed.ids;
             }
             if let Item::Seal(seal) = item {
                 surveyed.successor = seal.successor;
@@ -162,6 +171,7 @@ impl Surveyed {
                 break;
             }
         }
+        surveyed.ids = surveyed.ids.span(surveyed.contents.ids);
         Ok(surveyed)
     }
 
@@ -173,6 +183,7 @@ impl Surveyed {
             if matches!(name, Name::Segment(_)) && next > synced {
                 // A torn tail was never confirmed, so it goes whole.
                 self.end = self.end.min(whole_until);
+                self.ids = self.ids_in_whole_commits;
                 self.gaps.retain(|gap| gap.start < whole_until);
             } else if self.gaps.last().is_none_or(|gap| gap.start < whole_until) {
                 self.damage.push(folder.damage(name, Some(whole_until), "its end is unreadable"));
