@@ -18,8 +18,8 @@ use crate::{
     Scale,
     figures::{Figure, Figure::*, Figures, MIB},
     gauges::{DiskWatch, written_bytes},
-    support::{Server, files::allocated_bytes},
-    traffic::{Bodies, SMALL, expect_left, start},
+    support::{Server, bodies::Bodies, files::allocated_bytes},
+    traffic::{SMALL, expect_left, start},
 };
 
 const JOBS: Bodies = Bodies(1024);

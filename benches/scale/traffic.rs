@@ -1,12 +1,8 @@
-//! Numbered messages. A body follows from its number, so every byte can be checked on its return.
+//! Fills and drains queues at full speed, and checks every byte that comes back.
 
-use std::{
-    sync::LazyLock,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use bytes::{BufMut, Bytes};
 use leveret::{
     api::{settlement::Action, *},
     client::Client,
@@ -14,19 +10,11 @@ use leveret::{
 use tokio::sync::mpsc::unbounded_channel;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
-use crate::support::{Server, process::PATIENCE};
+use crate::support::{Server, bodies::Bodies, process::PATIENCE};
 
 pub const SMALL: Bodies = Bodies(64);
 
 const BATCHES_IN_FLIGHT: usize = 4;
-const NUMBER_BYTES: usize = size_of::<u64>();
-const NOISE_BYTES: usize = 8 << 20;
-
-static NOISE: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    let mut noise = vec![0; 2 * NOISE_BYTES];
-    fastrand::fill(&mut noise);
-    noise
-});
 
 /// A new server with these durable queues, and a connection to it.
 pub async fn start(queues: &[&str]) -> Result<(Server, Client)> {
@@ -45,28 +33,12 @@ pub async fn expect_left(client: &Client, queue: &str, expected: u64) -> Result<
     Ok(())
 }
 
-/// Bodies of this many bytes.
-#[derive(Clone, Copy)]
-pub struct Bodies(pub usize);
-
 impl Bodies {
-    pub fn body(self, number: u64) -> Bytes {
-        let mut body = Vec::with_capacity(self.0);
-        body.put_u64_le(number);
-        body.put_slice(self.filling(number));
-        body.into()
-    }
-
     pub fn check(self, number: u64, body: &[u8]) -> Result<()> {
-        let (found, filling) = body.split_first_chunk().context("a body is cut short")?;
-        let found = u64::from_le_bytes(*found);
+        let found =
+            self.number_of(body).with_context(|| format!("message {number} was altered"))?;
         ensure!(found == number, "message {found} came in place of message {number}");
-        ensure!(filling == self.filling(number), "message {number} was altered");
         Ok(())
-    }
-
-    fn filling(self, number: u64) -> &'static [u8] {
-        &NOISE[number as usize * self.0 % NOISE_BYTES..][..self.0 - NUMBER_BYTES]
     }
 
     fn in_a_batch(self) -> usize {

@@ -1,6 +1,5 @@
 //! The gRPC API, tested through the real binary. One test binary, because linking is slow.
 
-mod client;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -23,3 +22,5 @@ mod serving;
 mod settling;
 mod stream_ends;
 mod virtual_hosts;
+
+use support::client;

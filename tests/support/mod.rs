@@ -1,9 +1,12 @@
 //! Runs the real `leveret` binary on a folder and a port of its own, for tests and benchmarks.
 
 // Each test binary uses a part of this module.
-#![allow(dead_code)]
+#![allow(dead_code, unused_imports)]
 
+pub mod bodies;
+pub mod client;
 pub mod files;
+pub mod ledger;
 pub mod process;
 
 use std::{
@@ -28,12 +31,20 @@ pub fn leveret() -> Command {
     command
 }
 
+/// A test's random choices. It prints its seed, and `SEED=n` repeats them.
+pub fn seeded_rng() -> fastrand::Rng {
+    let seed = std::env::var("SEED").map_or_else(|_| fastrand::u64(..), |it| it.parse().unwrap());
+    println!("SEED={seed}");
+    fastrand::Rng::with_seed(seed)
+}
+
 /// A server that keeps its folder and its port through restarts. Dropping it cleans up.
 pub struct Server {
     // First, so that it ends before its folder is removed.
     process: Option<Process>,
     flags: Vec<String>,
     port: Port,
+    data_dir: PathBuf,
     folder: TempDir,
 }
 
@@ -53,7 +64,14 @@ impl Server {
 
     /// A server that has never run, so that a test can prepare its folder.
     pub fn stopped() -> Self {
-        Self { process: None, flags: Vec::new(), port: Port::reserve(), folder: scratch_folder() }
+        let folder = scratch_folder();
+        let data_dir = folder.path().join("data");
+        Self { process: None, flags: Vec::new(), port: Port::reserve(), data_dir, folder }
+    }
+
+    /// The same, with a data folder that the caller cleans up.
+    pub fn stopped_at(data_dir: PathBuf) -> Self {
+        Self { data_dir, ..Self::stopped() }
     }
 
     pub fn addr(&self) -> SocketAddr {
@@ -65,7 +83,7 @@ impl Server {
     }
 
     pub fn data_dir(&self) -> PathBuf {
-        self.folder.path().join("data")
+        self.data_dir.clone()
     }
 
     /// `leveret serve` on this server's folder, with the address left to the caller.
@@ -82,7 +100,7 @@ impl Server {
         Process::spawn(command, &self.folder.path().join("log"))
     }
 
-    fn ready_file(&self) -> PathBuf {
+    pub fn ready_file(&self) -> PathBuf {
         self.folder.path().join("ready.json")
     }
 
@@ -97,6 +115,25 @@ impl Server {
         assert!(self.process.is_none(), "the server is already running");
         let _ = fs::remove_file(self.ready_file());
         self.process.insert(self.spawn(&self.addr().to_string()))
+    }
+
+    /// Starts a stopped server that may refuse, though not with a panic. The error is what it said.
+    pub fn try_start(&mut self) -> Result<(), String> {
+        let (ready_file, earlier) = (self.ready_file(), self.log().len());
+        let process = self.launch();
+        wait_until("the server is ready or ends", || process.has_ended() || ready_file.exists());
+        if ready_file.exists() {
+            return Ok(());
+        }
+        self.wait_for_failure();
+        Err(self.log().split_off(earlier))
+    }
+
+    /// Returns once the server has ended by itself, with an error and not a panic.
+    pub fn wait_for_failure(&mut self) {
+        let mut process = self.process.take().expect("the server is not running");
+        let status = process.wait();
+        assert_eq!(status.code(), Some(1), "the server ended with {status}");
     }
 
     /// Starts a process that must fail without a panic, and returns what it said.

@@ -54,6 +54,10 @@ impl Port {
     }
 }
 
+fn append_to(log: &Path) -> File {
+    File::options().create(true).append(true).open(log).unwrap()
+}
+
 /// A running program. Dropping it kills it, and shows its log if the test is failing.
 pub struct Process {
     child: Child,
@@ -63,9 +67,14 @@ pub struct Process {
 impl Process {
     /// Appends both of the program's outputs to the file `log`.
     pub fn spawn(mut command: Command, log: &Path) -> Self {
-        let output = File::options().create(true).append(true).open(log).unwrap();
-        command.stdin(Stdio::null()).stdout(output.try_clone().unwrap()).stderr(output);
+        command.stdin(Stdio::null()).stdout(append_to(log));
+        Self::spawn_redirected(command, log)
+    }
+
+    /// Appends only its errors, and leaves its input and output as `command` has them.
+    pub fn spawn_redirected(mut command: Command, log: &Path) -> Self {
         let child = command
+            .stderr(append_to(log))
             .spawn()
             .unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()));
         Self { child, log: log.to_owned() }

@@ -1,11 +1,15 @@
 //! What the clients were told, checked against the promises as each answer arrives.
 
+mod load;
+
 use std::{collections::HashSet, ops::Range};
 
 use bytes::Bytes;
 use fastrand::Rng;
 
-use crate::client::{settlement::Action, *};
+pub use load::Load;
+
+use super::client::{settlement::Action, *};
 
 /// Every message goes to the first. Some also go to the second.
 pub const QUEUES: [&str; 2] = ["fast", "slow"];
