@@ -17,10 +17,6 @@ use leveret::bench::{Preset, parse_seconds};
 use system::System;
 use table::Row;
 
-// The generator allocates as it does in `leveret bench`.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Runs the workloads on Leveret and its peers, and prints a Markdown table
 #[derive(Parser)]
 struct Args {

@@ -21,9 +21,6 @@ use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use figures::Figures;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Measures the server with large backlogs, and fails if a goal is missed
 #[derive(Parser)]
 struct Args {

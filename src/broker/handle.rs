@@ -105,11 +105,6 @@ impl Broker {
         _ = self.shared.halted.subscribe().wait_for(|halted| *halted).await;
     }
 
-    /// Changes each time that the server comes to rest.
-    pub fn rests(&self) -> watch::Receiver<()> {
-        self.shared.rests.subscribe()
-    }
-
     /// For news that needs no answer, and so cannot be parked or refused.
     pub fn tell(&self, news: impl FnOnce(&mut Core)) {
         self.shared.with(|core, now| {

@@ -10,6 +10,7 @@
 mod connections;
 pub mod engine;
 mod handle;
+mod memory;
 mod state;
 mod threads;
 

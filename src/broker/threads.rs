@@ -13,6 +13,7 @@ use tokio::sync::watch;
 use super::{
     engine::{Core, Mark},
     handle::Broker,
+    memory,
     state::State,
 };
 use crate::{
@@ -40,9 +41,6 @@ pub struct Shared {
     pub progress: watch::Sender<Progress>,
     /// Apart from `progress`, so that waiting for it costs nothing at each commit.
     pub halted: watch::Sender<bool>,
-    /// Each time that the server comes to rest, each thread gives its free memory back. The
-    /// allocator would otherwise keep it until that thread is busy again.
-    pub rests: watch::Sender<()>,
     pub limits: Limits,
     started: Instant,
 }
@@ -62,15 +60,6 @@ pub struct Threads {
 fn read_clock(started: Instant) -> Now {
     let wall = Timestamp::after_epoch(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
     Now { wall, uptime: Uptime(started.elapsed()) }
-}
-
-/// Returns whether it did, which lets go of the lock for a while.
-fn give_back_memory(owner: &mut MutexGuard<Owner>, rests: &mut watch::Receiver<()>) -> bool {
-    let has_rested = rests.borrow_and_update().has_changed();
-    if has_rested {
-        MutexGuard::unlocked(owner, || mimalloc::collect(true));
-    }
-    has_rested
 }
 
 impl Threads {
@@ -93,7 +82,6 @@ impl Threads {
             wake_keeper: Condvar::new(),
             progress: watch::Sender::default(),
             halted: watch::Sender::default(),
-            rests: watch::Sender::default(),
             limits,
             started,
         });
@@ -157,12 +145,10 @@ impl Shared {
     }
 
     fn write(&self, mut log: Log) -> storage::Result<()> {
-        let (mut owner, mut rests) = (self.owner.lock(), self.rests.subscribe());
+        let mut owner = self.owner.lock();
         while !owner.halted && !owner.core.is_drained() {
             let Some(mut turn) = owner.core.turn(read_clock(self.started)) else {
-                if !give_back_memory(&mut owner, &mut rests) {
-                    self.sleep(&mut owner);
-                }
+                self.sleep(&mut owner);
                 continue;
             };
             self.release(owner);
@@ -200,20 +186,17 @@ impl Shared {
     }
 
     fn keep(&self, mut keeper: Keeper) -> storage::Result<()> {
-        let rests = &mut self.rests.subscribe();
-        while let Some(chore) = self.wait_for(&self.wake_keeper, rests, Core::next_chore) {
+        while let Some(chore) = self.wait_for(&self.wake_keeper, Core::next_chore) {
             let done = chore.run(&mut keeper)?;
             if self.with(|core, now| core.chore_done(now, done)) {
-                self.rests.send_replace(());
-                self.wake_reader.notify_all();
+                memory::give_back();
             }
         }
         Ok(())
     }
 
     fn read(&self, reader: &Reader) -> storage::Result<()> {
-        let rests = &mut self.rests.subscribe();
-        while let Some(load) = self.wait_for(&self.wake_reader, rests, Core::next_load) {
+        while let Some(load) = self.wait_for(&self.wake_reader, Core::next_load) {
             let result = loop {
                 match load.run(reader) {
                     Err(error) if error.is_passing() && !*self.halted.borrow() => {
@@ -231,21 +214,14 @@ impl Shared {
     }
 
     /// `None` once the threads have halted.
-    fn wait_for<T>(
-        &self,
-        wake: &Condvar,
-        rests: &mut watch::Receiver<()>,
-        next: impl Fn(&mut Core) -> Option<T>,
-    ) -> Option<T> {
+    fn wait_for<T>(&self, wake: &Condvar, next: impl Fn(&mut Core) -> Option<T>) -> Option<T> {
         let mut owner = self.owner.lock();
         while !owner.halted {
             if let Some(work) = next(&mut owner.core) {
                 self.release(owner);
                 return Some(work);
             }
-            if !give_back_memory(&mut owner, rests) {
-                wake.wait(&mut owner);
-            }
+            wake.wait(&mut owner);
         }
         None
     }

@@ -1,13 +1,14 @@
 //! The commands on a data folder as a whole: `check`, `backup` and `restore`.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{self, BufReader, IsTerminal, Read, Write},
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use bytesize::ByteSize;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
@@ -18,7 +19,7 @@ use crate::{
     broker::State,
     client::{self, Client},
     server::DataDir,
-    storage::{Loss, Offline, StorageError, Tuning, disk::OsDisk},
+    storage::{Backup, Loss, Offline, StorageError, Tuning, disk::OsDisk},
 };
 
 #[derive(clap::Args)]
@@ -65,8 +66,19 @@ fn progress_bar(doing: &'static str) -> Result<ProgressBar> {
 impl CheckArgs {
     pub fn run(self, output: Output) -> Result<()> {
         let path = &self.folder.data_dir;
-        if !path.is_dir() {
-            return Err(StorageError::NotADataFolder(path.clone()).into());
+        let log = fs::metadata(path.join("log")).or_else(|_| fs::metadata(path.join("FORMAT")));
+        let owner = match log {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return Err(StorageError::NotADataFolder(path.clone()).into());
+            }
+            log => log.with_context(|| format!("cannot read {}", path.display()))?.uid(),
+        };
+        // Even a check makes sled write files, and the server must be able to open them.
+        if owner != rustix::process::geteuid().as_raw() {
+            bail!(
+                "{} belongs to another user; run this as that user, with: sudo -u '#{owner}'",
+                path.display()
+            );
         }
         let bar = progress_bar("Checking")?;
         // sled prints its read errors to standard output, where they would spoil the report.
@@ -111,23 +123,56 @@ impl BackupArgs {
             }
             return download(client, &mut io::stdout().lock()).await.map(drop);
         }
-        // An earlier backup under this name stays until the new one is whole and on disk.
-        let file = std::path::absolute(&self.file).with_context(cannot_write)?;
-        let dir = file.parent().with_context(cannot_write)?;
-        let mut draft = tempfile::NamedTempFile::new_in(dir).with_context(cannot_write)?;
-        let bytes = tokio::select! {
-            bytes = download(client, &mut draft) => bytes?,
-            _ = tokio::signal::ctrl_c() => bail!("interrupted; no backup was written"),
+        let bytes = match fs::canonicalize(&self.file) {
+            Ok(file) if file.is_file() => {
+                let mut start = Vec::new();
+                File::open(&file)
+                    .and_then(|file| file.take(64).read_to_end(&mut start))
+                    .with_context(cannot_write)?;
+                if !start.is_empty() && !Backup::is_start(&start) {
+                    bail!(
+                        "{} is there already, and is not a backup; choose another name",
+                        self.file.display()
+                    );
+                }
+                replace(client, &file).await
+            }
+            // A pipe or a device is written to, never replaced.
+            Ok(special) => {
+                download(
+                    client,
+                    &mut File::options().write(true).open(special).with_context(cannot_write)?,
+                )
+                .await
+            }
+            Err(_) => replace(client, &std::path::absolute(&self.file)?).await,
         };
-        draft.as_file().sync_all().with_context(cannot_write)?;
-        draft.persist(&file).with_context(cannot_write)?;
-        File::open(dir).and_then(|dir| dir.sync_all()).with_context(cannot_write)?;
+        let bytes =
+            bytes.with_context(|| format!("no backup was written to {}", self.file.display()))?;
         let name = self.file.display().to_string();
         output.report(
             format!("Wrote {} to {name}.", ByteSize::b(bytes)),
             json!({ "file": name, "bytes": bytes }),
         )
     }
+}
+
+/// An earlier backup stays until the new one is whole and on disk.
+async fn replace(client: &Client, file: &Path) -> Result<u64> {
+    let partial = file.with_added_extension("partial");
+    let mut draft =
+        File::options().write(true).create(true).truncate(false).mode(0o600).open(&partial)?;
+    draft.try_lock().context("another backup is writing to it")?;
+    draft.set_len(0)?;
+    let downloaded = tokio::select! {
+        bytes = download(client, &mut draft) => bytes,
+        _ = tokio::signal::ctrl_c() => Err(anyhow!("interrupted")),
+    };
+    let bytes = downloaded.inspect_err(|_| _ = fs::remove_file(&partial))?;
+    draft.sync_all()?;
+    fs::rename(&partial, file)?;
+    File::open(file.parent().unwrap_or(file))?.sync_all()?;
+    Ok(bytes)
 }
 
 async fn download(client: &Client, to: &mut impl Write) -> Result<u64> {

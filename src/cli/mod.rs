@@ -11,7 +11,10 @@ mod queue;
 mod value;
 mod vhost;
 
-use std::process::ExitCode;
+use std::{
+    process::ExitCode,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -19,7 +22,7 @@ use output::Output;
 
 use crate::{
     bench,
-    client::{Client, DEFAULT_URL, URL_VARIABLE},
+    client::{self, Client, DEFAULT_URL, URL_VARIABLE},
     server,
 };
 
@@ -124,7 +127,7 @@ impl Cli {
 
 impl Remote {
     async fn run(self, url: &str, output: Output) -> Result<()> {
-        let client = &Client::connect(url).await?;
+        let client = &connect(url).await?;
         match self {
             Self::Publish(args) => args.run(client, output).await,
             Self::Consume(args) => args.run(client, output).await,
@@ -139,9 +142,22 @@ impl Remote {
     }
 }
 
+/// Tries for a second, because a script may have started the server on the line before.
+async fn connect(url: &str) -> Result<Client> {
+    let deadline = Instant::now() + Duration::from_secs(1);
+    loop {
+        match Client::connect(url).await {
+            Err(client::Error::Unreachable { .. }) if Instant::now() < deadline => {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+            connected => return Ok(connected?),
+        }
+    }
+}
+
 /// Waits for a generated call, and turns its status into an error that reads as a sentence.
 async fn answer<T>(call: impl Future<Output = tonic::Result<tonic::Response<T>>>) -> Result<T> {
-    Ok(call.await.map_err(crate::client::Error::from)?.into_inner())
+    Ok(call.await.map_err(client::Error::from)?.into_inner())
 }
 
 #[cfg(test)]

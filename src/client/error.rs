@@ -20,7 +20,9 @@ pub enum Error {
     #[error("{message}")]
     Server { code: Code, reason: String, message: String },
     /// The call ended with no word from the server, so it may or may not have taken effect.
-    #[error("the call to the server failed: {cause}")]
+    #[error(
+        "the connection to the server was lost, so the last call may or may not have worked ({cause})"
+    )]
     Transport { code: Code, cause: String },
     #[error("the server did not accept a settlement ({0:?}), so a message may be delivered again")]
     Unsettled(SettleOutcome),

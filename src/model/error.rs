@@ -58,7 +58,7 @@ pub enum Error {
 
 fn unroutable(exchange: &str, key: &str) -> String {
     if exchange.is_empty() {
-        format!("there is no queue {key:?}; declare it first, or allow unroutable messages")
+        format!("there is no queue {key:?}; declare it first")
     } else {
         format!(
             "no queue takes the routing key {key:?} from the exchange {exchange:?}; \

@@ -1,4 +1,4 @@
-//! What a settlement comes to. A receipt counts until its message goes out again.
+//! What a settlement comes to. A receipt counts until it is used up, or its message goes out again.
 
 use std::ops::ControlFlow;
 
@@ -46,9 +46,7 @@ impl Queue {
         if lease.serial != receipt.serial {
             return Ok(Verdict::Answer(Outcome::Stale));
         }
-        if action != Action::Ack
-            && matches!(cause, Some(ReturnCause::Failed | ReturnCause::Released))
-        {
+        if matches!(cause, Some(ReturnCause::Failed | ReturnCause::Released)) {
             return Ok(Verdict::Answer(Outcome::AlreadySettled));
         }
         let give_back = |why| {

@@ -201,8 +201,8 @@ impl Both {
         let job = &mut self.jobs[position];
         match action {
             _ if job.serial != receipt.serial => return Outcome::Stale,
-            Action::Ack => _ = self.jobs.remove(position),
             _ if job.place == Place::GivenBack => return Outcome::AlreadySettled,
+            Action::Ack => _ = self.jobs.remove(position),
             Action::Fail => (job.place, job.next_attempt) = (Place::GivenBack, job.attempt + 1),
             Action::Release => (job.place, job.next_attempt) = (Place::GivenBack, job.attempt),
             Action::Extend(term) => {

@@ -9,7 +9,6 @@ use anyhow::Context;
 pub use args::{DataDir, ServeArgs};
 use tokio::{
     net::TcpListener,
-    runtime::Handle,
     signal::unix::{SignalKind, signal},
 };
 use tracing_subscriber::{filter::Targets, prelude::*};
@@ -67,7 +66,7 @@ async fn run(args: ServeArgs) -> anyhow::Result<()> {
     )?;
 
     abort_on_panic();
-    tokio::spawn(give_back_memory(broker.clone()));
+    let ready_file = args.ready_file.clone();
     let mut serving = tokio::spawn(serve_grpc(listener, broker.clone(), args));
     let outcome = tokio::select! {
         _ = interrupt.recv() => None,
@@ -76,6 +75,7 @@ async fn run(args: ServeArgs) -> anyhow::Result<()> {
         ended = &mut serving => Some(ended),
     };
     tracing::info!("leveret stopping");
+    _ = ready_file.map(std::fs::remove_file);
     broker.begin_stopping();
     let stopped = tokio::task::spawn_blocking(|| threads.stop()).await?;
     let outcome = match outcome {
@@ -84,22 +84,6 @@ async fn run(args: ServeArgs) -> anyhow::Result<()> {
     };
     stopped?;
     outcome.transpose()?.unwrap_or(Ok(()))
-}
-
-/// Only a thread itself can give back its free memory. Each task keeps its worker for a moment, so
-/// that the next task goes to another.
-async fn give_back_memory(broker: Broker) {
-    let (mut rests, workers) = (broker.rests(), Handle::current().metrics().num_workers());
-    while rests.changed().await.is_ok() {
-        for _ in 0..workers {
-            tokio::spawn(async move {
-                mimalloc::collect(true);
-                if workers > 1 {
-                    std::thread::sleep(Duration::from_millis(1));
-                }
-            });
-        }
-    }
 }
 
 async fn serve_grpc(

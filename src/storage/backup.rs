@@ -22,7 +22,9 @@ use super::{
         FORMAT,
         frame::{Frames, Salt},
     },
+    index::Tables,
     keeper::Keeper,
+    log,
     name::Name,
     space::PIECE_BYTES,
 };
@@ -58,9 +60,10 @@ enum Step {
     /// With how much of the file is in use, if not all.
     Open(Name, Option<u64>),
     Copy(File, Range<u64>),
+    Verify(Tables),
 }
 
-/// Yields the frames.
+/// Yields the frames. It fails on damage, so that no good backup is replaced by a bad one.
 pub struct Backup {
     folder: Folder,
     steps: VecDeque<Step>,
@@ -87,7 +90,7 @@ impl Keeper {
         let steps = wanted
             .into_iter()
             .map(|(name, used)| Step::Open(name, used))
-            .chain([Step::Say(Part::End)]);
+            .chain([Step::Verify(self.tables.clone()), Step::Say(Part::End)]);
         let mut backup =
             Backup { folder: self.files.folder.clone(), steps: steps.collect(), frames: 0, pin };
         // Now, because the next checkpoint may put another file under this name.
@@ -100,6 +103,11 @@ impl Keeper {
 }
 
 impl Backup {
+    /// Whether a file that starts with these bytes is one.
+    pub fn is_start(bytes: &[u8]) -> bool {
+        salt(0).verify(bytes).is_some()
+    }
+
     pub fn expected_bytes(&self) -> u64 {
         self.steps
             .iter()
@@ -117,6 +125,9 @@ impl Backup {
     fn open(&mut self, name: Name, used: Option<u64>) -> Result<Part> {
         let file = self.folder.open(name)?;
         let length = file.length()?;
+        if !matches!(name, Name::Table(_)) {
+            log::verify(&file, used.unwrap_or(length))?;
+        }
         self.steps.push_front(Step::Copy(file, 0..used.unwrap_or(length)));
         Ok(Part::File { name, length })
     }
@@ -142,6 +153,9 @@ impl Iterator for Backup {
             Step::Say(part) => Ok(self.frame(part, &[])),
             Step::Open(name, used) => self.open(name, used).map(|part| self.frame(part, &[])),
             Step::Copy(file, rest) => self.copy(file, rest),
+            Step::Verify(tables) => {
+                tables.verify().and_then(|()| self.next().expect("the end follows"))
+            }
         };
         // After the read, because the file may have been reused during it.
         Some(if self.pin.broken.load(Ordering::SeqCst) {

@@ -16,8 +16,9 @@ pub struct Cache {
     newer_bytes: u64,
 }
 
+/// The bookkeeping counts twice, because tables and buffers are on average half full.
 fn cost(message: &StoredMessage) -> u64 {
-    u64::from(message.size.weight) + size_of::<StoredMessage>() as u64
+    u64::from(message.size.weight) + 2 * size_of::<StoredMessage>() as u64
 }
 
 impl Cache {
@@ -42,7 +43,7 @@ impl Cache {
 
     /// They stay at least until the next call.
     pub fn add_loaded(&mut self, messages: Vec<StoredMessage>) {
-        if self.newer_bytes >= self.capacity / 2 {
+        if self.newer_bytes >= self.capacity / 4 {
             self.loaded.swap(0, 1);
             self.loaded[0].clear();
             self.newer_bytes = 0;

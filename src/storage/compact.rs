@@ -77,6 +77,7 @@ impl<'a> Compaction<'a> {
     pub fn run(mut self, allowance: u64, next_file: &mut u64) -> Result<Plan> {
         self.retire_empty()?;
         let wasteful = self.find_wasteful(allowance)?;
+        let mut is_blocked = false;
         for sources in self.group(&wasteful) {
             let name = Name::Pack(*next_file);
             *next_file += 1;
@@ -85,9 +86,12 @@ impl<'a> Compaction<'a> {
             }
             if !self.plan.sealed.iter().any(|file| file.name == name) {
                 self.files.folder.remove(name)?;
-                // On a full disk, another round at once would only meet the same obstacle.
-                self.plan.unfinished = false;
+                is_blocked = true;
             }
+        }
+        if is_blocked {
+            // What this round frees is room for the next. Without any, it would only fail again.
+            self.plan.unfinished = !self.plan.replacements.is_empty();
         }
         self.plan.sealed.sort_by_key(|file| file.ids);
         Ok(self.plan)

@@ -23,7 +23,13 @@ pub enum StorageError {
     NotADataFolder(PathBuf),
     #[error("{} already has data; restore into a new or empty folder", .0.display())]
     NotEmpty(PathBuf),
-    #[error("the restore into {} did not finish; run it again", .0.display())]
+    #[error(
+        "{} is not a whole data folder, and has files under names that Leveret uses (checkpoint, \
+         ballast, or those of its log); choose another --data-dir",
+        .0.display()
+    )]
+    NamesTaken(PathBuf),
+    #[error("the restore into {} did not finish; run it again, with a sound backup", .0.display())]
     UnfinishedRestore(PathBuf),
     #[error(
         "the server's disk is nearly full, and it needed the space of files that were being copied"

@@ -102,6 +102,17 @@ impl Folder {
         Ok(!self.list_dir(&self.path(dir))?.is_empty())
     }
 
+    /// Fails if someone else has a name that Leveret would use, or this is another folder's log.
+    pub fn expect_unused(&self) -> Result<()> {
+        let inside = self.list_dir(self.root())?;
+        let is_taken = self.is_occupied(Name::Checkpoint)?
+            || self.open_if_present(Name::Catalog)?.is_some()
+            || inside
+                .iter()
+                .any(|name| *name == Name::Ballast.to_string() || Name::parse(name).is_some());
+        if is_taken { Err(StorageError::NamesTaken(self.root().into())) } else { Ok(()) }
+    }
+
     pub fn create_dir(&self, dir: Name) -> Result<()> {
         self.0.disk.create_dir(&self.path(dir)).map_err(|cause| self.fault("create", dir, cause))
     }

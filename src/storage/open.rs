@@ -11,7 +11,7 @@ use super::{
     index::{Index, Tables},
     keeper::{Keeper, Snapshot},
     log::{self, CommitNumber, FileInfo, Header, Log, Position, Reader, SegmentId, Tail},
-    marker,
+    marker::{self, Marker},
     name::Name,
     space,
     tuning::Tuning,
@@ -46,8 +46,7 @@ pub fn open(
 ) -> Result<Storage> {
     let folder = Folder::lock(disk, path)?;
     let mut random = fastrand::Rng::with_seed(seed);
-    let is_set_up = marker::read(&folder)?;
-    folder.create_log_dir()?;
+    let is_set_up = marker::is_ready(&folder)?;
     space::ensure_headroom(&folder, &tuning)?;
     let checkpoints = if is_set_up {
         open_checkpoints(&folder)?
@@ -64,19 +63,12 @@ pub(super) fn open_checkpoints(folder: &Folder) -> Result<Checkpoints> {
     Checkpoints::open(folder)
 }
 
-/// The marker comes last, so a set-up that a crash cut short is simply done again.
+/// A set-up that a crash cut short is simply done again.
 fn set_up(files: Files) -> Result<Checkpoints> {
     let folder = &files.folder;
-    let missing_marker =
-        || folder.damage(Name::Marker, None, "it is missing, but the folder is in use");
-    // The first start rolls, so a folder that has ever served has a later segment.
-    if folder.list()?.iter().any(|name| !matches!(name, Name::Segment(1) | Name::Spare(_))) {
-        return Err(missing_marker());
-    }
+    marker::write(folder, Marker::SettingUp)?;
     let mut checkpoints = Checkpoints::open(folder)?;
-    if checkpoints.load()?.is_some_and(|(root, _)| root.number > 0) {
-        return Err(missing_marker());
-    }
+    checkpoints.load()?;
     let after = CommitNumber(0);
     let (_, header) = log::begin_segment(&files, 1, after.next())?;
     let copy_is_stale = !checkpoint::write_copy(&files, Vec::new(), Counters::default(), after)?;
@@ -93,7 +85,7 @@ fn set_up(files: Files) -> Result<Checkpoints> {
     let nothing = Changes { catalog: CatalogChanges::default(), queues: Vec::new(), files: &[] };
     checkpoints.save(&root, nothing)?;
     folder.sync_names()?;
-    marker::write(folder)?;
+    marker::write(folder, Marker::Ready)?;
     Ok(checkpoints)
 }
 
@@ -177,6 +169,7 @@ impl Recovered {
                 _ => {}
             }
         }
+        keeper.root.copy_is_stale |= folder.open_if_present(Name::Catalog)?.is_none();
         // What an interrupted roll left is the spare for this one.
         let unused = Name::Segment(tail.segment.number + 1);
         let spares = files.spares.lock().count();

@@ -11,7 +11,7 @@ use super::{
     format::{self, FORMAT, frame::HEAD},
     keeper::Snapshot,
     log::Commit,
-    marker,
+    marker::{self, Marker},
     name::Name,
     open::{self, Replay},
     repair::Offline,
@@ -88,19 +88,16 @@ impl Offline {
             checkpointed: None,
         })?;
         log.commit(&Commit::default())?;
-        marker::write(&folder)
+        marker::write(&folder, Marker::Ready)
     }
 }
 
 fn claim(folder: &Folder) -> Result<()> {
     match marker::read(folder) {
-        Err(StorageError::UnfinishedRestore(_)) => {
+        Ok(Some(Marker::Restoring)) => {
             folder.list()?.into_iter().try_for_each(|name| folder.remove(name))
         }
-        Ok(false) if folder.list()?.is_empty() && !folder.is_occupied(Name::Checkpoint)? => {
-            folder.create_log_dir()?;
-            marker::write_restoring(folder)
-        }
+        Ok(None) => marker::write(folder, Marker::Restoring),
         Err(error @ StorageError::Io { .. }) => Err(error),
         _ => Err(StorageError::NotEmpty(folder.root().into())),
     }

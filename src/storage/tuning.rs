@@ -10,7 +10,7 @@ pub struct Tuning {
     pub checkpoint_bytes: u64,
     /// Publishers wait while this much is not yet on its way to the disk.
     pub unwritten_bytes: u64,
-    /// For recent messages, and as much again for those that were read back.
+    /// For recent messages, and about half as much again for those that were read back.
     pub cache_bytes: u64,
     /// Reading one message back reads at most this much of its neighbours.
     pub read_unit_bytes: u64,

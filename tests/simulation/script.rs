@@ -94,7 +94,7 @@ fn two_queues() -> Script {
 fn a_settle_that_was_parked_still_waits_for_the_sync_of_its_first_part() {
     let mut script = two_queues();
     let both = [script.pull("durable", 1), script.pull("transient", 1)].concat();
-    script.settle(&both[1..], Action::Release);
+    script.settle(&both[1..], Action::Extend(Some(Duration::from_secs(1))));
     script.rest();
 
     let (acks, mut outcomes) = (settlements(&both, Action::Ack), Vec::new());

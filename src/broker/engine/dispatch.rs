@@ -12,7 +12,7 @@ use crate::{
 /// How many oversized messages one event names.
 const NOTICES: usize = 16;
 /// How many messages one read fetches: twice the prefetch, within these bounds.
-const READ_AHEAD: std::ops::RangeInclusive<u64> = 64..=8192;
+const READ_AHEAD: std::ops::RangeInclusive<u64> = 64..=4096;
 
 #[derive(Default)]
 struct Round {

@@ -116,6 +116,12 @@ impl Core {
             now,
         };
         core.record_all(core.state.start(now.wall));
+        for slot in core.state.slots().into_iter().filter(|slot| slot.queue.damaged() > 0) {
+            let (name, count) = (&slot.definition.name, slot.queue.damaged());
+            tracing::error!(
+                "alarm: the queue {name:?} has damaged messages ({count}); run leveret check"
+            );
+        }
         let holding = core.state.slots().into_iter().filter(|slot| !slot.queue.leases.is_empty());
         for queue in holding.map(|slot| slot.definition.id).collect::<Vec<_>>() {
             core.start_terms(queue, Holder::Unassigned);

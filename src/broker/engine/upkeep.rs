@@ -138,7 +138,7 @@ impl Upkeep {
         }
         if !std::mem::replace(&mut self.refusing, true) {
             tracing::warn!(
-                "alarm: the disk is nearly full; publishes are refused, and consuming goes on"
+                "alarm: the disk is nearly full; publishes that do not fit are refused, and consuming goes on"
             );
         }
         Err(Error::DiskFull.into())

@@ -117,6 +117,9 @@ impl State {
     }
 
     pub fn delete_vhost(&self, vhost: &str) -> Result<Vec<Record>, Error> {
+        if vhost == DEFAULT_VHOST {
+            return Err(Error::Invalid("the default virtual host cannot be deleted".into()));
+        }
         let mut removal = Removal::new(vhost, self.router(vhost)?);
         removal.router.bindings(None).for_each(|binding| removal.binding(binding));
         self.clear(&mut removal, |_| true, |exchange| check_unreserved(&exchange.name).is_ok());

@@ -74,7 +74,13 @@ impl Disk for OsDisk {
 
     fn free_bytes(&self, dir: &Path) -> io::Result<u64> {
         let stats = rustix::fs::statvfs(dir)?;
-        Ok(stats.f_bavail.saturating_mul(stats.f_frsize))
+        // A file system with no size, such as ramfs, reports zeros.
+        let free = if stats.f_blocks == 0 {
+            u64::MAX
+        } else {
+            stats.f_bavail.saturating_mul(stats.f_frsize)
+        };
+        Ok(free.min(1 << 60))
     }
 }
 

@@ -1,6 +1,7 @@
 //! sled as the checkpoint store: one thread, one tree, and no flush but ours.
 
 use std::{
+    collections::BTreeMap,
     fs, io,
     panic::{self, AssertUnwindSafe},
     path::Path,
@@ -47,13 +48,17 @@ fn ensure_next_log(metadata: &Path) -> io::Result<()> {
     if !metadata.try_exists()? {
         return Ok(());
     }
-    let mut newest = None;
+    let mut snapshots = BTreeMap::new();
     for entry in fs::read_dir(metadata)? {
-        let name = entry?.file_name();
+        let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
         let number = name.to_str().and_then(|name| name.strip_prefix("snapshot_"));
-        newest = newest.max(number.and_then(|number| u64::from_str_radix(number, 16).ok()));
+        snapshots
+            .extend(number.and_then(|number| Some((u64::from_str_radix(number, 16).ok()?, path))));
     }
-    let Some(newest) = newest else { return Ok(()) };
+    let Some((newest, _)) = snapshots.pop_last() else { return Ok(()) };
+    // A crash can also leave an older snapshot, which sled would look for in the working directory.
+    fs::File::open(metadata)?.sync_all()?;
+    snapshots.into_values().try_for_each(fs::remove_file)?;
     let log = metadata.join(format!("log_{:016x}", newest + 1));
     fs::File::options().create(true).append(true).open(log).map(drop)
 }

@@ -22,4 +22,5 @@ pub use map::{Contents, FileInfo, FileMap, Usage};
 pub use pack::{PACK_OVERHEAD, PackWriter};
 pub use read::{Loaded, Reader, intact_items};
 pub use recover::{Tail, objection_to, replay};
+pub use scan::verify;
 pub use write::{Commit, Cut, Log, Position, begin_segment};

@@ -58,21 +58,21 @@ impl Reader {
     pub fn load(&self, wanted: &[IdRange]) -> Result<Loaded> {
         let first = wanted[0].start;
         let _no_reuse = self.files.reading.read();
-        let mut messages = Vec::new();
-        let mut bytes = 0;
+        let (mut messages, mut bytes, mut ends) = (Vec::new(), Vec::new(), Vec::new());
         let read = self.source_of(first).and_then(|source| {
-            source.read(wanted, |_, mut message, length| {
-                // The buffer also holds the neighbours, which must not stay in memory with it.
-                message.packed = Bytes::copy_from_slice(&message.packed);
+            source.read(wanted, |_, mut message, _| {
+                // The read's own buffer also has the neighbours, which must not stay in memory.
+                bytes.extend_from_slice(&std::mem::take(&mut message.packed));
+                ends.push(bytes.len());
                 messages.push(message);
-                bytes += length;
-                Ok(if bytes < PIECE_BYTES {
-                    ControlFlow::Continue(())
-                } else {
-                    ControlFlow::Break(())
-                })
+                let is_enough = bytes.len() as u64 >= PIECE_BYTES;
+                Ok(if is_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
             })
         });
+        let (bytes, mut start) = (Bytes::from(bytes.into_boxed_slice()), 0);
+        for (message, end) in messages.iter_mut().zip(ends) {
+            message.packed = bytes.slice(std::mem::replace(&mut start, end)..end);
+        }
         match read {
             Err(error) if !error.is_damage() => Err(error),
             // Trouble further on is found again, and reported, when that message is the first.

@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::item::{CommitHeader, CommitNumber, Item};
+use super::{
+    Header,
+    item::{CommitHeader, CommitNumber, Item},
+};
 use crate::storage::{
     disk::BLOCK,
     error::Result,
@@ -76,6 +79,20 @@ impl<'a> Scanner<'a> {
             .map(|offset| ((offset - self.window_start) as usize).min(self.window.len()));
         Ok(self.window.slice(start..end))
     }
+}
+
+/// Fails unless the file is whole commits up to `end`.
+pub fn verify(file: &File, end: u64) -> Result<()> {
+    let header = Header::read(file)?;
+    let mut scanner = Scanner::new(file, header.salt)?;
+    let (mut offset, mut number) = (BLOCK, header.first_commit);
+    while offset < end {
+        let Found::Whole { at, .. } = scanner.commit(offset, number)? else {
+            return Err(file.damage(offset, format!("commit {} is unreadable", number.0)));
+        };
+        (offset, number) = (at.end, number.next());
+    }
+    Ok(())
 }
 
 /// The items of a whole commit that starts at `offset`, each with where it lies. The commit's

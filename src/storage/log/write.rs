@@ -105,7 +105,9 @@ impl Log {
         Ok(full)
     }
 
+    /// Also fails if the segment has been removed: writes to it would work, and be lost.
     pub fn space(&self) -> Result<Space> {
+        self.files.folder.open(self.appender.file.name())?;
         let mut space = self.files.space(self.unused())?;
         let commits = self.appender.number.0 - self.first_commit.0;
         space.wants_spare &= self.appender.offset < commits * SMALL_COMMIT_BYTES;

@@ -27,7 +27,6 @@ use super::{
     files::Files,
     folder::Folder,
     marker,
-    name::Name,
     open::Replay,
     tuning::Tuning,
 };
@@ -53,12 +52,8 @@ impl Offline {
     pub fn check<S: Replay + Default>(self, repair: bool, progress: Progress) -> Result<Report> {
         let folder = Folder::lock(self.disk, &self.path)?;
         let mut report = Report::default();
-        match report.note(marker::read(&folder))? {
-            Some(false) if folder.list()?.is_empty() => {
-                return Err(StorageError::NotADataFolder(self.path));
-            }
-            Some(false) => report.add(&folder.damage(Name::Marker, None, "it is missing")),
-            _ => {}
+        if report.note(marker::is_ready(&folder))? == Some(false) {
+            return Err(StorageError::NotADataFolder(self.path));
         }
         let checkpoint = report.note(base::load(&folder))?;
         let mut survey = Survey::of(&folder, checkpoint.as_ref(), progress)?;

@@ -18,7 +18,7 @@ use crate::{
         index::{Index, Tables},
         keeper::Snapshot,
         log::{self, FileInfo, PackWriter, Position, SegmentId},
-        marker,
+        marker::{self, Marker},
         name::Name,
         open::Replay,
         space,
@@ -167,7 +167,7 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
         };
         let changes = Changes { catalog, queues: snapshot.changed_queues(), files: &self.sealed };
         Checkpoints::open(folder)?.save(&root, changes)?;
-        marker::write(folder)
+        marker::write(folder, Marker::Ready)
     }
 
     fn pack(&mut self, messages: &Messages) -> Result<()> {

@@ -87,7 +87,7 @@ impl fmt::Display for Report {
                 kept.display()
             ),
             None if self.is_sound() => writeln!(f, "The folder is sound."),
-            None => writeln!(f, "Nothing was changed. To save what is intact, add --repair."),
+            None => writeln!(f, "Nothing was repaired. To save what is intact, add --repair."),
         }
     }
 }
