@@ -6,6 +6,7 @@ pub mod broker;
 pub mod cli;
 pub mod client;
 pub mod grpc;
+pub mod memory;
 pub mod model;
 pub mod queue;
 pub mod routing;

@@ -3,5 +3,6 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    leveret::memory::tune();
     leveret::cli::main()
 }

@@ -41,6 +41,8 @@ fn main() -> Result<()> {
     if !std::env::args().any(|argument| argument == "--bench") {
         return Ok(());
     }
+    // The generator allocates as it does in `leveret bench`.
+    leveret::memory::tune();
     let args = Args::parse();
     let mut rows = Vec::new();
     for &preset in or_all(&args.workloads) {

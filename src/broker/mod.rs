@@ -10,7 +10,6 @@
 mod connections;
 pub mod engine;
 mod handle;
-mod memory;
 mod state;
 mod threads;
 

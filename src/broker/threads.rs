@@ -13,10 +13,10 @@ use tokio::sync::watch;
 use super::{
     engine::{Core, Mark},
     handle::Broker,
-    memory,
     state::State,
 };
 use crate::{
+    memory,
     model::{Now, Timestamp, Uptime, limits::Limits},
     storage::{self, Keeper, Log, Reader, Storage, StorageError, Tuning, disk::OsDisk},
 };

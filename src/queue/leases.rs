@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::model::{Change, ConsumerId, Lease, MessageId, ReturnCause, Uptime};
 
 /// A table larger than this is given back when it empties.
-const KEPT_CAPACITY: usize = 8192;
+const KEPT_CAPACITY: usize = 2048;
 
 /// Never logged: after a restart, every held message gets its whole term again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
