@@ -15,6 +15,7 @@ mod backup;
 mod damage;
 #[cfg(target_os = "linux")]
 mod full;
+mod mistakes;
 #[cfg(target_os = "linux")]
 mod power_cuts;
 #[cfg(target_os = "linux")]

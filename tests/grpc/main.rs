@@ -9,6 +9,7 @@ mod consuming;
 mod crashes;
 mod data_folder;
 mod exchanges;
+mod guards;
 mod large_messages;
 mod leases;
 mod lifetimes;

@@ -76,7 +76,7 @@ impl Core {
         let (queue, serial) = (&slot.queue, self.state.counters().serial);
         let mut front = queue.front(&self.index);
         let mut under_cap = self.limits.held.saturating_sub(self.state.held());
-        let (mut passed_over, mut read_ahead) = (Vec::new(), 0);
+        let (mut passed_over, mut prefetch) = (Vec::new(), 1);
         loop {
             // With nobody left to serve, one more look finds what the next round will need.
             let next = line
@@ -85,7 +85,7 @@ impl Core {
                 .and_then(|id| Some((*id, self.connections.consumers.get_mut(id)?)));
             let max_weight =
                 next.as_ref().map_or(limits::ORDINARY_WEIGHT, |(_, next)| next.max_weight);
-            read_ahead = next.as_ref().map_or(read_ahead, |(_, next)| 2 * next.prefetch());
+            prefetch = next.as_ref().map_or(prefetch, |(_, next)| next.prefetch());
             let candidate = match front.peek(max_weight) {
                 Ok(Some(candidate)) => candidate,
                 Ok(None) if next.is_some() && queue.has_large() => {
@@ -99,7 +99,11 @@ impl Core {
                 }
             };
             let Some(message) = self.cache.get(candidate.id) else {
-                let count = read_ahead.clamp(*READ_AHEAD.start(), *READ_AHEAD.end());
+                // When other queues are reading too, more than is needed would only push theirs out.
+                let is_crowded = !self.loads.is_empty();
+                let count =
+                    if is_crowded { prefetch } else { (2 * prefetch).max(*READ_AHEAD.start()) };
+                let count = count.min(*READ_AHEAD.end());
                 round.need = Some(Need::Messages(front.upcoming(candidate.id, count)));
                 break;
             };
