@@ -138,6 +138,23 @@ async fn acks_purge_delete_and_compaction_go_on_while_publishes_are_refused() {
 
 #[tokio::test]
 #[ignore = "needs root"]
+async fn compaction_gets_going_with_less_free_space_than_a_whole_pack() {
+    let volume = Volume::ext4(VOLUME_MIB);
+    let (server, client) = start_on(&volume, &["kept", "purged"]).await;
+    let count = fill(&client, JOBS, &["kept", "purged", "purged"], 0).await;
+    let filler = volume.path().join("filler");
+    fill_with(&filler);
+    let filler = fs::File::options().write(true).open(filler).unwrap();
+    filler.set_len(filler.metadata().unwrap().len().saturating_sub(12 * MIB as u64)).unwrap();
+
+    client.purge("purged").await.unwrap();
+    until_publishing_resumes(&client).await;
+    JOBS.take_all(&client, "kept", (0..count).step_by(3)).await;
+    stop_and_check(server);
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
 async fn the_server_starts_again_and_again_and_drains_on_a_disk_that_another_file_has_filled() {
     const STARTS: u64 = 12;
     const ACKS_PER_START: u64 = 200;
