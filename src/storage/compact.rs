@@ -78,7 +78,9 @@ impl<'a> Compaction<'a> {
         self.retire_empty()?;
         let wasteful = self.find_wasteful(allowance)?;
         let mut is_blocked = false;
-        for sources in self.group(&wasteful) {
+        // On a full disk packs are smaller, so that the first fits, and pays for the next.
+        let pack_bytes = self.files.tuning.segment_bytes.min(self.files.folder.free_bytes()? / 2);
+        for sources in self.group(&wasteful, pack_bytes) {
             let name = Name::Pack(*next_file);
             *next_file += 1;
             if let Some(pack) = self.pack(&sources, name)? {
@@ -170,7 +172,7 @@ impl<'a> Compaction<'a> {
     }
 
     /// Neighbours share a pack, and small packs are taken along, so that files stay few.
-    fn group(&self, wasteful: &[Name]) -> Vec<Vec<FileInfo>> {
+    fn group(&self, wasteful: &[Name], pack_bytes: u64) -> Vec<Vec<FileInfo>> {
         let segment_bytes = self.files.tuning.segment_bytes;
         let small = (segment_bytes / 16).max(PACK_OVERHEAD);
         let is_wasteful = |file: &FileInfo| wasteful.contains(&file.name);
@@ -182,10 +184,10 @@ impl<'a> Compaction<'a> {
         };
         let mut groups = Vec::new();
         for neighbours in self.plan.sealed.split(|file| !joins(file)) {
-            let mut bytes = segment_bytes;
+            let mut bytes = pack_bytes;
             for file in neighbours {
                 bytes += file.usage.bytes;
-                if bytes >= segment_bytes {
+                if bytes >= pack_bytes {
                     groups.push(Vec::new());
                     bytes = file.usage.bytes;
                 }

@@ -93,27 +93,32 @@ impl Files {
 
     /// Takes space that the log cannot go on without: if it must, that of the spares and the ballast.
     pub fn grow(&self, file: &File, length: u64) -> Result<()> {
-        if file.allocate(length)? {
-            return Ok(());
-        }
-        loop {
-            let spare = self.spares.lock().ready.pop();
-            self.folder.remove(spare.map_or(Name::Ballast, |(number, _)| Name::Spare(number)))?;
-            self.folder.sync_names()?;
-            if file.allocate(length)? {
-                return Ok(());
-            }
-            if spare.is_none() {
-                break;
+        while !file.allocate(length)? {
+            if !self.give_up_spare()? {
+                self.folder.remove(Name::Ballast)?;
+                self.folder.sync_names()?;
+                return if file.allocate(length)? {
+                    Ok(())
+                } else {
+                    Err(self.folder.full(file.name()))
+                };
             }
         }
-        Err(self.folder.full(file.name()))
+        Ok(())
     }
 
     /// Takes space for work that can wait, if that leaves enough for a checkpoint.
     pub fn allocate_spare_room(&self, file: &File, length: u64) -> Result<bool> {
         Ok(self.folder.free_bytes()? >= length + self.tuning.ballast_bytes / 4
             && file.allocate(length)?)
+    }
+
+    /// Returns whether there was one.
+    pub fn give_up_spare(&self) -> Result<bool> {
+        let Some((number, _)) = self.spares.lock().ready.pop() else { return Ok(false) };
+        self.folder.remove(Name::Spare(number))?;
+        self.folder.sync_names()?;
+        Ok(true)
     }
 
     /// Makes a spare of zeros, if there is none and the disk has room.

@@ -7,18 +7,21 @@
 //! The core never waits. Its I/O leaves as values, for other threads to do and report on:
 //! a [`Turn`] for the writer, a [`Load`] for a reader, and a [`Chore`] for the keeper.
 
+mod chore;
 mod consume;
 mod dispatch;
 mod journal;
 mod load;
 mod publish;
+mod room;
 mod settle;
 mod topology;
 mod turn;
 mod upkeep;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
+pub use chore::{Chore, ChoreDone};
 pub use consume::Source;
 use journal::Journal;
 pub use journal::Mark;
@@ -26,7 +29,6 @@ pub use load::{Load, LoadResult};
 pub use topology::Declared;
 pub use turn::{Report, Turn};
 use upkeep::Upkeep;
-pub use upkeep::{Chore, ChoreDone};
 
 use super::{
     connections::{Connections, Event},
@@ -47,7 +49,7 @@ pub struct Core {
     upkeep: Upkeep,
     loads: VecDeque<Load>,
     /// Queues that the cap on held deliveries has stopped.
-    starved: std::collections::BTreeSet<QueueId>,
+    starved: BTreeSet<QueueId>,
     limits: Limits,
     now: Now,
     /// For the names of server-named queues.

@@ -1,6 +1,6 @@
 //! Group commit. Whatever arrives during one sync is the next commit: there is no timer.
 
-use super::{Core, Mark, upkeep::Chore};
+use super::{Core, Mark, chore::Chore};
 use crate::{
     broker::state::StateSnapshot,
     model::{MessageId, Now, Uptime},
@@ -86,7 +86,7 @@ impl Core {
         let plan =
             self.upkeep.plan(now.uptime, must_commit, !self.journal.is_empty(), self.stopping)?;
         let commit = plan.commit.then(|| {
-            self.upkeep.in_flight = self.journal.bytes;
+            self.upkeep.room.in_flight = self.journal.bytes;
             let (mark, records) = self.journal.close();
             (mark, Commit { records, checkpointed: plan.note })
         });

@@ -1,57 +1,23 @@
-//! When to checkpoint, free, witness and measure, and when publishers must wait or be refused.
+//! When to checkpoint, free and witness, and when publishers must wait for that.
 
 use std::{collections::VecDeque, time::Duration};
 
-use tokio::sync::oneshot;
-
-use super::{Core, Halt};
+use super::{
+    Core, Halt,
+    chore::{BackupRequest, Chore, ChoreDone},
+    room::Room,
+};
 use crate::{
-    broker::state::StateSnapshot,
-    model::{Error, Now, Uptime},
-    storage::{self, Backup, Checkpointed, Cut, Frozen, Keeper, Space, Tuning},
+    model::{Now, Uptime},
+    storage::{Checkpointed, Space, Tuning},
 };
 
 /// How soon after the last commit an empty one vouches for it.
 const WITNESS_DELAY: Duration = Duration::from_millis(100);
 /// How long a change waits for a checkpoint when the log grows slowly.
 const CHECKPOINT_DELAY: Duration = Duration::from_secs(5);
-/// The same when publishers are being refused, and how long such a refusal stands unchecked.
+/// The same when the disk is nearly full.
 const FULL_DISK_DELAY: Duration = Duration::from_millis(200);
-
-/// A busy writer measures the free space more often than this, so it holds up no publish.
-const STALE_SPACE: Duration = Duration::from_millis(400);
-
-pub enum Chore {
-    Checkpoint { snapshot: StateSnapshot, frozen: Frozen, cut: Cut, frugal: bool },
-    Free { frugal: bool },
-    WriteSpare,
-    Backup(BackupRequest),
-}
-
-pub type BackupRequest = oneshot::Sender<storage::Result<Backup>>;
-
-pub enum ChoreDone {
-    Checkpointed(Checkpointed),
-    /// With whether something is left for a later checkpoint to free.
-    Other(bool),
-}
-
-impl Chore {
-    pub fn run(self, keeper: &mut Keeper) -> storage::Result<ChoreDone> {
-        match self {
-            Self::Checkpoint { snapshot, frozen, cut, frugal } => {
-                return keeper
-                    .checkpoint(&snapshot, &frozen, cut, frugal)
-                    .map(ChoreDone::Checkpointed);
-            }
-            Self::Free { frugal } => return keeper.free(frugal).map(ChoreDone::Other),
-            Self::WriteSpare => keeper.write_spare()?,
-            // If it fails, that is the client's news, and no reason to stop the server.
-            Self::Backup(request) => _ = request.send(keeper.backup()),
-        }
-        Ok(ChoreDone::Other(false))
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -84,13 +50,7 @@ pub struct Upkeep {
     /// Bytes of log since the last checkpoint began, and between that one and the one before.
     since_cut: u64,
     being_saved: u64,
-    space: Space,
-    measured_at: Uptime,
-    since_measured: u64,
-    /// About what the commit that is being written takes.
-    pub in_flight: u64,
-    must_measure: bool,
-    refusing: bool,
+    pub room: Room,
 }
 
 impl Upkeep {
@@ -105,12 +65,7 @@ impl Upkeep {
             witness_due: None,
             since_cut: 0,
             being_saved: 0,
-            space: Space::default(),
-            measured_at: Uptime::default(),
-            since_measured: 0,
-            in_flight: 0,
-            must_measure: true,
-            refusing: false,
+            room: Room::new(tuning.segment_bytes),
         }
     }
 
@@ -120,32 +75,11 @@ impl Upkeep {
         if unwritten >= self.tuning.unwritten_bytes || unsaved >= 3 * self.tuning.checkpoint_bytes {
             return Err(Halt::Parked);
         }
-        // Something else may have filled the disk since. A small publish fits the open segment anyway.
-        let is_unsure = now >= self.measured_at + STALE_SPACE
-            && unwritten + weight > self.tuning.segment_bytes / 512;
-        if !is_unsure
-            && self.since_measured + self.in_flight + unwritten + weight <= self.space.room
-        {
-            if self.refusing && self.space.room >= self.tuning.segment_bytes {
-                self.refusing = false;
-                tracing::info!("the disk has room again, and publishing has resumed");
-            }
-            return Ok(());
-        }
-        if self.must_measure || now >= self.measured_at + FULL_DISK_DELAY {
-            self.must_measure = true;
-            return Err(Halt::Parked);
-        }
-        if !std::mem::replace(&mut self.refusing, true) {
-            tracing::warn!(
-                "alarm: the disk is nearly full; publishes that do not fit are refused, and consuming goes on"
-            );
-        }
-        Err(Error::DiskFull.into())
+        self.room.admit(unwritten + weight, now)
     }
 
     pub fn changed(&mut self, now: Uptime) {
-        let delay = if self.is_nearly_full() { FULL_DISK_DELAY } else { CHECKPOINT_DELAY };
+        let delay = if self.room.is_nearly_full() { FULL_DISK_DELAY } else { CHECKPOINT_DELAY };
         self.checkpoint_by(now + delay);
     }
 
@@ -155,7 +89,7 @@ impl Upkeep {
 
     /// With no segment to roll to, the log must not use up the one it has before a chore frees one.
     pub fn must_wait_for_keeper(&self) -> bool {
-        self.space.cramped && self.stage == Stage::Working
+        self.room.space.cramped && self.stage == Stage::Working
     }
 
     pub fn is_at_rest(&self) -> bool {
@@ -164,7 +98,7 @@ impl Upkeep {
 
     pub fn next_due(&self, stopping: bool) -> Option<Uptime> {
         let witness_now = stopping && self.witness_due.is_some();
-        if self.must_measure || witness_now || matches!(self.stage, Stage::Saved(_)) {
+        if self.room.must_measure || witness_now || matches!(self.stage, Stage::Saved(_)) {
             return Some(Uptime::default());
         }
         self.witness_due.into_iter().chain(self.next_checkpoint(stopping)).min()
@@ -197,16 +131,12 @@ impl Upkeep {
         if commit {
             self.witness_due = (has_records || note.is_some()).then(|| now + WITNESS_DELAY);
         }
-        let measure_space = self.must_measure
-            || self.since_measured >= self.tuning.segment_bytes / 16
-            || now >= self.measured_at + FULL_DISK_DELAY;
-        Some(Plan { commit, note, checkpoint, measure_space })
+        Some(Plan { commit, note, checkpoint, measure_space: self.room.wants_measuring(now) })
     }
 
     pub fn written(&mut self, bytes: u64) {
-        self.in_flight = 0;
+        self.room.written(bytes);
         self.since_cut += bytes;
-        self.since_measured += bytes;
         if self.stage == Stage::Noting {
             self.start(Chore::Free { frugal: self.frugal || self.is_low() });
         }
@@ -223,8 +153,7 @@ impl Upkeep {
         now: Uptime,
     ) {
         if let Some(space) = space {
-            (self.space, self.measured_at, self.since_measured, self.must_measure) =
-                (space, now, 0, false);
+            self.room.measured(space, now);
         }
         if rolled && self.is_low() {
             self.checkpoint_by(now);
@@ -235,7 +164,7 @@ impl Upkeep {
             && let Some(request) = self.backups.pop_front()
         {
             self.start(Chore::Backup(request));
-        } else if self.stage == Stage::Idle && std::mem::take(&mut self.space.wants_spare) {
+        } else if self.stage == Stage::Idle && std::mem::take(&mut self.room.space.wants_spare) {
             self.start(Chore::WriteSpare);
         }
     }
@@ -247,7 +176,7 @@ impl Upkeep {
 
     /// Returns whether it is frugal: the log is quiet, or the disk is full.
     fn begin_checkpoint(&mut self, now: Uptime) -> bool {
-        self.frugal = self.since_cut < self.tuning.segment_bytes / 4 || self.is_nearly_full();
+        self.frugal = self.since_cut < self.tuning.segment_bytes / 4 || self.room.is_nearly_full();
         // What a busy checkpoint leaves behind, a later one wins back.
         self.checkpoint_due = (!self.frugal).then(|| now + CHECKPOINT_DELAY);
         (self.stage, self.being_saved) = (Stage::Working, std::mem::take(&mut self.since_cut));
@@ -264,11 +193,7 @@ impl Upkeep {
 
     /// The disk cannot afford to let dead segments wait for the usual checkpoint.
     fn is_low(&self) -> bool {
-        self.space.room < 2 * self.tuning.checkpoint_bytes
-    }
-
-    fn is_nearly_full(&self) -> bool {
-        self.space.room < self.tuning.segment_bytes
+        self.room.space.room < 2 * self.tuning.checkpoint_bytes
     }
 }
 
@@ -277,7 +202,7 @@ impl Core {
     pub fn request_backup(&mut self, request: BackupRequest) {
         self.upkeep.backups.push_back(request);
         // That brings on a turn, and the end of a turn is where chores start.
-        self.upkeep.must_measure = true;
+        self.upkeep.room.must_measure = true;
     }
 
     pub fn has_chore(&self) -> bool {
@@ -294,7 +219,7 @@ impl Core {
         let Checkpointed { number, tables, unfinished } = match done {
             ChoreDone::Checkpointed(checkpointed) => checkpointed,
             ChoreDone::Other(is_more_to_free) => {
-                (upkeep.stage, upkeep.must_measure) = (Stage::Idle, true);
+                (upkeep.stage, upkeep.room.must_measure) = (Stage::Idle, true);
                 if is_more_to_free {
                     upkeep.checkpoint_by(now.uptime + CHECKPOINT_DELAY);
                 }

@@ -21,7 +21,9 @@ impl<'a> PackWriter<'a> {
     pub fn create(files: &'a Files, name: Name, bytes: u64) -> Result<Option<Self>> {
         let length = bytes + bytes / 64 + PACK_OVERHEAD;
         let file = files.folder.create(name)?;
-        if !files.allocate_spare_room(&file, length)? {
+        // What the pack frees becomes the next spare, so it may have the room of this one.
+        let allocate = || files.allocate_spare_room(&file, length);
+        if !(allocate()? || (files.give_up_spare()? && allocate()?)) {
             return Ok(None);
         }
         let header = Header {

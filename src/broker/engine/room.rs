@@ -1,0 +1,76 @@
+//! How much more the disk can take, between one measurement and the next.
+
+use std::time::Duration;
+
+use super::Halt;
+use crate::{
+    model::{Error, Uptime},
+    storage::Space,
+};
+
+/// A busy writer measures this often, and a refusal stands unchecked for this long.
+const FRESH: Duration = Duration::from_millis(200);
+/// After this, something else may have filled the disk.
+const STALE: Duration = Duration::from_millis(400);
+
+#[derive(Default)]
+pub struct Room {
+    segment_bytes: u64,
+    pub space: Space,
+    measured_at: Uptime,
+    since_measured: u64,
+    /// About what the commit that is being written takes.
+    pub in_flight: u64,
+    pub must_measure: bool,
+    refusing: bool,
+}
+
+impl Room {
+    pub fn new(segment_bytes: u64) -> Self {
+        Self { segment_bytes, must_measure: true, ..Self::default() }
+    }
+
+    /// Whether the open commit may grow to `bytes`. In doubt, it parks until the next measurement.
+    pub fn admit(&mut self, bytes: u64, now: Uptime) -> Result<(), Halt> {
+        // A small commit fits the open segment, whatever has happened to the disk.
+        let is_unsure = now >= self.measured_at + STALE && bytes > self.segment_bytes / 512;
+        if !is_unsure && self.since_measured + self.in_flight + bytes <= self.space.room {
+            if self.refusing && !self.is_nearly_full() {
+                self.refusing = false;
+                tracing::info!("the disk has room again, and publishing has resumed");
+            }
+            return Ok(());
+        }
+        if self.must_measure || now >= self.measured_at + FRESH {
+            self.must_measure = true;
+            return Err(Halt::Parked);
+        }
+        if !std::mem::replace(&mut self.refusing, true) {
+            tracing::warn!(
+                "alarm: the disk is nearly full; publishes that do not fit are refused, and \
+                 consuming goes on"
+            );
+        }
+        Err(Error::DiskFull.into())
+    }
+
+    pub fn is_nearly_full(&self) -> bool {
+        self.space.room < self.segment_bytes
+    }
+
+    pub fn wants_measuring(&self, now: Uptime) -> bool {
+        self.must_measure
+            || self.since_measured >= self.segment_bytes / 16
+            || now >= self.measured_at + FRESH
+    }
+
+    pub fn written(&mut self, bytes: u64) {
+        self.in_flight = 0;
+        self.since_measured += bytes;
+    }
+
+    pub fn measured(&mut self, space: Space, now: Uptime) {
+        (self.space, self.measured_at) = (space, now);
+        (self.since_measured, self.must_measure) = (0, false);
+    }
+}
