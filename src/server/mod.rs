@@ -29,7 +29,10 @@ pub fn serve(args: ServeArgs) -> anyhow::Result<()> {
     let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
-    runtime.block_on(run(args))
+    let result = runtime.block_on(run(args));
+    // The process is about to end. Tearing down a stalled connection trips a debug assertion in h2.
+    std::mem::forget(runtime);
+    result
 }
 
 /// Logs go to standard error. `RUST_LOG` sets the level.
