@@ -1,6 +1,7 @@
 //! Leveret, a durable queue server. `docs/architecture.md` has the code map.
 
 pub mod api;
+pub mod auth;
 pub mod bench;
 pub mod broker;
 pub mod cli;
@@ -8,6 +9,7 @@ pub mod client;
 pub mod grpc;
 pub mod memory;
 pub mod model;
+pub mod net;
 pub mod queue;
 pub mod routing;
 pub mod server;

@@ -7,14 +7,16 @@
 //!
 //! A front end needs only the [`Broker`] handle.
 
+mod admission;
 mod connections;
 pub mod engine;
 mod handle;
 mod state;
 mod threads;
 
+pub use admission::Admission;
 pub use connections::{Event, Mailbox, PullOptions, StreamOptions};
-pub use engine::{Answer, Caller, Core, Declared, Halt, Source};
+pub use engine::{Answer, Caller, Core, Declared, Halt, Rights, Source, UserChanges};
 pub use handle::{Broker, Session, Subscription};
-pub use state::{BindingFilter, NewQueue, Publication, State};
+pub use state::{Account, BindingFilter, NewQueue, Publication, State};
 pub use threads::Threads;

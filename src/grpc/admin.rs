@@ -11,7 +11,8 @@ use tonic::{Request, Response, Status};
 use super::{Service, call::Call, generated::admin_server::Admin};
 use crate::{
     api::{BackupRequest, BackupResponse},
-    model::{Error, limits::MIB},
+    broker::Broker,
+    model::{Error, Login, limits::MIB},
     storage::StorageError,
 };
 
@@ -19,6 +20,11 @@ const PIECE_BYTES: usize = 2 * MIB;
 
 fn failed(error: StorageError) -> Status {
     Error::BackupFailed(error.to_string()).into()
+}
+
+async fn permit(broker: &Broker, login: &Login) -> Result<(), Error> {
+    let answer = broker.submit(|core| Ok(core.permit_administrator(login)?)).await;
+    if answer.result.is_ok() { Ok(()) } else { broker.confirm(answer).await }
 }
 
 #[tonic::async_trait]
@@ -29,14 +35,19 @@ impl Admin for Service {
         &self,
         request: Request<BackupRequest>,
     ) -> Result<Response<Self::BackupStream>, Status> {
-        let open = Call::of(request)?.0.count_as_stream()?;
+        let (call, _) = Call::of(request)?;
+        let (open, broker, login) =
+            (call.count_as_stream()?, self.broker.clone(), call.caller.login);
+        permit(&broker, &login).await?;
         let (request, backup) = oneshot::channel();
         self.broker.tell(|core| core.request_backup(request));
         let backup = backup.await.map_err(|_| Error::ShuttingDown)?.map_err(failed)?;
         let expected_bytes = backup.expected_bytes();
         let pieces = stream::try_unfold(
-            (backup, Bytes::new(), open),
-            move |(mut backup, mut frame, open)| async move {
+            (backup, Bytes::new(), (broker, login, open)),
+            move |(mut backup, mut frame, call)| async move {
+                // One who stops being an administrator gets no more of it.
+                permit(&call.0, &call.1).await?;
                 if frame.is_empty() {
                     // Each read borrows a thread, so a client that stalls holds none.
                     let read = tokio::task::spawn_blocking(move || (backup.next(), backup));
@@ -45,7 +56,7 @@ impl Admin for Service {
                     (frame, backup) = (next.map_err(failed)?.into(), rest);
                 }
                 let data = frame.split_to(frame.len().min(PIECE_BYTES));
-                Ok(Some((BackupResponse { data, expected_bytes }, (backup, frame, open))))
+                Ok(Some((BackupResponse { data, expected_bytes }, (backup, frame, call))))
             },
         );
         Ok(pieces.boxed().into())

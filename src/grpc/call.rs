@@ -1,6 +1,6 @@
 //! Who is calling, and the bounds on one call.
 
-use std::{net::IpAddr, sync::Arc};
+use std::sync::Arc;
 
 use percent_encoding::percent_decode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -13,9 +13,6 @@ use crate::{
     model::{DEFAULT_VHOST, Error, Limit, limits},
 };
 
-const FORWARDING_HEADERS: [&str; 5] =
-    ["forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"];
-
 pub struct Call {
     pub caller: Caller,
     /// Keeps the session alive, so that it cannot end before a call that makes it a queue.
@@ -26,6 +23,7 @@ impl Call {
     pub fn of<T>(request: Request<T>) -> Result<(Self, T), Error> {
         let (metadata, mut extensions, message) = request.into_parts();
         let peer = extensions.remove::<Arc<Peer>>().expect("every connection has a peer");
+        let login = extensions.remove().expect("the gate has logged the call in");
         let vhost = match metadata.get(VHOST_METADATA) {
             None => DEFAULT_VHOST.into(),
             Some(name) => percent_decode(name.as_encoded_bytes())
@@ -35,7 +33,7 @@ impl Call {
                 })?
                 .into(),
         };
-        Ok((Self { caller: Caller { vhost, owner: peer.session.owner }, peer }, message))
+        Ok((Self { caller: Caller { vhost, owner: peer.session.owner, login }, peer }, message))
     }
 
     /// Counts the call as an open stream until the permit is dropped.
@@ -43,29 +41,6 @@ impl Call {
         let (allowed, limit) = (limits::STREAMS, Limit::Streams);
         let permit = Arc::clone(&self.peer.streams).try_acquire_owned();
         permit.map_err(|_| Error::OverLimit { limit, found: allowed + 1, allowed })
-    }
-}
-
-/// A call without credentials acts as guest, who must be on this machine. A proxy, or a browser
-/// that a hostile name has led here, would lend that right to anyone.
-pub fn check_guest<B>(request: &http::Request<B>) -> Result<(), Error> {
-    let headers = request.headers();
-    if let Some(header) = FORWARDING_HEADERS.iter().find(|header| headers.contains_key(**header)) {
-        return Err(Error::NotLocal(format!("it has the header {header:?}")));
-    }
-    let named = headers.get(http::header::HOST).and_then(|host| host.as_bytes().try_into().ok());
-    let authorities = [request.uri().authority().cloned(), named];
-    match authorities.iter().flatten().map(http::uri::Authority::host).find(|host| !is_local(host))
-    {
-        Some(host) => Err(Error::NotLocal(format!("it is addressed to {host:?}"))),
-        None => Ok(()),
-    }
-}
-
-fn is_local(host: &str) -> bool {
-    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-        Ok(address) => address.to_canonical().is_loopback(),
-        Err(_) => host.eq_ignore_ascii_case("localhost"),
     }
 }
 

@@ -3,29 +3,27 @@
 use std::{
     convert::Infallible,
     io,
+    net::SocketAddr,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
-    time::Duration,
 };
 
 use futures_util::{Stream, stream};
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
-    net::{TcpListener, TcpStream},
-    sync::{OwnedSemaphorePermit, Semaphore},
+    sync::Semaphore,
 };
 use tonic::transport::server::Connected;
 
 use crate::{
     broker::{Broker, Session},
     model::limits,
+    net::{Listener, Socket},
 };
 
-/// Out of descriptors, accepting fails at once, and would spin.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-
 pub struct Peer {
+    pub address: SocketAddr,
     pub session: Session,
     /// One permit for each stream or pull that may still be opened.
     pub streams: Arc<Semaphore>,
@@ -34,41 +32,23 @@ pub struct Peer {
 }
 
 pub struct Connection {
-    socket: TcpStream,
+    socket: Socket,
     peer: Arc<Peer>,
-    _descriptor: OwnedSemaphorePermit,
 }
 
-/// Each connection takes one of `descriptors`. Without one, it waits in the listener's backlog.
 pub fn accept(
-    listener: TcpListener,
-    descriptors: Arc<Semaphore>,
+    listener: Listener,
     broker: Broker,
 ) -> impl Stream<Item = Result<Connection, Infallible>> {
-    stream::unfold((listener, descriptors, broker), async |(listener, descriptors, broker)| {
-        if descriptors.available_permits() == 0 {
-            tracing::warn!(
-                "new connections must wait, because of the limit on open files; raise it with ulimit -n"
-            );
-        }
-        let _descriptor = Arc::clone(&descriptors).acquire_owned().await.ok()?;
-        let socket = loop {
-            match listener
-                .accept()
-                .await
-                .and_then(|(socket, _)| socket.set_nodelay(true).map(|()| socket))
-            {
-                Ok(socket) => break socket,
-                Err(error) => tracing::warn!("cannot accept a gRPC connection: {error}"),
-            }
-            tokio::time::sleep(ACCEPT_PAUSE).await;
-        };
+    stream::unfold((listener, broker), async |(mut listener, broker)| {
+        let socket = listener.accept().await;
         let peer = Arc::new(Peer {
+            address: socket.peer(),
             session: broker.session(),
             streams: Arc::new(Semaphore::new(limits::STREAMS)),
             large_requests: Arc::new(Semaphore::new(broker.limits().request_bytes())),
         });
-        Some((Ok(Connection { socket, peer, _descriptor }), (listener, descriptors, broker)))
+        Some((Ok(Connection { socket, peer }), (listener, broker)))
     })
 }
 

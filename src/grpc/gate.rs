@@ -17,28 +17,35 @@ use tokio_util::sync::PollSemaphore;
 use tonic::{Status, body::Body};
 use tower::{Layer, Service};
 
-use super::{STREAM_WINDOW_BYTES, call, connection::Peer};
-use crate::model::{
-    Error, Limit,
-    limits::{self, Limits},
+use super::{STREAM_WINDOW_BYTES, connection::Peer};
+use crate::{
+    auth::Logins,
+    model::{
+        Error, Limit,
+        limits::{self, Limits},
+    },
 };
 
 /// A compression flag, and the length.
 const PREFIX_BYTES: usize = 5;
 
-pub fn layer<S>(limits: Limits) -> impl Layer<S, Service = Gate<S>> + Clone {
-    tower::layer::layer_fn(move |inner| Gate { inner, limits })
+pub fn layer<S>(limits: Limits, logins: Logins) -> impl Layer<S, Service = Gate<S>> + Clone {
+    tower::layer::layer_fn(move |inner| Gate { inner, limits, logins: logins.clone() })
 }
 
 #[derive(Clone)]
 pub struct Gate<S> {
     inner: S,
     limits: Limits,
+    logins: Logins,
 }
 
 impl<S> Service<http::Request<Body>> for Gate<S>
 where
-    S: Service<http::Request<Body>, Response = http::Response<Body>, Future: Send + 'static>,
+    S: Service<http::Request<Body>, Response = http::Response<Body>, Future: Send + 'static>
+        + Clone
+        + Send
+        + 'static,
 {
     type Response = S::Response;
     type Error = S::Error;
@@ -50,11 +57,7 @@ where
 
     fn call(&mut self, request: http::Request<Body>) -> Self::Future {
         let path = request.uri().path();
-        if !path.starts_with("/grpc.health.")
-            && let Err(error) = call::check_guest(&request)
-        {
-            return Box::pin(async { Ok(Status::from(error).into_http()) });
-        }
+        let is_public = path.starts_with("/grpc.health.");
         let is_publish = path.starts_with("/leveret.v1.Broker/Publish");
         let limit =
             if is_publish { self.limits.request_bytes() } else { limits::PLAIN_REQUEST_BYTES };
@@ -72,10 +75,20 @@ where
             read: None,
             refusal: None,
         };
-        let response = self.inner.call(request.map(|body| Body::new(metered(body))));
-        Box::pin(async {
+        // The one that was made ready goes with the call.
+        let fresh = self.inner.clone();
+        let (mut inner, logins) = (std::mem::replace(&mut self.inner, fresh), self.logins.clone());
+        let (address, (mut head, body)) = (peer.address, request.into_parts());
+        let body = Body::new(metered(body));
+        Box::pin(async move {
             let _until_answered = kept;
-            response.await
+            if !is_public {
+                match logins.login_request(&head, address).await {
+                    Ok(login) => head.extensions.insert(login),
+                    Err(error) => return Ok(Status::from(error).into_http()),
+                };
+            }
+            inner.call(http::Request::from_parts(head, body)).await
         })
     }
 }

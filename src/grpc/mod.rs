@@ -16,18 +16,19 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/server/leveret.v1.rs"));
 }
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use generated::{
     admin_server::AdminServer, broker_server::BrokerServer, topology_server::TopologyServer,
 };
-use tokio::{net::TcpListener, sync::Semaphore};
 use tonic::{server::NamedService, transport::Server};
 use tonic_health::ServingStatus;
 
 use crate::{
+    auth::Logins,
     broker::Broker,
     model::limits::{self, KIB},
+    net::Listener,
 };
 
 const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
@@ -45,11 +46,7 @@ struct Service {
 }
 
 /// Serves until the broker begins to stop, and then until the calls in progress are answered.
-pub async fn serve(
-    listener: TcpListener,
-    descriptors: Arc<Semaphore>,
-    broker: Broker,
-) -> anyhow::Result<()> {
+pub async fn serve(listener: Listener, broker: Broker, logins: Logins) -> anyhow::Result<()> {
     let (reporter, health) = tonic_health::server::health_reporter();
     let report = async |status| {
         for name in [
@@ -77,7 +74,7 @@ pub async fn serve(
         .max_frame_size(FRAME_BYTES as u32)
         .http2_keepalive_interval(Some(KEEPALIVE))
         .http2_keepalive_timeout(Some(KEEPALIVE_TIMEOUT))
-        .layer(gate::layer(*broker.limits()))
+        .layer(gate::layer(*broker.limits(), logins.clone()))
         .add_service(health)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
@@ -85,13 +82,10 @@ pub async fn serve(
         .add_service(BrokerServer::new(service()).max_decoding_message_size(usize::MAX))
         .add_service(AdminServer::new(service()))
         .add_service(TopologyServer::new(service()))
-        .serve_with_incoming_shutdown(
-            connection::accept(listener, descriptors, broker.clone()),
-            async {
-                broker.stopping().await;
-                report(ServingStatus::NotServing).await;
-            },
-        )
+        .serve_with_incoming_shutdown(connection::accept(listener, broker.clone()), async {
+            broker.stopping().await;
+            report(ServingStatus::NotServing).await;
+        })
         .await?;
     Ok(())
 }

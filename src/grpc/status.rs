@@ -16,6 +16,10 @@ impl From<Error> for Status {
         if let Error::OverLimit { allowed, .. } = error {
             metadata.insert("limit".into(), allowed.to_string());
         }
+        if let Error::Denied { right, resource, name, .. } = &error {
+            metadata.insert("right".into(), right.to_string());
+            metadata.insert(resource.to_string(), name.clone());
+        }
         let details = ErrorDetails::with_error_info(error.reason(), ERROR_DOMAIN, metadata);
         Self::with_error_details(code(&error), error.to_string(), details)
     }
@@ -37,7 +41,18 @@ fn code(error: &Error) -> Code {
         | QueueInUse(_)
         | QueueNotEmpty(_)
         | ExchangeInUse(_) => Code::FailedPrecondition,
-        NotLocal(_) => Code::Unauthenticated,
+        NotLocal(_) | CredentialsNeeded | CredentialsMalformed | LoginRefused | UserDeleted(_) => {
+            Code::Unauthenticated
+        }
+        NotAdministrator(_)
+        | VirtualHostDenied { .. }
+        | Denied { .. }
+        | SettlingDenied(_)
+        | ForeignUserId { .. } => Code::PermissionDenied,
+        TooManyLogins => Code::ResourceExhausted,
+        UserNotFound(_) => Code::NotFound,
+        UserExists(_) => Code::AlreadyExists,
+        LastAdministrator(_) => Code::FailedPrecondition,
         HeartbeatsMissed => Code::DeadlineExceeded,
         BackupFailed(_) => Code::Internal,
         Damaged => Code::DataLoss,

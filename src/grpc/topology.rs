@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::{self, *},
     broker::{BindingFilter, Caller, Core, Halt, NewQueue},
-    model::{self, Destination, Error, limits},
+    model::{self, Destination, Error, Resource, limits},
 };
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -91,6 +91,7 @@ impl Topology for Service {
 
     async fn get_queue(&self, request: Request<GetQueueRequest>) -> Reply<GetQueueResponse> {
         self.run(request, |core, caller, request| {
+            core.permit_look(caller, Resource::Queue, &request.name)?;
             let info = core.queue_info(core.state().queue(&caller.vhost, &request.name)?);
             Ok(GetQueueResponse { queue: Some(info.into()) })
         })
@@ -100,8 +101,10 @@ impl Topology for Service {
     async fn list_queues(&self, request: Request<ListQueuesRequest>) -> Reply<ListQueuesResponse> {
         self.run(request, |core, caller, request| {
             let after: Option<String> = position(&request.page_token)?;
+            let rights = core.rights(caller)?;
             let ids = core.state().router(&caller.vhost)?.queues(after.as_deref());
             let queues = ids
+                .filter(|(name, _)| rights.sees(Resource::Queue, name))
                 .filter_map(|(_, id)| Some(Queue::from(core.queue_info(core.state().slot(id)?))));
             let (queues, next_page_token) =
                 page(queues, request.page_size, |queue| queue.name.clone());
@@ -161,6 +164,7 @@ impl Topology for Service {
         request: Request<GetExchangeRequest>,
     ) -> Reply<GetExchangeResponse> {
         self.run(request, |core, caller, request| {
+            core.permit_look(caller, Resource::Exchange, &request.name)?;
             let exchange = core.state().exchange(&caller.vhost, &request.name)?;
             Ok(GetExchangeResponse { exchange: Some(exchange.clone().into()) })
         })
@@ -173,8 +177,12 @@ impl Topology for Service {
     ) -> Reply<ListExchangesResponse> {
         self.run(request, |core, caller, request| {
             let after: Option<String> = position(&request.page_token)?;
+            let rights = core.rights(caller)?;
             let exchanges = core.state().router(&caller.vhost)?.exchanges(after.as_deref());
-            let exchanges = exchanges.cloned().map(api::Exchange::from);
+            let exchanges = exchanges
+                .filter(|it| rights.sees(Resource::Exchange, &it.name))
+                .cloned()
+                .map(api::Exchange::from);
             let (exchanges, next_page_token) =
                 page(exchanges, request.page_size, |exchange| exchange.name.clone());
             Ok(ListExchangesResponse { exchanges, next_page_token })
@@ -217,7 +225,7 @@ impl Topology for Service {
                 .transpose()?;
             let destination = given(request.queue.clone()).map(Destination::Queue);
             let filter = BindingFilter { source: given(request.exchange.clone()), destination };
-            let bindings = core.state().bindings(&caller.vhost, &filter, after.as_ref())?;
+            let bindings = core.visible_bindings(caller, &filter, after.as_ref())?;
             let (bindings, next_page_token) =
                 page(bindings.cloned().map(api::Binding::from), request.page_size, Clone::clone);
             Ok(ListBindingsResponse { bindings, next_page_token })
@@ -229,8 +237,10 @@ impl Topology for Service {
         &self,
         request: Request<DeclareVirtualHostRequest>,
     ) -> Reply<DeclareVirtualHostResponse> {
-        self.run(request, |core, _, request| {
-            Ok(DeclareVirtualHostResponse { created: core.declare_vhost(&request.name)? })
+        self.run(request, |core, caller, request| {
+            Ok(DeclareVirtualHostResponse {
+                created: core.declare_vhost(&caller.login, &request.name)?,
+            })
         })
         .await
     }
@@ -239,10 +249,10 @@ impl Topology for Service {
         &self,
         request: Request<ListVirtualHostsRequest>,
     ) -> Reply<ListVirtualHostsResponse> {
-        self.run(request, |core, _, request| {
+        self.run(request, |core, caller, request| {
             let after: Option<String> = position(&request.page_token)?;
             let (names, next_page_token) = page(
-                core.state().vhosts(after.as_deref()).cloned(),
+                core.visible_vhosts(&caller.login, after.as_deref())?.cloned(),
                 request.page_size,
                 Clone::clone,
             );
@@ -255,8 +265,8 @@ impl Topology for Service {
         &self,
         request: Request<DeleteVirtualHostRequest>,
     ) -> Reply<DeleteVirtualHostResponse> {
-        self.run(request, |core, _, request| {
-            core.delete_vhost(&request.name).map(|()| DeleteVirtualHostResponse {})
+        self.run(request, |core, caller, request| {
+            core.delete_vhost(&caller.login, &request.name).map(|()| DeleteVirtualHostResponse {})
         })
         .await
     }

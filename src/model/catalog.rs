@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Error, QueueId, Table, limits, short_text};
+use super::{Error, Permission, QueueId, Table, User, limits, short_text};
 
 pub const DEFAULT_VHOST: &str = "/";
 /// Names that start so belong to the server.
@@ -105,15 +105,21 @@ pub enum Definition {
     Exchange { vhost: String, exchange: Exchange },
     Queue { vhost: String, queue: QueueDefinition },
     Binding { vhost: String, binding: Binding },
+    User { user: User },
+    Permission { vhost: String, permission: Permission },
 }
 
 impl Definition {
-    pub fn vhost(&self) -> &str {
-        let (Self::VirtualHost { vhost }
-        | Self::Exchange { vhost, .. }
-        | Self::Queue { vhost, .. }
-        | Self::Binding { vhost, .. }) = self;
-        vhost
+    /// `None` for a user, who belongs to the whole server.
+    pub fn vhost(&self) -> Option<&str> {
+        match self {
+            Self::VirtualHost { vhost }
+            | Self::Exchange { vhost, .. }
+            | Self::Queue { vhost, .. }
+            | Self::Binding { vhost, .. }
+            | Self::Permission { vhost, .. } => Some(vhost),
+            Self::User { .. } => None,
+        }
     }
 }
 

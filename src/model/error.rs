@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::{Resource, Right};
+
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("{0}")]
@@ -36,8 +38,40 @@ pub enum Error {
     ExchangeInUse(String),
     #[error("the queue {0:?} was deleted")]
     QueueDeleted(String),
-    #[error("a call without credentials must come straight from this machine, but {0}")]
+    #[error(
+        "log in as a real user: guest, and a call without credentials, work only within this machine, but {0}"
+    )]
     NotLocal(String),
+    #[error("the call needs a user name and a password")]
+    CredentialsNeeded,
+    #[error("the authorization must be \"Basic\", a space, and user:password in base64")]
+    CredentialsMalformed,
+    #[error("the user name or the password is wrong")]
+    LoginRefused,
+    #[error("too many passwords for this user are being tried from this address; try again later")]
+    TooManyLogins,
+    #[error("the user {0:?} was deleted")]
+    UserDeleted(String),
+    #[error("there is no user {0:?}")]
+    UserNotFound(String),
+    #[error("the user {0:?} exists already")]
+    UserExists(String),
+    #[error("the user {0:?} is the last administrator; make another first")]
+    LastAdministrator(String),
+    #[error("the user {0:?} does not have the administrator tag")]
+    NotAdministrator(String),
+    #[error("the user {user:?} has no permission in the virtual host {vhost:?}")]
+    VirtualHostDenied { vhost: String, user: String },
+    #[error(
+        "the user {user:?} has no {right} right on the {resource} {name:?} in the virtual host {vhost:?}"
+    )]
+    Denied { right: Right, resource: Resource, name: String, vhost: String, user: String },
+    #[error("the user {0:?} has no read right on the queue that a receipt is from")]
+    SettlingDenied(String),
+    #[error(
+        "a message has the user id {claimed:?}, but its publisher is {user:?}, who does not have the impersonator tag"
+    )]
+    ForeignUserId { claimed: String, user: String },
     #[error("the client promised heartbeats, and was silent for three of their intervals")]
     HeartbeatsMissed,
     #[error("the backup failed: {0}")]
@@ -86,6 +120,18 @@ impl Error {
             Self::ExchangeInUse(_) => "EXCHANGE_IN_USE",
             Self::QueueDeleted(_) => "QUEUE_DELETED",
             Self::NotLocal(_) => "NOT_LOCAL",
+            Self::CredentialsNeeded => "CREDENTIALS_NEEDED",
+            Self::CredentialsMalformed => "CREDENTIALS_MALFORMED",
+            Self::LoginRefused => "LOGIN_REFUSED",
+            Self::TooManyLogins => "TOO_MANY_LOGINS",
+            Self::UserDeleted(_) => "USER_DELETED",
+            Self::UserNotFound(_) => "USER_NOT_FOUND",
+            Self::UserExists(_) => "USER_EXISTS",
+            Self::LastAdministrator(_) => "LAST_ADMINISTRATOR",
+            Self::NotAdministrator(_) => "NOT_ADMINISTRATOR",
+            Self::VirtualHostDenied { .. } => "VHOST_DENIED",
+            Self::Denied { .. } | Self::SettlingDenied(_) => "ACCESS_DENIED",
+            Self::ForeignUserId { .. } => "FOREIGN_USER_ID",
             Self::HeartbeatsMissed => "HEARTBEATS_MISSED",
             Self::BackupFailed(_) => "BACKUP_FAILED",
             Self::Damaged => "STORAGE_DAMAGED",

@@ -45,6 +45,10 @@ id! {
     /// What an exclusive queue belongs to: a connection or a stream.
     OwnerId
 }
+id! {
+    /// A user that is deleted and created again has a new one. It means nothing after a restart.
+    UserId
+}
 
 /// The message ids from `start` up to, but not including, `end`.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -20,6 +20,11 @@ pub const PAGE_ITEMS: usize = 1_000;
 pub const DEFAULT_PAGE_ITEMS: usize = 100;
 /// Open streams and waiting pulls on one connection.
 pub const STREAMS: usize = 1_000;
+pub const PASSWORD_BYTES: usize = KIB;
+/// Each of a permission's patterns.
+pub const PATTERN_BYTES: usize = 4 * KIB;
+/// Tags on one user.
+pub const TAGS: usize = 64;
 /// Any request other than a publish.
 pub const PLAIN_REQUEST_BYTES: usize = MIB;
 

@@ -1,5 +1,6 @@
 //! The words that every other module speaks: names, messages, settings, limits and errors.
 
+mod access;
 mod catalog;
 mod delivery;
 mod error;
@@ -11,6 +12,7 @@ mod record;
 mod time;
 mod value;
 
+pub use access::*;
 pub use catalog::*;
 pub use delivery::*;
 pub use error::*;

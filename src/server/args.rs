@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 
+use super::security::SecurityArgs;
 use crate::model::limits::Limits;
 
 #[derive(Debug, clap::Args)]
@@ -35,6 +36,8 @@ pub struct ServeArgs {
     /// The most deliveries that may be unsettled across the server
     #[arg(long, env = "LEVERET_MAX_HELD", value_name = "COUNT", default_value_t = Limits::default().held)]
     pub max_held: usize,
+    #[command(flatten)]
+    pub security: SecurityArgs,
 }
 
 impl ServeArgs {

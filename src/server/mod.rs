@@ -1,21 +1,25 @@
 //! `leveret serve`: recovers the data folder, listens, and drains on a signal.
 
 mod args;
-mod listen;
+mod front_ends;
+mod security;
 
-use std::{io::IsTerminal, net::SocketAddr, path::Path, time::Duration};
+use std::{fs, io::IsTerminal, net::SocketAddr, time::Duration};
 
 use anyhow::Context;
 pub use args::{DataDir, ServeArgs};
+use front_ends::FrontEnd;
+use security::Security;
+use serde_json::json;
 use tokio::{
-    net::TcpListener,
     signal::unix::{SignalKind, signal},
+    task::JoinSet,
 };
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::{
     broker::{Broker, Threads},
-    grpc,
+    net::{Descriptors, Port},
 };
 
 /// How long clients get to read their last answers. Whatever they were told is on disk already.
@@ -24,7 +28,6 @@ const DRAIN_TIME: Duration = Duration::from_secs(2);
 /// Runs the server until a signal, or a fault of the disk.
 pub fn serve(args: ServeArgs) -> anyhow::Result<()> {
     start_logging()?;
-    listen::raise_descriptor_limit();
     // The log's writer has a core's worth of work of its own.
     let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
     let runtime =
@@ -61,7 +64,12 @@ fn abort_on_panic() {
 async fn run(args: ServeArgs) -> anyhow::Result<()> {
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let listener = listen::bind(&args.grpc_addr).await?;
+    let shared = (Descriptors::claim(), args.security.clone().load()?);
+    let mut ports = Vec::new();
+    for front_end in front_ends::all(&args) {
+        let port = Port::bind(front_end.name, &front_end.address).await?;
+        ports.push((front_end, port));
+    }
     let (broker, threads) = Threads::start(
         &args.folder.data_dir,
         args.limits(),
@@ -70,7 +78,7 @@ async fn run(args: ServeArgs) -> anyhow::Result<()> {
 
     abort_on_panic();
     let ready_file = args.ready_file.clone();
-    let mut serving = tokio::spawn(serve_grpc(listener, broker.clone(), args));
+    let mut serving = tokio::spawn(serve_all(ports, shared, broker.clone(), args));
     let outcome = tokio::select! {
         _ = interrupt.recv() => None,
         _ = terminate.recv() => None,
@@ -78,7 +86,7 @@ async fn run(args: ServeArgs) -> anyhow::Result<()> {
         ended = &mut serving => Some(ended),
     };
     tracing::info!("leveret stopping");
-    _ = ready_file.map(std::fs::remove_file);
+    _ = ready_file.map(fs::remove_file);
     broker.begin_stopping();
     let stopped = tokio::task::spawn_blocking(|| threads.stop()).await?;
     let outcome = match outcome {
@@ -89,35 +97,52 @@ async fn run(args: ServeArgs) -> anyhow::Result<()> {
     outcome.transpose()?.unwrap_or(Ok(()))
 }
 
-async fn serve_grpc(
-    listener: Option<TcpListener>,
+/// Serves each front end that is not off, until the broker stops or one of them fails.
+async fn serve_all(
+    ports: Vec<(FrontEnd, Option<Port>)>,
+    (descriptors, security): (Descriptors, Security),
     broker: Broker,
     args: ServeArgs,
 ) -> anyhow::Result<()> {
     // Once this is answered, the start itself is on disk.
     broker.call(|_| Ok(())).await?;
-    let address = listener.as_ref().map(TcpListener::local_addr).transpose()?;
-    if let Some(path) = &args.ready_file {
-        write_ready_file(path, address)
-            .with_context(|| format!("cannot write {}", path.display()))?;
-    }
-    let shown = address.map_or("off".into(), |address| address.to_string());
-    tracing::info!(grpc = %shown, data_dir = ?args.folder.data_dir, "leveret ready");
-    match listener {
-        Some(listener) => grpc::serve(listener, listen::connection_descriptors(), broker).await,
-        None => {
-            broker.stopping().await;
-            Ok(())
+    let mut bound = ports.iter().filter_map(|(it, port)| Some((it.name, port.as_ref()?)));
+    let logins = security.logins(&broker, bound.find(|(_, port)| !port.is_loopback())).await?;
+    let (mut addresses, mut serving) = (Vec::new(), JoinSet::new());
+    for (front_end, port) in ports {
+        addresses.push((front_end.name, port.as_ref().map(Port::address)));
+        if let Some(port) = port {
+            let tls = security.tls.as_ref().map(|tls| tls.offering(front_end.protocols));
+            let listener = port.listen(descriptors.clone(), tls)?;
+            serving.spawn((front_end.serve)(listener, broker.clone(), logins.clone()));
         }
     }
+    announce(&addresses, security.tls.is_some(), &args)?;
+    while let Some(ended) = serving.join_next().await {
+        ended??;
+    }
+    broker.stopping().await;
+    Ok(())
 }
 
-/// By a rename, so that whoever polls for the file never reads half of it.
-fn write_ready_file(path: &Path, grpc: Option<SocketAddr>) -> std::io::Result<()> {
-    let draft = path.with_added_extension("draft");
-    std::fs::write(
-        &draft,
-        format!("{}\n", serde_json::json!({ "grpc": grpc, "pid": std::process::id() })),
-    )?;
-    std::fs::rename(draft, path)
+fn announce(
+    addresses: &[(&str, Option<SocketAddr>)],
+    tls: bool,
+    args: &ServeArgs,
+) -> anyhow::Result<()> {
+    let mut facts = json!({ "pid": std::process::id(), "tls": tls });
+    let mut line = String::from("leveret ready");
+    for (name, address) in addresses {
+        facts[name] = json!(address);
+        line += &format!(" {name}={}", address.map_or("off".into(), |address| address.to_string()));
+    }
+    if let Some(path) = &args.ready_file {
+        // By a rename, so that whoever polls for the file never reads half of it.
+        let draft = path.with_added_extension("draft");
+        fs::write(&draft, format!("{facts}\n"))
+            .and_then(|()| fs::rename(draft, path))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    tracing::info!(tls, data_dir = ?args.folder.data_dir, "{line}");
+    Ok(())
 }

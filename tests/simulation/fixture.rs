@@ -78,7 +78,7 @@ fn write_the_fixture() {
     let folder = tempfile::tempdir().unwrap();
     let mut script = start(folder.path());
     ["even", "odd", "orders"].into_iter().for_each(|queue| script.declare(queue, true));
-    script.call(|core| core.declare_vhost("shop"));
+    script.call(|core| core.declare_vhost(&caller().login, "shop"));
     let events = Exchange {
         name: "events".into(),
         kind: ExchangeKind::Topic,

@@ -5,8 +5,10 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 
 use crate::{
-    broker::engine::Mark,
-    model::{Delivery, Error, MessageId, Outcome, Oversized, QueueId, Size, Tally, Uptime, limits},
+    broker::engine::{Caller, Mark},
+    model::{
+        Delivery, Error, Login, MessageId, Outcome, Oversized, QueueId, Size, Tally, Uptime, limits,
+    },
 };
 
 /// A stream gets no more while this much has not left for its client, so one that stops reading
@@ -61,6 +63,7 @@ pub enum Kind {
 }
 
 pub struct Consumer {
+    pub login: Login,
     pub queue: QueueId,
     pub kind: Kind,
     pub mailbox: Mailbox,
@@ -82,6 +85,7 @@ pub struct Consumer {
 
 impl Consumer {
     pub fn new(
+        caller: &Caller,
         queue: QueueId,
         kind: Kind,
         term: Duration,
@@ -90,6 +94,7 @@ impl Consumer {
     ) -> Self {
         let response_bytes = options.response_bytes.max(limits::RESPONSE_BYTES);
         Self {
+            login: caller.login.clone(),
             queue,
             kind,
             mailbox,

@@ -8,8 +8,8 @@ use crate::{
     },
     model::{
         Binding, Change, ConsumerId, Delivery, Destination, Error, Lifetime, Limit, Outcome,
-        QueueDefinition, QueueId, QueueSettings, Receipt, ReturnCause, check_lease, check_term,
-        limits,
+        QueueDefinition, QueueId, QueueSettings, Receipt, Resource, ReturnCause, Right,
+        check_lease, check_term, limits,
     },
     queue::Holder,
 };
@@ -38,7 +38,14 @@ impl Core {
             Source::Ephemeral(bindings) => (self.declare_ephemeral(caller, bindings)?, true),
         };
         let kind = Kind::Stream { ephemeral };
-        Ok(self.connections.add(Consumer::new(queue, kind, grace, options, mailbox.clone())))
+        Ok(self.connections.add(Consumer::new(
+            caller,
+            queue,
+            kind,
+            grace,
+            options,
+            mailbox.clone(),
+        )))
     }
 
     /// Takes over the deliveries that `resume` names, and starts delivering. `outcomes` keeps the
@@ -76,7 +83,14 @@ impl Core {
         check_lease(lease)?;
         let PullOptions { max_messages: prefetch, response_bytes, .. } = options;
         let credit = StreamOptions { prefetch, response_bytes, ..StreamOptions::default() };
-        let id = self.connections.add(Consumer::new(queue, kind, lease, credit, mailbox.clone()));
+        let id = self.connections.add(Consumer::new(
+            caller,
+            queue,
+            kind,
+            lease,
+            credit,
+            mailbox.clone(),
+        ));
         self.connections.offer_turn(id);
         Ok(id)
     }
@@ -130,6 +144,7 @@ impl Core {
 
     /// An ephemeral queue's connection may bind it, but only its own stream may consume it.
     fn consumable_queue(&mut self, caller: &Caller, name: &str) -> Result<&QueueDefinition, Error> {
+        self.permit(caller, Right::Read, Resource::Queue, name)?;
         let id = self.usable_queue(caller, name)?.definition.id;
         let first = self.connections.lines.get(&id).and_then(|line| line.streams.first());
         if first.is_some_and(|first| {
@@ -167,6 +182,8 @@ impl Core {
             let destination = Destination::Queue(queue.name.clone());
             self.bind(caller, &Binding { destination, ..binding.clone() })
         });
+        let bound = bound
+            .and_then(|()| Ok(self.permit(caller, Right::Read, Resource::Queue, &queue.name)?));
         if bound.is_err() {
             self.remove_queue(queue.id);
         }

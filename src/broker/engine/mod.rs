@@ -12,12 +12,15 @@ mod consume;
 mod dispatch;
 mod journal;
 mod load;
+mod permit;
 mod publish;
+mod revoke;
 mod room;
 mod settle;
 mod topology;
 mod turn;
 mod upkeep;
+mod users;
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -26,16 +29,19 @@ pub use consume::Source;
 use journal::Journal;
 pub use journal::Mark;
 pub use load::{Load, LoadResult};
+pub use permit::Rights;
+pub use revoke::Revocation;
 pub use topology::Declared;
 pub use turn::{Report, Turn};
 use upkeep::Upkeep;
+pub use users::UserChanges;
 
 use super::{
     connections::{Connections, Event},
     state::State,
 };
 use crate::{
-    model::{Change, Definition, Error, Now, OwnerId, QueueId, Record, limits::Limits},
+    model::{Change, Definition, Error, Login, Now, OwnerId, QueueId, Record, limits::Limits},
     queue::Holder,
     storage::{Cache, Index, Tuning},
 };
@@ -45,6 +51,7 @@ pub struct Core {
     index: Index,
     cache: Cache,
     connections: Connections,
+    admitted: revoke::Admitted,
     journal: Journal,
     upkeep: Upkeep,
     loads: VecDeque<Load>,
@@ -64,6 +71,7 @@ pub struct Core {
 pub struct Caller {
     pub vhost: String,
     pub owner: OwnerId,
+    pub login: Login,
 }
 
 /// Why a command did not run to its end.
@@ -107,6 +115,7 @@ impl Core {
             upkeep: Upkeep::new(tuning, checkpoint),
             cache: Cache::new(tuning.cache_bytes),
             connections: Connections::default(),
+            admitted: Default::default(),
             loads: VecDeque::new(),
             starved: Default::default(),
             random: fastrand::Rng::with_seed(seed),

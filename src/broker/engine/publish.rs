@@ -10,6 +10,7 @@ impl Core {
         caller: &Caller,
         publication: &mut Publication,
     ) -> Result<Vec<Option<MessageId>>, Halt> {
+        self.permit_publication(caller, publication)?;
         self.upkeep.admit(publication.weight(), self.journal.bytes, self.now.uptime)?;
         let (records, ids) = self.state.publish(&caller.vhost, publication, self.now.wall)?;
         self.record_all(records);

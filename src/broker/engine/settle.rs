@@ -38,6 +38,7 @@ impl Core {
             // What was settled before the command was parked may be waiting for the disk.
             self.touch(true);
         }
+        self.permit_settling(caller, settlements.iter().flatten().map(|it| it.receipt.queue))?;
         let mut run = None;
         let result = settlements[outcomes.len()..].iter().try_for_each(|settlement| {
             outcomes.push(match settlement {

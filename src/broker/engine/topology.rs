@@ -5,7 +5,7 @@ use crate::{
     broker::state::{NewQueue, Slot},
     model::{
         Binding, Destination, Error, Exchange, OwnerId, QueueId, QueueInfo, QueueSettings,
-        RESERVED_PREFIX, Record,
+        RESERVED_PREFIX, Record, Resource, Right,
     },
 };
 
@@ -21,16 +21,6 @@ pub struct Declared<T> {
 }
 
 impl Core {
-    /// Returns whether it is new.
-    pub fn declare_vhost(&mut self, name: &str) -> Result<bool, Halt> {
-        self.define(self.state.declare_vhost(name)?)
-    }
-
-    pub fn delete_vhost(&mut self, name: &str) -> Result<(), Halt> {
-        self.record_all(self.state.delete_vhost(name)?);
-        Ok(())
-    }
-
     pub fn declare_queue(
         &mut self,
         caller: &Caller,
@@ -43,6 +33,7 @@ impl Core {
                 String::from_iter(letters.take(GENERATED_NAME_LENGTH))
             )
         });
+        self.permit(caller, Right::Configure, Resource::Queue, &name)?;
         if let Err(taken @ Error::Exclusive(_)) = self.usable_queue(caller, &name) {
             return Err(taken.into());
         }
@@ -72,6 +63,7 @@ impl Core {
         name: &str,
         changes: &QueueSettings,
     ) -> Result<QueueInfo, Halt> {
+        self.permit(caller, Right::Configure, Resource::Queue, name)?;
         self.usable_queue(caller, name)?;
         self.record_all(self.state.update_queue(&caller.vhost, name, changes)?);
         Ok(self.queue_info(self.state.queue(&caller.vhost, name)?))
@@ -79,6 +71,7 @@ impl Core {
 
     /// Returns how many messages it removed.
     pub fn purge_queue(&mut self, caller: &Caller, name: &str) -> Result<u64, Halt> {
+        self.permit(caller, Right::Read, Resource::Queue, name)?;
         let slot = self.usable_queue(caller, name)?;
         let (queue, purged) =
             (slot.definition.id, slot.queue.waiting().count + slot.queue.damaged());
@@ -95,6 +88,7 @@ impl Core {
         if_unused: bool,
         if_empty: bool,
     ) -> Result<u64, Halt> {
+        self.permit(caller, Right::Configure, Resource::Queue, name)?;
         self.usable_queue(caller, name)?;
         let info = self.queue_info(self.state.queue(&caller.vhost, name)?);
         let messages = info.waiting + info.held + info.damaged;
@@ -113,6 +107,7 @@ impl Core {
         caller: &Caller,
         wanted: &Exchange,
     ) -> Result<Declared<Exchange>, Halt> {
+        self.permit_exchange(caller, wanted)?;
         let created = self.define(self.state.declare_exchange(&caller.vhost, wanted)?)?;
         let current = self.state.exchange(&caller.vhost, &wanted.name)?.clone();
         Ok(Declared { created, differences: current.differences(wanted), current })
@@ -124,6 +119,7 @@ impl Core {
         name: &str,
         if_unused: bool,
     ) -> Result<(), Halt> {
+        self.permit(caller, Right::Configure, Resource::Exchange, name)?;
         self.record_all(self.state.delete_exchange(&caller.vhost, name, if_unused)?);
         Ok(())
     }
@@ -178,6 +174,7 @@ impl Core {
     }
 
     fn check_destination(&mut self, caller: &Caller, binding: &Binding) -> Result<(), Error> {
+        self.permit_binding(caller, binding)?;
         match &binding.destination {
             Destination::Queue(name) => self.usable_queue(caller, name).map(drop),
             Destination::Exchange(_) => Ok(()),
@@ -185,7 +182,7 @@ impl Core {
     }
 
     /// Returns whether there was anything to record. What lasts takes space, as a publish does.
-    fn define(&mut self, record: Option<Record>) -> Result<bool, Halt> {
+    pub(super) fn define(&mut self, record: Option<Record>) -> Result<bool, Halt> {
         let Some(record) = record else { return Ok(false) };
         if self.state.must_last(&record) {
             self.upkeep.admit(1, self.journal.bytes, self.now.uptime)?;

@@ -29,7 +29,7 @@ impl State {
         self.router(vhost)?.exchange(name).ok_or_else(|| Error::ExchangeNotFound(shortened(name)))
     }
 
-    pub fn vhosts(&self, after: Option<&str>) -> impl Iterator<Item = &String> {
+    pub fn vhosts(&self, after: Option<&str>) -> impl Iterator<Item = &String> + use<'_> {
         let from = after.map_or(Bound::Unbounded, Bound::Excluded);
         self.vhosts.range::<str, _>((from, Bound::Unbounded)).map(|(name, _)| name)
     }
@@ -73,7 +73,9 @@ impl State {
 
     pub(super) fn lasts(&self, definition: &Definition) -> bool {
         match definition {
-            Definition::VirtualHost { .. } => true,
+            Definition::VirtualHost { .. }
+            | Definition::User { .. }
+            | Definition::Permission { .. } => true,
             Definition::Exchange { exchange, .. } => exchange.durable,
             Definition::Queue { queue, .. } => queue.lifetime.survives_restart(),
             Definition::Binding { vhost, binding } => {
@@ -85,6 +87,6 @@ impl State {
 }
 
 /// An error repeats the name, and must stay small enough for any protocol to carry.
-fn shortened(name: &str) -> String {
+pub fn shortened(name: &str) -> String {
     name[..name.floor_char_boundary(limits::NAME_BYTES)].into()
 }

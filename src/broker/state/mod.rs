@@ -3,15 +3,20 @@
 //! Deciding takes `&self` and returns records. [`State::apply`] is the only way to change what is
 //! logged, and recovery runs it over the same records.
 
+mod accounts;
+mod claims;
 mod lookup;
+mod pattern;
 mod publish;
 mod removal;
 mod snapshot;
 mod topology;
+mod users;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub use lookup::BindingFilter;
+pub use accounts::{Account, Accounts, Grant};
+pub use lookup::{BindingFilter, shortened};
 pub use publish::Publication;
 use rustc_hash::FxHashMap;
 pub use snapshot::StateSnapshot;
@@ -19,7 +24,7 @@ pub use topology::NewQueue;
 
 use crate::{
     model::{
-        Change, Counters, Definition, QueueDefinition, QueueId, Record,
+        Change, Counters, DEFAULT_VHOST, Definition, QueueDefinition, QueueId, Record,
         index::{Key, WriteIndex},
     },
     queue::{Arrivals, Leases, Queue},
@@ -30,6 +35,7 @@ use crate::{
 pub struct State {
     vhosts: BTreeMap<String, Router>,
     queues: FxHashMap<QueueId, Slot>,
+    accounts: Accounts,
     counters: Counters,
     /// Across all queues.
     held: usize,
@@ -58,6 +64,10 @@ impl Slot {
 impl State {
     pub fn counters(&self) -> Counters {
         self.counters
+    }
+
+    pub fn accounts(&self) -> &Accounts {
+        &self.accounts
     }
 
     pub fn held(&self) -> usize {
@@ -126,8 +136,13 @@ impl State {
     }
 
     fn define(&mut self, definition: &Definition) {
-        let router = self.vhosts.entry(definition.vhost().into()).or_default();
+        let router =
+            self.vhosts.entry(definition.vhost().unwrap_or(DEFAULT_VHOST).into()).or_default();
         match definition {
+            Definition::User { user } => self.accounts.define_user(user),
+            Definition::Permission { vhost, permission } => {
+                self.accounts.define_permission(vhost, permission)
+            }
             Definition::VirtualHost { .. } => {}
             Definition::Exchange { exchange, .. } => router.add_exchange(exchange.clone()),
             Definition::Binding { binding, .. } => router.bind(binding.clone()),
@@ -147,8 +162,14 @@ impl State {
     }
 
     fn remove(&mut self, definition: &Definition, index: &mut impl WriteIndex) {
-        let Some(router) = self.vhosts.get_mut(definition.vhost()) else { return };
+        let Some(router) = self.vhosts.get_mut(definition.vhost().unwrap_or(DEFAULT_VHOST)) else {
+            return;
+        };
         match definition {
+            Definition::User { user } => self.accounts.remove_user(&user.name),
+            Definition::Permission { vhost, permission } => {
+                self.accounts.remove_permission(vhost, &permission.user)
+            }
             Definition::VirtualHost { vhost } => drop(self.vhosts.remove(vhost)),
             Definition::Exchange { exchange, .. } => router.remove_exchange(&exchange.name),
             Definition::Binding { binding, .. } => router.unbind(binding),

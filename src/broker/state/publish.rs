@@ -1,6 +1,6 @@
 //! Where a publish goes. Every message of a request is routed before any is stored.
 
-use super::State;
+use super::{State, claims::Claims};
 use crate::{
     model::{
         Error, Limit, Message, MessageId, Record, Route, StoredMessage, Timestamp,
@@ -15,6 +15,7 @@ pub struct Publication {
     packed: Vec<StoredMessage>,
     allow_unroutable: bool,
     weight: u64,
+    claims: Claims,
 }
 
 impl Publication {
@@ -27,7 +28,17 @@ impl Publication {
         let sizes = messages.iter().map(|message| message.measure(limits));
         let sizes = sizes.collect::<Result<Vec<_>, _>>()?;
         let weight = sizes.iter().map(|size| u64::from(size.weight)).sum();
-        Ok(Self { packed: storage::pack(&messages, &sizes), messages, allow_unroutable, weight })
+        Ok(Self {
+            claims: Claims::of(&messages),
+            packed: storage::pack(&messages, &sizes),
+            messages,
+            allow_unroutable,
+            weight,
+        })
+    }
+
+    pub fn claims(&self) -> &Claims {
+        &self.claims
     }
 
     pub fn weight(&self) -> u64 {

@@ -123,6 +123,7 @@ impl State {
         let mut removal = Removal::new(vhost, self.router(vhost)?);
         removal.router.bindings(None).for_each(|binding| removal.binding(binding));
         self.clear(&mut removal, |_| true, |exchange| check_unreserved(&exchange.name).is_ok());
+        removal.records.extend(self.delete_permissions_in(vhost));
         removal.push(Definition::VirtualHost { vhost: vhost.into() });
         Ok(removal.finish())
     }
@@ -140,6 +141,7 @@ impl State {
             let definition = Definition::VirtualHost { vhost: DEFAULT_VHOST.into() };
             records.push(Record::Defined { definition });
         }
+        records.extend(self.first_user());
         for (vhost, router) in &self.vhosts {
             let mut removal = Removal::new(vhost, router);
             self.clear(&mut removal, |slot| !slot.survives_restart(), |exchange| !exchange.durable);

@@ -51,6 +51,10 @@ fn key(definition: &Definition) -> Vec<u8> {
         }
         Definition::Queue { queue, .. } => format::encode(&(CATALOG, 2u8, queue.id)),
         Definition::Binding { vhost, binding } => format::encode(&(CATALOG, 3u8, vhost, binding)),
+        Definition::User { user } => format::encode(&(CATALOG, 4u8, &user.name)),
+        Definition::Permission { vhost, permission } => {
+            format::encode(&(CATALOG, 5u8, vhost, &permission.user))
+        }
     }
 }
 

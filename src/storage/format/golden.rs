@@ -36,7 +36,24 @@ fn records() -> Vec<(Record, &'static str)> {
         lifetime: Lifetime::DURABLE,
         settings: QueueSettings { lease: Some(term) },
     };
+    let user = |password| Record::Defined {
+        definition: Definition::User {
+            user: User { name: "u".into(), password, tags: vec!["t".into()] },
+        },
+    };
+    let [configure, write, read] = ["c", "w", "r"].map(String::from);
+    let permission = Permission { user: "u".into(), configure, write, read };
     vec![
+        (user(PasswordHash::None), "0404017500010174"),
+        (user(PasswordHash::Argon2("$".into())), "04040175010124010174"),
+        (user(PasswordHash::Sha256(vec![9])), "04040175020109010174"),
+        (user(PasswordHash::Sha512(vec![9])), "04040175030109010174"),
+        (
+            Record::Defined {
+                definition: Definition::Permission { vhost: "v".into(), permission },
+            },
+            "040501760175016301770172",
+        ),
         (Record::Started { counters: Counters { message: id, serial, queue } }, "06fb2c010907"),
         (Record::Doubted, "09"),
         (

@@ -100,7 +100,12 @@ layout!(enum Definition {
     1 => Exchange { vhost, exchange },
     2 => Queue { vhost, queue },
     3 => Binding { vhost, binding },
+    4 => User { user },
+    5 => Permission { vhost, permission },
 });
+layout!(enum PasswordHash { 0 => None, 1 => Argon2(phc), 2 => Sha256(salted), 3 => Sha512(salted), });
+layout!(struct User { name, password, tags });
+layout!(struct Permission { user, configure, write, read });
 
 layout!(struct Taken { id, size, attempt });
 layout!(struct Lease { serial, attempt, size, term });

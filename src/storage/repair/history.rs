@@ -6,7 +6,7 @@ use super::{Report, base::Base, survey::Survey};
 use crate::{
     model::{
         Change, Counters, DEFAULT_VHOST, Definition, Destination, IdRange, Lifetime, MessageId,
-        QueueDefinition, QueueId, QueueSettings, RESERVED_PREFIX, Record,
+        Permission, QueueDefinition, QueueId, QueueSettings, RESERVED_PREFIX, Record,
     },
     storage::{
         checkpoint::CatalogChanges,
@@ -50,9 +50,9 @@ impl History {
             known_through = Some(copy.header.first_commit);
             history.learn_all(copy.items(folder)?, None);
         } else {
-            report
-                .remarks
-                .push("The catalog is lost too: declare the exchanges and bindings again.".into());
+            report.remarks.push(
+                "The catalog is lost too: declare the exchanges, bindings and users again.".into(),
+            );
         }
         // With damage in the copy, any queue's declaration may be what is missing.
         if base.is_some() || copy.is_some_and(|copy| copy.damage.is_empty()) {
@@ -96,18 +96,27 @@ impl History {
         self.queues.contains_key(&id)
     }
 
-    /// The whole catalog, without bindings that have lost an end.
+    /// The whole catalog, without bindings that have lost an end, or permissions their user.
     pub fn definitions(&self, report: &mut Report) -> Vec<Definition> {
         let mut all = CatalogChanges::default();
-        let mut ends = BTreeSet::new();
+        let (mut ends, mut users) = (BTreeSet::new(), BTreeSet::new());
         for definition in self.catalog.definitions() {
-            let vhost = definition.vhost().to_owned();
+            let vhost = definition.vhost().unwrap_or(DEFAULT_VHOST).to_owned();
             let exists = |end: Destination| {
                 matches!(&end, Destination::Exchange(name) if name.starts_with(RESERVED_PREFIX))
                     || ends.contains(&(vhost.clone(), end))
             };
             match &definition {
                 Definition::VirtualHost { .. } => {}
+                Definition::User { user } => _ = users.insert(user.name.clone()),
+                Definition::Permission { permission: Permission { user, .. }, .. } => {
+                    if !users.contains(user) {
+                        report.remarks.push(format!(
+                            "The user {user:?} is lost, and its permission in {vhost:?} is dropped."
+                        ));
+                        continue;
+                    }
+                }
                 Definition::Exchange { exchange, .. } => {
                     _ = ends.insert((vhost.clone(), Destination::Exchange(exchange.name.clone())))
                 }

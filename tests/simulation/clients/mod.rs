@@ -6,7 +6,7 @@ mod producing;
 use fastrand::Rng;
 use leveret::{
     broker::{Caller, Core, Halt, engine::Mark},
-    model::{Action, DEFAULT_VHOST, Error, Now, OwnerId},
+    model::{Action, DEFAULT_VHOST, Error, Login, Now, OwnerId},
 };
 
 use crate::{model::Model, server::Server, witness::Witness};
@@ -34,7 +34,7 @@ pub struct Clients {
 }
 
 pub fn caller() -> Caller {
-    Caller { vhost: DEFAULT_VHOST.into(), owner: OwnerId(0) }
+    Caller { vhost: DEFAULT_VHOST.into(), owner: OwnerId(0), login: Login::server() }
 }
 
 impl Clients {

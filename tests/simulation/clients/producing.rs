@@ -21,7 +21,9 @@ static IMITATION: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let disk = SimDisk::default();
     let (mut server, _) = Server::start(&disk, 0, Now::default()).unwrap();
     for number in 0..2_000 {
-        _ = server.core.run(Now::default(), |core| core.declare_vhost(&number.to_string()));
+        _ = server
+            .core
+            .run(Now::default(), |core| core.declare_vhost(&caller().login, &number.to_string()));
         while server.step_writer(Now::default()).unwrap() {}
     }
     let sector = disk.media().last_written.clone();

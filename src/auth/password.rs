@@ -1,0 +1,51 @@
+//! Hashing and verifying passwords. Both are slow on purpose.
+
+use argon2::{Argon2, PasswordHasher, PasswordVerifier};
+use ring::digest;
+use subtle::ConstantTimeEq;
+
+use crate::model::{Error, Limit, PasswordHash, limits};
+
+const RABBITMQ_SALT_BYTES: usize = 4;
+
+pub fn check(password: &[u8]) -> Result<(), Error> {
+    if password.is_empty() {
+        return Err(Error::Invalid("the password is empty".into()));
+    }
+    // AMQP's PLAIN mechanism separates its fields with them.
+    if password.contains(&0) {
+        return Err(Error::Invalid("the password has a NUL character".into()));
+    }
+    Limit::Name("password").check(password.len(), limits::PASSWORD_BYTES)
+}
+
+/// Argon2id, with 19 MiB and two passes.
+pub fn hash(password: &[u8]) -> PasswordHash {
+    let hash = Argon2::default().hash_password(password);
+    PasswordHash::Argon2(hash.expect("the system has memory and randomness").to_string())
+}
+
+pub fn verify(stored: &PasswordHash, password: &[u8]) -> bool {
+    match stored {
+        PasswordHash::None => false,
+        PasswordHash::Argon2(phc) => argon2::PasswordHash::new(phc)
+            .is_ok_and(|hash| Argon2::default().verify_password(password, &hash).is_ok()),
+        PasswordHash::Sha256(salted) => verify_salted(&digest::SHA256, salted, password),
+        PasswordHash::Sha512(salted) => verify_salted(&digest::SHA512, salted, password),
+    }
+}
+
+/// All that decides which password is right.
+pub fn bytes_of(stored: &PasswordHash) -> &[u8] {
+    match stored {
+        PasswordHash::None => &[],
+        PasswordHash::Argon2(phc) => phc.as_bytes(),
+        PasswordHash::Sha256(salted) | PasswordHash::Sha512(salted) => salted,
+    }
+}
+
+fn verify_salted(algorithm: &'static digest::Algorithm, salted: &[u8], password: &[u8]) -> bool {
+    salted.split_at_checked(RABBITMQ_SALT_BYTES).is_some_and(|(salt, expected)| {
+        digest::digest(algorithm, &[salt, password].concat()).as_ref().ct_eq(expected).into()
+    })
+}

@@ -1,0 +1,187 @@
+//! Who may do what. The rights that each command needs are RabbitMQ's.
+//!
+//! A command asks before it looks anything up, so that a refusal tells nothing of what exists.
+
+use super::{Caller, Core};
+use crate::{
+    broker::state::{Account, BindingFilter, Grant, Publication, shortened},
+    model::{
+        ADMINISTRATOR, Binding, DEFAULT_EXCHANGE_ALIAS, Destination, Error, Exchange, IMPERSONATOR,
+        Login, QueueId, Resource, Right, UserId,
+    },
+};
+
+/// What one caller may do in its virtual host.
+#[derive(Clone, Copy)]
+pub struct Rights<'a> {
+    caller: &'a Caller,
+    /// `None` for the server itself.
+    grant: Option<&'a Grant>,
+}
+
+fn as_patterns_know(resource: Resource, name: &str) -> &str {
+    if resource == Resource::Exchange && name.is_empty() { DEFAULT_EXCHANGE_ALIAS } else { name }
+}
+
+fn resource_of(destination: &Destination) -> (Resource, &str) {
+    match destination {
+        Destination::Queue(name) => (Resource::Queue, name),
+        Destination::Exchange(name) => (Resource::Exchange, name),
+    }
+}
+
+impl Rights<'_> {
+    pub fn check(self, right: Right, resource: Resource, name: &str) -> Result<(), Error> {
+        let name = as_patterns_know(resource, name);
+        if self.grant.is_none_or(|grant| grant.allows(right, name)) {
+            return Ok(());
+        }
+        let (vhost, user) = (self.caller.vhost.clone(), self.caller.login.name.to_string());
+        Err(Error::Denied { right, resource, name: shortened(name), vhost, user })
+    }
+
+    /// A user sees what it has any right on.
+    pub fn sees(self, resource: Resource, name: &str) -> bool {
+        let name = as_patterns_know(resource, name);
+        self.grant.is_none_or(|grant| Right::ALL.iter().any(|right| grant.allows(*right, name)))
+    }
+}
+
+impl Core {
+    /// Fails unless the caller's user still exists, and may enter its virtual host.
+    pub fn rights<'a>(&'a self, caller: &'a Caller) -> Result<Rights<'a>, Error> {
+        let Some(account) = self.account_of(&caller.login)? else {
+            return Ok(Rights { caller, grant: None });
+        };
+        let Some(grant) = account.grants.get(&caller.vhost) else {
+            self.state.router(&caller.vhost)?;
+            let (vhost, user) = (caller.vhost.clone(), account.user.name.clone());
+            return Err(Error::VirtualHostDenied { vhost, user });
+        };
+        Ok(Rights { caller, grant: Some(grant) })
+    }
+
+    pub fn permit(
+        &self,
+        caller: &Caller,
+        right: Right,
+        resource: Resource,
+        name: &str,
+    ) -> Result<(), Error> {
+        self.rights(caller)?.check(right, resource, name)
+    }
+
+    /// For reading a queue's or an exchange's settings and counts, as a passive declaration does.
+    pub fn permit_look(
+        &self,
+        caller: &Caller,
+        resource: Resource,
+        name: &str,
+    ) -> Result<(), Error> {
+        let rights = self.rights(caller)?;
+        if rights.sees(resource, name) {
+            return Ok(());
+        }
+        rights.check(Right::Configure, resource, name)
+    }
+
+    pub fn permit_administrator(&self, login: &Login) -> Result<(), Error> {
+        if self.has_tag(login, ADMINISTRATOR)? {
+            return Ok(());
+        }
+        Err(Error::NotAdministrator(login.name.to_string()))
+    }
+
+    /// The virtual hosts that the user may know of, in order of name.
+    pub fn visible_vhosts(
+        &self,
+        login: &Login,
+        after: Option<&str>,
+    ) -> Result<impl Iterator<Item = &String>, Error> {
+        let confined = self.account_of(login)?.filter(|it| !it.user.has_tag(ADMINISTRATOR));
+        let is_visible =
+            move |name: &&String| confined.is_none_or(|it| it.grants.contains_key(*name));
+        Ok(self.state.vhosts(after).filter(is_visible))
+    }
+
+    /// The bindings of which the caller sees both ends.
+    pub fn visible_bindings<'a>(
+        &'a self,
+        caller: &'a Caller,
+        filter: &'a BindingFilter,
+        after: Option<&'a Binding>,
+    ) -> Result<impl Iterator<Item = &'a Binding>, Error> {
+        let source = filter.source.as_deref().map(|name| (Resource::Exchange, name));
+        for (resource, name) in source.into_iter().chain(filter.destination.iter().map(resource_of))
+        {
+            self.permit_look(caller, resource, name)?;
+        }
+        let rights = self.rights(caller)?;
+        Ok(self.state.bindings(&caller.vhost, filter, after)?.filter(move |binding| {
+            let (resource, name) = resource_of(&binding.destination);
+            rights.sees(Resource::Exchange, &binding.source) && rights.sees(resource, name)
+        }))
+    }
+
+    pub(super) fn permit_exchange(&self, caller: &Caller, wanted: &Exchange) -> Result<(), Error> {
+        let rights = self.rights(caller)?;
+        rights.check(Right::Configure, Resource::Exchange, &wanted.name)?;
+        let Some(alternate) = &wanted.alternate else { return Ok(()) };
+        rights.check(Right::Read, Resource::Exchange, &wanted.name)?;
+        rights.check(Right::Write, Resource::Exchange, alternate)
+    }
+
+    pub(super) fn permit_binding(&self, caller: &Caller, binding: &Binding) -> Result<(), Error> {
+        let (rights, (resource, name)) = (self.rights(caller)?, resource_of(&binding.destination));
+        rights.check(Right::Write, resource, name)?;
+        rights.check(Right::Read, Resource::Exchange, &binding.source)
+    }
+
+    pub(super) fn permit_publication(
+        &self,
+        caller: &Caller,
+        publication: &Publication,
+    ) -> Result<(), Error> {
+        let (rights, claims) = (self.rights(caller)?, publication.claims());
+        for exchange in &claims.exchanges {
+            rights.check(Right::Write, Resource::Exchange, exchange)?;
+        }
+        let user = &*caller.login.name;
+        match claims.user_ids.iter().find(|claimed| *claimed != user) {
+            Some(claimed) if !self.has_tag(&caller.login, IMPERSONATOR)? => {
+                Err(Error::ForeignUserId { claimed: claimed.clone(), user: user.into() })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A receipt can be made up, so the refusal must not name the queue.
+    pub(super) fn permit_settling(
+        &self,
+        caller: &Caller,
+        queues: impl Iterator<Item = QueueId>,
+    ) -> Result<(), Error> {
+        let (rights, mut last) = (self.rights(caller)?, None);
+        for queue in queues.filter(|queue| last.replace(*queue) != Some(*queue)) {
+            if let Some(slot) = self.state.slot(queue)
+                && rights.check(Right::Read, Resource::Queue, &slot.definition.name).is_err()
+                && slot.vhost == caller.vhost
+            {
+                return Err(Error::SettlingDenied(caller.login.name.to_string()));
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` for the server itself.
+    pub fn account_of(&self, login: &Login) -> Result<Option<&Account>, Error> {
+        match self.state.accounts().get(login.id) {
+            None if login.id != UserId::SERVER => Err(Error::UserDeleted(login.name.to_string())),
+            account => Ok(account),
+        }
+    }
+
+    fn has_tag(&self, login: &Login, tag: &str) -> Result<bool, Error> {
+        Ok(self.account_of(login)?.is_none_or(|account| account.user.has_tag(tag)))
+    }
+}

@@ -1,0 +1,55 @@
+//! Makes the loss of a user, a right or a virtual host take hold on those who are connected.
+
+use std::collections::BTreeMap;
+
+use tokio::sync::watch;
+
+use super::{Caller, Core, Halt};
+use crate::{
+    broker::connections::Event,
+    model::{ConsumerId, Error, OwnerId, Resource, Right, UserId},
+};
+
+/// Becomes the reason why a user must leave a virtual host.
+pub type Revocation = watch::Receiver<Option<Error>>;
+
+/// One entry for each user and virtual host, however many connections share them.
+pub(super) type Admitted = BTreeMap<(UserId, String), (Caller, watch::Sender<Option<Error>>)>;
+
+impl Core {
+    pub fn admit(&mut self, caller: &Caller) -> Result<Revocation, Halt> {
+        self.rights(caller)?;
+        self.state.router(&caller.vhost)?;
+        let entry = self.admitted.entry((caller.login.id, caller.vhost.clone()));
+        Ok(entry.or_insert_with(|| (caller.clone(), watch::Sender::new(None))).1.subscribe())
+    }
+
+    pub(super) fn enforce_access(&mut self) {
+        let consumers = self.connections.consumers.keys();
+        let mut denied: Vec<_> =
+            consumers.filter_map(|id| Some((*id, self.why_denied(*id)?))).collect();
+        denied.sort_by_key(|(id, _)| *id);
+        for (id, why) in denied {
+            self.post(id, true, Event::Ended(Err(why)));
+            // It can settle nothing any more, so what it holds need not wait for a grace.
+            self.close_stream(id);
+        }
+        let mut admitted = std::mem::take(&mut self.admitted);
+        admitted.retain(|_, (caller, revocation)| match self.rights(caller) {
+            Ok(_) => !revocation.is_closed(),
+            Err(why) => {
+                revocation.send_replace(Some(why));
+                false
+            }
+        });
+        self.admitted = admitted;
+    }
+
+    fn why_denied(&self, id: ConsumerId) -> Option<Error> {
+        let consumer = &self.connections.consumers[&id];
+        let slot = self.state.slot(consumer.queue)?;
+        let (vhost, login) = (slot.vhost.clone(), consumer.login.clone());
+        let caller = Caller { vhost, owner: OwnerId::default(), login };
+        self.permit(&caller, Right::Read, Resource::Queue, &slot.definition.name).err()
+    }
+}

@@ -1,0 +1,108 @@
+//! The administrator's commands: virtual hosts, users and permissions.
+
+use super::{Core, Halt};
+use crate::model::{ADMINISTRATOR, Error, Login, PasswordHash, Permission, Record, User, UserId};
+
+/// `None` leaves a thing as it is.
+#[derive(Debug, Default, Clone)]
+pub struct UserChanges {
+    pub password: Option<PasswordHash>,
+    pub tags: Option<Vec<String>>,
+}
+
+fn can_administer(user: &User) -> bool {
+    user.has_tag(ADMINISTRATOR) && user.password != PasswordHash::None
+}
+
+impl Core {
+    /// Returns whether it is new. Whoever creates it gets every right in it.
+    pub fn declare_vhost(&mut self, by: &Login, name: &str) -> Result<bool, Halt> {
+        self.permit_administrator(by)?;
+        let created = self.define(self.state.declare_vhost(name)?)?;
+        if created && by.id != UserId::SERVER {
+            self.record(self.state.set_permission(name, &Permission::full(&by.name))?);
+        }
+        Ok(created)
+    }
+
+    pub fn delete_vhost(&mut self, by: &Login, name: &str) -> Result<(), Halt> {
+        self.permit_administrator(by)?;
+        self.change_access(self.state.delete_vhost(name)?);
+        Ok(())
+    }
+
+    pub fn create_user(&mut self, by: &Login, user: &User) -> Result<(), Halt> {
+        self.permit_administrator(by)?;
+        if self.state.account(&user.name).is_ok() {
+            return Err(Error::UserExists(user.name.clone()).into());
+        }
+        self.record(self.state.set_user(user.clone())?);
+        Ok(())
+    }
+
+    /// Connections that logged in with the old password stay, so that it can be rotated.
+    pub fn update_user(
+        &mut self,
+        by: &Login,
+        name: &str,
+        changes: &UserChanges,
+    ) -> Result<(), Halt> {
+        self.permit_administrator(by)?;
+        let (before, UserChanges { password, tags }) =
+            (&self.state.account(name)?.user, changes.clone());
+        let user = User {
+            name: name.into(),
+            password: password.unwrap_or_else(|| before.password.clone()),
+            tags: tags.unwrap_or_else(|| before.tags.clone()),
+        };
+        if !can_administer(&user) {
+            self.check_successor(by, name)?;
+        }
+        self.record(self.state.set_user(user)?);
+        Ok(())
+    }
+
+    pub fn delete_user(&mut self, by: &Login, name: &str) -> Result<(), Halt> {
+        self.permit_administrator(by)?;
+        self.check_successor(by, name)?;
+        self.change_access(self.state.delete_user(name)?);
+        Ok(())
+    }
+
+    /// It replaces the user's permission in that virtual host.
+    pub fn set_permission(
+        &mut self,
+        by: &Login,
+        vhost: &str,
+        permission: &Permission,
+    ) -> Result<(), Halt> {
+        self.permit_administrator(by)?;
+        self.change_access([self.state.set_permission(vhost, permission)?]);
+        Ok(())
+    }
+
+    /// Returns whether there was one.
+    pub fn delete_permission(&mut self, by: &Login, vhost: &str, user: &str) -> Result<bool, Halt> {
+        self.permit_administrator(by)?;
+        let record = self.state.delete_permission(vhost, user)?;
+        let existed = record.is_some();
+        self.change_access(record);
+        Ok(existed)
+    }
+
+    /// A full disk refuses none of this, or it would keep a right from being taken away.
+    fn change_access(&mut self, records: impl IntoIterator<Item = Record>) {
+        self.record_all(records);
+        self.enforce_access();
+    }
+
+    /// An administrator who demotes another remains one. One who steps down must leave another,
+    /// and guest will not do: it may be turned off.
+    fn check_successor(&self, by: &Login, leaving: &str) -> Result<(), Error> {
+        let mut others = self.state.accounts().all().filter(|other| other.login != *by);
+        if *by.name == *leaving && !others.any(|it| it.user.is_real() && can_administer(&it.user)) {
+            return Err(Error::LastAdministrator(leaving.into()));
+        }
+        Ok(())
+    }
+}

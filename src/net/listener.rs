@@ -1,0 +1,167 @@
+//! Opens a listener, or says in one sentence why not, and accepts its connections.
+
+use std::{
+    io::{self, ErrorKind},
+    net::SocketAddr,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::{
+    net::{TcpListener, TcpSocket, TcpStream, lookup_host},
+    sync::{OwnedSemaphorePermit, Semaphore},
+    task::JoinSet,
+    time,
+};
+use tokio_util::either::Either;
+
+use super::{Seldom, Socket, Tls};
+
+/// Connections that may wait to be accepted: a fleet of workers reconnects all at once.
+const BACKLOG: u32 = 4096;
+/// sled keeps about 80 files open, and the log and the index a few dozen.
+const STORAGE_DESCRIPTORS: u64 = 160;
+/// Each listener holds a permit while it waits, so there must be some to spare.
+const FEWEST_CONNECTIONS: u64 = 8;
+/// Out of descriptors, accepting fails at once, and would spin.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+
+/// One permit for each connection that leaves storage enough descriptors to go on.
+#[derive(Clone)]
+pub struct Descriptors(Arc<Semaphore>);
+
+impl Descriptors {
+    /// Raises the limit on open files, which is usually only 1,024.
+    pub fn claim() -> Self {
+        let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+        if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+            tracing::debug!("cannot raise the limit on open files: {error}");
+        }
+        let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(u32::MAX.into());
+        let connections = limit.saturating_sub(STORAGE_DESCRIPTORS).max(FEWEST_CONNECTIONS);
+        Self(Arc::new(Semaphore::new(connections as usize)))
+    }
+}
+
+/// An address that is bound, and that nobody can connect to yet.
+pub struct Port {
+    name: &'static str,
+    address: SocketAddr,
+    socket: TcpSocket,
+}
+
+impl Port {
+    /// `name` is as in the flag `--NAME-addr`. `None` if the address is `off`.
+    pub async fn bind(name: &'static str, address: &str) -> anyhow::Result<Option<Self>> {
+        if address == "off" {
+            return Ok(None);
+        }
+        let unusable = || format!("--{name}-addr {address:?} is not a host and a port, or \"off\"");
+        let address =
+            lookup_host(address).await.with_context(unusable)?.next().with_context(unusable)?;
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address).map_err(|error| cannot_listen(name, address, error))?;
+        Ok(Some(Self { name, address: socket.local_addr()?, socket }))
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.address.ip().to_canonical().is_loopback()
+    }
+
+    pub fn listen(self, descriptors: Descriptors, tls: Option<Tls>) -> anyhow::Result<Listener> {
+        let Self { name, address, socket } = self;
+        let tcp = socket.listen(BACKLOG).map_err(|error| cannot_listen(name, address, error))?;
+        let door = Door { name, tcp, descriptors, complaints: Seldom::default() };
+        Ok(Listener { door, tls, handshakes: JoinSet::new() })
+    }
+}
+
+fn cannot_listen(name: &str, address: SocketAddr, error: io::Error) -> anyhow::Error {
+    match error.kind() {
+        ErrorKind::AddrInUse => anyhow!(
+            "{address} is already in use; stop what is using it, or give --{name}-addr another \
+             address, port 0 for a free one, or \"off\""
+        ),
+        _ => anyhow!(error).context(format!("cannot listen on --{name}-addr {address}")),
+    }
+}
+
+pub struct Listener {
+    door: Door,
+    tls: Option<Tls>,
+    /// Each is a task, so that a slow client holds up no other.
+    handshakes: JoinSet<Result<Socket, (SocketAddr, io::Error)>>,
+}
+
+impl Listener {
+    /// The next connection that is ready for its protocol. Cancelling this loses none.
+    pub async fn accept(&mut self) -> Socket {
+        loop {
+            let (stream, peer, _descriptor) = tokio::select! {
+                arrival = self.door.next() => arrival,
+                Some(Ok(handshake)) = self.handshakes.join_next() => match handshake {
+                    Ok(socket) => return socket,
+                    Err((peer, error)) => {
+                        self.door.note_failed_handshake(peer, &error);
+                        continue;
+                    }
+                },
+            };
+            let Some(tls) = &self.tls else {
+                return Socket { stream: Either::Left(stream), peer, _descriptor };
+            };
+            let handshake = time::timeout(HANDSHAKE_TIME, tls.acceptor().accept(stream));
+            self.handshakes.spawn(async move {
+                let stream = handshake.await.unwrap_or_else(|late| Err(late.into()));
+                let stream = Box::new(stream.map_err(|error| (peer, error))?);
+                Ok(Socket { stream: Either::Right(stream), peer, _descriptor })
+            });
+        }
+    }
+}
+
+struct Door {
+    name: &'static str,
+    tcp: TcpListener,
+    descriptors: Descriptors,
+    complaints: Seldom,
+}
+
+impl Door {
+    /// Without a descriptor to spare, a connection waits in the backlog.
+    async fn next(&self) -> (TcpStream, SocketAddr, OwnedSemaphorePermit) {
+        let Descriptors(permits) = &self.descriptors;
+        if permits.available_permits() == 0 && self.complaints.is_due() {
+            tracing::warn!(
+                "new connections must wait, because of the limit on open files; raise it with ulimit -n"
+            );
+        }
+        let permit = Arc::clone(permits).acquire_owned().await.expect("it is never closed");
+        loop {
+            let accepted = self.tcp.accept().await;
+            match accepted
+                .and_then(|(stream, peer)| stream.set_nodelay(true).map(|()| (stream, peer)))
+            {
+                Ok((stream, peer)) => return (stream, peer, permit),
+                Err(error) => tracing::warn!(listener = self.name, "cannot accept: {error}"),
+            }
+            time::sleep(ACCEPT_PAUSE).await;
+        }
+    }
+
+    /// A load balancer's probe connects and hangs up, which is no news.
+    fn note_failed_handshake(&self, peer: SocketAddr, error: &io::Error) {
+        let hung_up = matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset);
+        if !hung_up && self.complaints.is_due() {
+            tracing::warn!(listener = self.name, %peer, "a TLS handshake failed: {error}");
+        }
+    }
+}
