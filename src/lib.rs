@@ -6,6 +6,7 @@ pub mod bench;
 pub mod broker;
 pub mod cli;
 pub mod client;
+pub mod fields;
 pub mod grpc;
 pub mod memory;
 pub mod model;

@@ -29,7 +29,9 @@ fn code(error: &Error) -> Code {
     use Error::*;
     match error {
         OverLimit { limit: Limit::Streams, .. } | DiskFull => Code::ResourceExhausted,
-        Invalid(_) | OverLimit { .. } | Reserved(_) => Code::InvalidArgument,
+        Invalid(_) | Malformed(_) | Expiration(_) | OverLimit { .. } | Reserved(_) => {
+            Code::InvalidArgument
+        }
         VirtualHostNotFound(_)
         | QueueNotFound(_)
         | ExchangeNotFound(_)

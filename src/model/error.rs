@@ -8,6 +8,10 @@ use super::{Resource, Right};
 pub enum Error {
     #[error("{0}")]
     Invalid(String),
+    #[error("{0}")]
+    Malformed(&'static str),
+    #[error("the expiration {0:?} is not a number of milliseconds from zero to ten years")]
+    Expiration(String),
     #[error("{limit} is {found}{unit}, over the limit of {allowed}{unit}", unit = limit.unit())]
     OverLimit { limit: Limit, found: usize, allowed: usize },
     #[error("there is no virtual host {0:?}; declare it first")]
@@ -105,7 +109,7 @@ impl Error {
     /// For programs. It never changes, though the sentence may.
     pub fn reason(&self) -> &'static str {
         match self {
-            Self::Invalid(_) => "INVALID_REQUEST",
+            Self::Invalid(_) | Self::Malformed(_) | Self::Expiration(_) => "INVALID_REQUEST",
             Self::OverLimit { limit, .. } => limit.reason(),
             Self::VirtualHostNotFound(_) => "VHOST_NOT_FOUND",
             Self::QueueNotFound(_) => "QUEUE_NOT_FOUND",

@@ -39,6 +39,8 @@ pub const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 pub const DEFAULT_GRACE: Duration = Duration::from_secs(10);
 /// One lease, grace or wait. A lease can be extended without end.
 pub const LONGEST_TERM: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+/// A message's time to live, or a queue's.
+pub const LONGEST_TTL: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 
 /// The limits that an operator can set.
 #[derive(Debug, Clone, Copy)]

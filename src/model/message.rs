@@ -1,5 +1,7 @@
 //! A message, as clients see it and as the server keeps it.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 
 use super::{
@@ -29,7 +31,11 @@ pub struct Properties {
     pub kind: String,
     pub user_id: String,
     pub app_id: String,
+    pub cluster_id: String,
     pub priority: Option<u8>,
+    pub delivery_mode: Option<u8>,
+    /// How long it may wait in a queue.
+    pub expiration: Option<Duration>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]

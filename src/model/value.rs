@@ -23,7 +23,7 @@ pub enum Value {
 pub struct Float(pub u64);
 
 /// More than any protocol spends on the tags and lengths around one value, or one name.
-const FRAMING_BYTES: usize = 12;
+pub const FRAMING_BYTES: usize = 12;
 
 impl Value {
     fn weight(&self, depth: usize) -> Result<usize, Error> {

@@ -22,6 +22,9 @@ fn with_every_field() -> Message {
         ("table", typed(Kind::TableValue(nested))),
     ]);
     let properties = Properties {
+        cluster_id: "cluster".into(),
+        delivery_mode: Some(2),
+        expiration: Some(prost_types::Duration { seconds: 600, nanos: 0 }),
         content_type: "application/json".into(),
         content_encoding: "gzip".into(),
         correlation_id: "request-1".into(),

@@ -126,6 +126,7 @@ impl PropertyArgs {
             user_id: self.user_id.unwrap_or_default(),
             app_id: self.app_id.unwrap_or_default(),
             priority: self.priority.map(u32::from),
+            ..Properties::default()
         };
         (properties != Properties::default()).then(|| Box::new(properties))
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::{duration, octet};
 use crate::{
     api::{self, value::Kind},
     model::{Error, Float, Message, Properties, Table, Timestamp, Value},
@@ -29,7 +30,6 @@ impl TryFrom<api::Properties> for Properties {
     type Error = Error;
 
     fn try_from(given: api::Properties) -> Result<Self, Error> {
-        let too_high = |_| Error::Invalid("the priority is over the limit of 255".into());
         Ok(Self {
             content_type: given.content_type,
             content_encoding: given.content_encoding,
@@ -40,7 +40,10 @@ impl TryFrom<api::Properties> for Properties {
             kind: given.r#type,
             user_id: given.user_id,
             app_id: given.app_id,
-            priority: given.priority.map(u8::try_from).transpose().map_err(too_high)?,
+            priority: octet("priority", given.priority)?,
+            delivery_mode: octet("delivery mode", given.delivery_mode)?,
+            expiration: duration("expiration", given.expiration)?,
+            cluster_id: given.cluster_id,
         })
     }
 }
@@ -58,6 +61,9 @@ impl From<Properties> for api::Properties {
             user_id: kept.user_id,
             app_id: kept.app_id,
             priority: kept.priority.map(Into::into),
+            delivery_mode: kept.delivery_mode.map(Into::into),
+            expiration: kept.expiration.and_then(|time| time.try_into().ok()),
+            cluster_id: kept.cluster_id,
         }
     }
 }

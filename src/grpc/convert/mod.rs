@@ -16,6 +16,11 @@ pub fn duration(
     given.map(|given| Duration::try_from(given).map_err(negative)).transpose()
 }
 
+pub fn octet(what: &str, given: Option<u32>) -> Result<Option<u8>, Error> {
+    let too_high = |_| Error::Invalid(format!("the {what} is over the limit of 255"));
+    given.map(u8::try_from).transpose().map_err(too_high)
+}
+
 /// Protobuf cannot tell an empty text from an unset one.
 pub fn given(text: String) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())

@@ -85,7 +85,7 @@ layout!(enum Value {
 });
 layout!(struct Properties {
     content_type, content_encoding, correlation_id, reply_to, message_id, timestamp, kind, user_id,
-    app_id, priority
+    app_id, priority, cluster_id, delivery_mode, expiration
 });
 
 layout!(enum ExchangeKind { 0 => Direct, 1 => Fanout, 2 => Topic, 3 => Headers, });

@@ -38,6 +38,9 @@ fn message() -> impl Strategy<Value = Message> {
         |(text, timestamp, priority)| {
             let text = || text.clone();
             Box::new(Properties {
+                cluster_id: String::new(),
+                delivery_mode: Some(255),
+                expiration: Some(limits::LONGEST_TTL),
                 content_type: text(),
                 content_encoding: text(),
                 correlation_id: text(),

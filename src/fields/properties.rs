@@ -1,0 +1,250 @@
+//! A message's properties as a content header holds them: flags, then each one that is present.
+
+use std::time::Duration;
+
+use super::{
+    put_short, put_sized,
+    table::{self, Field, Times},
+    take, take_sized, text_weight, unsigned,
+};
+use crate::model::{Error, Limit, Properties, Table, Timestamp, Value, limits};
+
+/// In the order of their flags, from the highest bit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Property {
+    ContentType,
+    ContentEncoding,
+    Headers,
+    DeliveryMode,
+    Priority,
+    CorrelationId,
+    ReplyTo,
+    Expiration,
+    MessageId,
+    Timestamp,
+    Kind,
+    UserId,
+    AppId,
+    ClusterId,
+    /// The nanoseconds of `Timestamp`, on a flag that AMQP leaves unused. It is present if any
+    /// time in the message is finer than a second, and is only ever stored.
+    Nanos,
+}
+
+const COUNT: usize = Property::Nanos as usize + 1;
+const FLAGS_BYTES: usize = 2;
+/// More than any protocol spends on the tags and lengths of the properties.
+const PROPERTIES_BYTES: usize = 96;
+
+enum Shape {
+    Text,
+    Table,
+    Fixed(usize),
+}
+
+fn shape(position: usize) -> Shape {
+    let is = |property| position == property as usize;
+    match () {
+        () if is(Property::Headers) => Shape::Table,
+        () if is(Property::DeliveryMode) || is(Property::Priority) => Shape::Fixed(1),
+        () if is(Property::Timestamp) => Shape::Fixed(8),
+        () if is(Property::Nanos) => Shape::Fixed(4),
+        () => Shape::Text,
+    }
+}
+
+/// The content of each property, where it lies.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct RawProperties<'a>([Option<&'a [u8]>; COUNT]);
+
+impl<'a> RawProperties<'a> {
+    /// Checks what a client sent, from the flags on.
+    pub fn from_client(bytes: &'a [u8]) -> Result<Self, Error> {
+        let raw = Self::split(bytes)?;
+        if raw.get(Property::Nanos).is_some() {
+            return Err(Error::Malformed("a property flag is not one of the basic class"));
+        }
+        if let Some(headers) = raw.get(Property::Headers) {
+            Limit::Headers.check(headers.len(), limits::HEADER_BYTES)?;
+            table::check(headers, Times::Seconds)?;
+        }
+        Ok(raw)
+    }
+
+    /// For bytes that [`RawProperties::store`] wrote.
+    pub fn stored(bytes: &'a [u8]) -> Self {
+        Self::split(bytes).unwrap_or_default()
+    }
+
+    fn split(mut rest: &'a [u8]) -> Result<Self, Error> {
+        let (mut raw, mut flags) =
+            (Self::default(), unsigned(take(&mut rest, FLAGS_BYTES)?) as u16);
+        while flags != 0 {
+            let position = flags.leading_zeros() as usize;
+            flags ^= 0x8000 >> position;
+            let Some(property) = raw.0.get_mut(position) else {
+                return Err(Error::Malformed("a property flag is not one of the basic class"));
+            };
+            *property = Some(match shape(position) {
+                Shape::Text => take_sized::<1>(&mut rest)?,
+                Shape::Table => take_sized::<4>(&mut rest)?,
+                Shape::Fixed(length) => take(&mut rest, length)?,
+            });
+        }
+        if rest.is_empty() { Ok(raw) } else { Err(Error::Malformed("bytes follow the properties")) }
+    }
+
+    pub fn get(&self, property: Property) -> Option<&'a [u8]> {
+        self.0[property as usize]
+    }
+
+    /// A text must have at most 255 bytes.
+    #[must_use]
+    pub fn with(mut self, property: Property, content: Option<&'a [u8]>) -> Self {
+        self.0[property as usize] = content;
+        self
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(Option::is_none)
+    }
+
+    /// The headers by name, in their order.
+    pub fn fields(&self) -> impl Iterator<Item = (&'a [u8], Field<'a>)> + use<'a> {
+        table::entries(self.get(Property::Headers).unwrap_or_default())
+    }
+
+    pub fn header(&self, name: &str) -> Option<Value> {
+        self.fields().find(|(other, _)| *other == name.as_bytes()).map(|(_, field)| field.value())
+    }
+
+    pub fn headers(&self) -> Table {
+        table::decode(self.get(Property::Headers).unwrap_or_default())
+    }
+
+    /// Content for [`Property::Headers`], without `removed` and with `set`. The other headers keep
+    /// their bytes.
+    pub fn edited_headers(&self, removed: &[&str], set: &[(String, Value)]) -> Vec<u8> {
+        let replaced = || removed.iter().copied().chain(set.iter().map(|(name, _)| name.as_str()));
+        let keep = |name: &[u8]| replaced().all(|other| other.as_bytes() != name);
+        let mut edited = Vec::new();
+        table::copy(self.get(Property::Headers).unwrap_or_default(), keep, &mut edited);
+        table::encode(set, Times::Seconds, &mut edited);
+        edited
+    }
+
+    /// The `expiration` property: milliseconds, as text.
+    pub fn time_to_live(&self) -> Result<Option<Duration>, Error> {
+        let parse = |text| {
+            let text = String::from_utf8_lossy(text);
+            let time = text.parse().map(Duration::from_millis).ok();
+            time.filter(|time| *time <= limits::LONGEST_TTL).ok_or(Error::Expiration(text.into()))
+        };
+        self.get(Property::Expiration).map(parse).transpose()
+    }
+
+    /// An upper bound on their size in any protocol.
+    pub fn weight(&self) -> usize {
+        let weigh = |(position, content): (usize, &Option<&[u8]>)| match (shape(position), content)
+        {
+            (_, None) => None,
+            (Shape::Table, Some(content)) => table::check(content, Times::Fine).ok(),
+            (_, Some(content)) => Some(text_weight(content)),
+        };
+        let sum = self.0.iter().enumerate().filter_map(weigh).reduce(|sum, next| sum + next);
+        sum.map_or(0, |sum| PROPERTIES_BYTES + sum)
+    }
+
+    /// With no property, it writes nothing.
+    pub fn store(&self, out: &mut Vec<u8>) {
+        if !self.is_empty() {
+            self.put(out);
+        }
+    }
+
+    /// Writes them for an AMQP client, which can take only whole seconds.
+    pub fn write(&self, out: &mut Vec<u8>) {
+        if self.get(Property::Nanos).is_none() {
+            return self.put(out);
+        }
+        let mut headers = Vec::new();
+        table::encode(&self.headers(), Times::Seconds, &mut headers);
+        let headers = self.get(Property::Headers).map(|_| &headers[..]);
+        self.with(Property::Nanos, None).with(Property::Headers, headers).put(out);
+    }
+
+    fn put(&self, out: &mut Vec<u8>) {
+        let present = self.0.iter().enumerate().filter_map(|(at, content)| Some((at, (*content)?)));
+        let flags = present.clone().fold(0u16, |flags, (position, _)| flags | 0x8000 >> position);
+        out.extend(flags.to_be_bytes());
+        for (position, content) in present {
+            match shape(position) {
+                Shape::Text => put_short(out, content),
+                Shape::Table => put_sized(out, |out| out.extend_from_slice(content)),
+                Shape::Fixed(_) => out.extend_from_slice(content),
+            }
+        }
+    }
+
+    /// All but the headers, if there is any.
+    pub fn decode(&self) -> Option<Box<Properties>> {
+        let text =
+            |property| String::from_utf8_lossy(self.get(property).unwrap_or_default()).into();
+        let number = |property| self.get(property).map(unsigned);
+        let nanos = number(Property::Nanos).unwrap_or(0) as u32;
+        let rest = self.with(Property::Headers, None).with(Property::Nanos, None);
+        (!rest.is_empty()).then(|| {
+            Box::new(Properties {
+                content_type: text(Property::ContentType),
+                content_encoding: text(Property::ContentEncoding),
+                correlation_id: text(Property::CorrelationId),
+                reply_to: text(Property::ReplyTo),
+                message_id: text(Property::MessageId),
+                timestamp: number(Property::Timestamp)
+                    .map(|seconds| Timestamp { seconds: seconds.cast_signed(), nanos }),
+                kind: text(Property::Kind),
+                user_id: text(Property::UserId),
+                app_id: text(Property::AppId),
+                cluster_id: text(Property::ClusterId),
+                priority: number(Property::Priority).map(|priority| priority as u8),
+                delivery_mode: number(Property::DeliveryMode).map(|mode| mode as u8),
+                expiration: self.time_to_live().unwrap_or_default(),
+            })
+        })
+    }
+
+    /// Stores headers and properties that are within the limits.
+    pub fn encode(headers: &Table, properties: Option<&Properties>, out: &mut Vec<u8>) {
+        let none = Properties::default();
+        let given = properties.unwrap_or(&none);
+        let mut table = Vec::new();
+        table::encode(headers, Times::Fine, &mut table);
+        let nanos = given.timestamp.map_or(0, |time| time.nanos);
+        let is_fine = nanos > 0 || table::check(&table, Times::Seconds).is_err();
+        let (nanos, seconds) =
+            (nanos.to_be_bytes(), given.timestamp.map(|time| time.seconds.to_be_bytes()));
+        let expiration =
+            given.expiration.map(|time| time.as_nanos().div_ceil(1_000_000).to_string());
+        fn text(text: &str) -> Option<&[u8]> {
+            Some(text.as_bytes()).filter(|text| !text.is_empty())
+        }
+        RawProperties([
+            text(&given.content_type),
+            text(&given.content_encoding),
+            (!table.is_empty()).then_some(&table),
+            given.delivery_mode.as_ref().map(std::slice::from_ref),
+            given.priority.as_ref().map(std::slice::from_ref),
+            text(&given.correlation_id),
+            text(&given.reply_to),
+            expiration.as_deref().map(str::as_bytes),
+            text(&given.message_id),
+            seconds.as_ref().map(|seconds| &seconds[..]),
+            text(&given.kind),
+            text(&given.user_id),
+            text(&given.app_id),
+            text(&given.cluster_id),
+            is_fine.then_some(&nanos),
+        ])
+        .store(out);
+    }
+}
