@@ -4,8 +4,12 @@ use std::{env, error::Error, fs, path::PathBuf};
 
 use prost::Message;
 
-const FILES: [&str; 3] =
-    ["leveret/v1/admin.proto", "leveret/v1/broker.proto", "leveret/v1/topology.proto"];
+const FILES: [&str; 4] = [
+    "leveret/v1/access.proto",
+    "leveret/v1/admin.proto",
+    "leveret/v1/broker.proto",
+    "leveret/v1/topology.proto",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");

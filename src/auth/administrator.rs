@@ -12,7 +12,8 @@ impl Logins {
         if name == GUEST {
             return Err(Error::Invalid("the administrator needs a name other than guest".into()));
         }
-        let (hash, server) = (self.hash(password).await?, Login::server());
+        let server = Login::server();
+        let hash = self.hash(&server, password).await?;
         let appointed = self.broker().call(|core| {
             let known = core.state().accounts().named(name).map(|known| known.user.tags.clone());
             let tags = [known.clone().unwrap_or_default(), vec![ADMINISTRATOR.into()]].concat();

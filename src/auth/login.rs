@@ -124,8 +124,9 @@ impl Logins {
         self.login(&user, &password, &origin).await
     }
 
-    /// What to store for a new password.
-    pub async fn hash(&self, password: &str) -> Result<PasswordHash, Error> {
+    /// What to store for a new password. Only an administrator may ask for that much work.
+    pub async fn hash(&self, by: &Login, password: &str) -> Result<PasswordHash, Error> {
+        self.0.broker.call(|core| Ok(core.permit_administrator(by)?)).await?;
         password::check(password.as_bytes())?;
         let password = password.to_owned();
         Ok(slowly(self.hasher().await, move || password::hash(password.as_bytes())).await)

@@ -9,17 +9,21 @@ use tonic::Streaming;
 use super::{Consumer, Driver, Producer};
 use crate::{
     api::{self, consume_request, settlement},
-    client::{Client, Error},
+    client::{Client, Error, Options, Target},
 };
 
 pub struct Grpc {
-    url: String,
+    target: Target,
     control: Client,
 }
 
 impl Grpc {
     pub async fn connect(url: &str) -> Result<Self> {
-        Ok(Self { url: url.to_owned(), control: Client::connect(url).await? })
+        Self::connect_to(Target::new(url, &Options::default())?).await
+    }
+
+    pub async fn connect_to(target: Target) -> Result<Self> {
+        Ok(Self { control: Client::connect_to(&target).await?, target })
     }
 }
 
@@ -46,7 +50,7 @@ impl Driver for Grpc {
 
     async fn producer(&self, queue: &str) -> Result<GrpcProducer> {
         let (requests, outbound) = mpsc::unbounded_channel();
-        let mut broker = Client::connect(&self.url).await?.broker();
+        let mut broker = Client::connect_to(&self.target).await?.broker();
         let call = broker.publish_stream(UnboundedReceiverStream::new(outbound));
         let responses = call.await.map_err(Error::from)?.into_inner();
         Ok(GrpcProducer { queue: queue.into(), requests, responses })
@@ -61,7 +65,7 @@ impl Driver for Grpc {
         };
         let (requests, outbound) = mpsc::unbounded_channel();
         requests.send(consume(consume_request::Request::Subscribe(subscribe)))?;
-        let mut broker = Client::connect(&self.url).await?.broker();
+        let mut broker = Client::connect_to(&self.target).await?.broker();
         let call = broker.consume(UnboundedReceiverStream::new(outbound));
         Ok(GrpcConsumer { requests, responses: call.await.map_err(Error::from)?.into_inner() })
     }

@@ -18,6 +18,8 @@ pub use grpc::Grpc;
 pub use report::{Percentiles, Report};
 pub use workload::{Preset, Workload};
 
+use crate::client::Target;
+
 #[derive(Debug, Clone, clap::Args)]
 pub struct BenchArgs {
     /// The workload to run; the options below change it
@@ -72,7 +74,7 @@ pub fn parse_seconds(text: &str) -> Result<Duration> {
     Ok(duration)
 }
 
-/// Measures the server at `url`. It blocks, and starts a runtime of its own.
-pub fn run(args: &BenchArgs, url: &str) -> Result<Report> {
-    measure(Grpc::connect(url), args.workload(), args.seconds)
+/// Measures a server. It blocks, and starts a runtime of its own.
+pub fn run(args: &BenchArgs, target: Target) -> Result<Report> {
+    measure(Grpc::connect_to(target), args.workload(), args.seconds)
 }

@@ -6,8 +6,11 @@ mod exchange;
 mod folder;
 mod output;
 mod pages;
+mod password;
+mod permission;
 mod publish;
 mod queue;
+mod user;
 mod value;
 mod vhost;
 
@@ -22,7 +25,7 @@ use output::Output;
 
 use crate::{
     bench,
-    client::{self, Client, DEFAULT_URL, URL_VARIABLE},
+    client::{self, Client, DEFAULT_URL, Target, URL_VARIABLE},
     server,
 };
 
@@ -32,13 +35,15 @@ use crate::{
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// The server and the virtual host, as http://host:port[/vhost]
+    /// The server and the virtual host, as http[s]://[user[:password]@]host:port[/vhost]
     #[arg(long, global = true, help_heading = "Client options", default_value = DEFAULT_URL)]
     #[arg(env = URL_VARIABLE, hide_env_values = true)]
     url: String,
     /// Print JSON, for scripts
     #[arg(long, global = true, help_heading = "Client options")]
     json: bool,
+    #[command(flatten)]
+    options: client::Options,
 }
 
 #[derive(Subcommand)]
@@ -80,6 +85,12 @@ enum Remote {
     /// Declare, list and delete virtual hosts
     #[command(subcommand)]
     Vhost(vhost::VhostCommand),
+    /// Add, list, change and delete users
+    #[command(subcommand)]
+    User(user::UserCommand),
+    /// Set, list and delete what users may do in virtual hosts
+    #[command(subcommand)]
+    Permission(permission::PermissionCommand),
     /// Take a consistent copy of a running server
     Backup(folder::BackupArgs),
 }
@@ -105,12 +116,13 @@ impl Cli {
             Command::Check(args) => args.run(output),
             Command::Restore(args) => args.run(output),
             Command::Bench(args) => {
-                let report = bench::run(&args, &self.url)?;
+                let report = bench::run(&args, password::target(&self.url, self.options)?)?;
                 output.report(&report, &report)
             }
             Command::Remote(command) => {
+                let target = password::target(&self.url, self.options)?;
                 let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-                let result = runtime.block_on(command.run(&self.url, output));
+                let result = runtime.block_on(command.run(&target, output));
                 // Dropping it would wait for a write to a pipe that nobody reads.
                 runtime.shutdown_background();
                 result
@@ -126,8 +138,8 @@ impl Cli {
 }
 
 impl Remote {
-    async fn run(self, url: &str, output: Output) -> Result<()> {
-        let client = &connect(url).await?;
+    async fn run(self, target: &Target, output: Output) -> Result<()> {
+        let client = &connect(target).await?;
         match self {
             Self::Publish(args) => args.run(client, output).await,
             Self::Consume(args) => args.run(client, output).await,
@@ -137,16 +149,18 @@ impl Remote {
             Self::Unbind(args) => args.unbind(client, output).await,
             Self::Binding(command) => command.run(client, output).await,
             Self::Backup(args) => args.run(client, output).await,
+            Self::User(command) => command.run(client, output).await,
+            Self::Permission(command) => command.run(client, output).await,
             Self::Vhost(command) => command.run(client, output).await,
         }
     }
 }
 
 /// Tries for a second, because a script may have started the server on the line before.
-async fn connect(url: &str) -> Result<Client> {
+async fn connect(target: &Target) -> Result<Client> {
     let deadline = Instant::now() + Duration::from_secs(1);
     loop {
-        match Client::connect(url).await {
+        match Client::connect_to(target).await {
             Err(client::Error::Unreachable { .. }) if Instant::now() < deadline => {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }

@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(Subcommand)]
 pub enum VhostCommand {
-    /// Create a virtual host, unless it exists
+    /// Create a virtual host, unless it exists. You get every right in it
     Declare { name: String },
     /// List the virtual hosts
     List,

@@ -1,4 +1,4 @@
-//! The URL that names a server and a virtual host: `http://host:port[/vhost]`.
+//! The URL that names a server: `http[s]://[user[:password]@]host:port[/vhost]`.
 
 use percent_encoding::percent_decode_str;
 use url::Url;
@@ -10,33 +10,51 @@ pub const DEFAULT_URL: &str = "http://127.0.0.1:50051";
 /// The environment variable that holds the URL.
 pub const URL_VARIABLE: &str = "LEVERET_URL";
 
-#[derive(Debug)]
 pub struct Address {
-    /// The URL without its path.
+    /// The URL without its credentials and its path.
     pub server: String,
+    pub host: String,
+    pub user: Option<String>,
+    pub password: Option<String>,
     pub vhost: String,
 }
 
 impl Address {
     /// Errors do not repeat the URL, which may hold a password.
     pub fn parse(url: &str) -> Result<Self, Error> {
-        let invalid = |problem: &str| Err(Error::Url(problem.into()));
-        if !url.trim_start().get(..7).is_some_and(|start| start.eq_ignore_ascii_case("http://")) {
-            return invalid("it does not start with http://");
+        let invalid = |problem: &str| Error::Url(problem.into());
+        let scheme = url.trim_start().split_once("://").map(|(scheme, _)| scheme.to_lowercase());
+        if !matches!(scheme.as_deref(), Some("http" | "https")) {
+            return Err(invalid("it does not start with http:// or https://"));
         }
-        let url = Url::parse(url).map_err(|error| Error::Url(error.to_string()))?;
-        if !url.username().is_empty() || url.password().is_some() {
-            return invalid("it has a user name or a password");
+        // Otherwise the start of such a password would pass for a port, and be shown in an error.
+        if url
+            .rsplit_once('@')
+            .is_some_and(|(before, _)| before.matches(['/', '\\', '?', '#']).count() > 2)
+        {
+            return Err(invalid(
+                "a / in a password must be %2F, ? %3F, # %23, \\ %5C, and an @ in a virtual host %40",
+            ));
         }
+        let url = Url::parse(url).map_err(|error| invalid(&error.to_string()))?;
         if url.query().is_some() || url.fragment().is_some() {
-            return invalid("it has a ? or a #, which in a virtual host are %3F and %23");
+            return Err(invalid("it has a ? or a #, which in a virtual host are %3F and %23"));
         }
-        let vhost = match percent_decode_str(&url.path()[1..]).decode_utf8() {
-            Ok(name) if name.is_empty() => DEFAULT_VHOST.into(),
-            Ok(name) => name.into_owned(),
-            Err(_) => return invalid("its virtual host is not UTF-8"),
+        let decode = |what: &str, text: &str| match percent_decode_str(text).decode_utf8() {
+            Ok(text) => Ok(Some(text.into_owned()).filter(|text| !text.is_empty())),
+            Err(_) => Err(invalid(&format!("its {what} is not UTF-8"))),
         };
-        Ok(Self { server: url.origin().ascii_serialization(), vhost })
+        Ok(Self {
+            server: url.origin().ascii_serialization(),
+            host: url.host_str().unwrap_or_default().into(),
+            user: decode("user name", url.username())?,
+            password: decode("password", url.password().unwrap_or_default())?,
+            vhost: decode("virtual host", &url.path()[1..])?.unwrap_or(DEFAULT_VHOST.into()),
+        })
+    }
+
+    pub fn is_tls(&self) -> bool {
+        self.server.starts_with("https:")
     }
 }
 
@@ -60,16 +78,25 @@ mod tests {
     }
 
     #[test]
+    fn credentials_are_decoded_and_kept_apart_from_the_server() {
+        let address = Address::parse("HTTPS://me%40work:a%2Fb:c@d@localhost:7/shop").unwrap();
+        assert_eq!(address.server, "https://localhost:7");
+        assert_eq!(address.user.zip(address.password), Some(("me@work".into(), "a/b:c@d".into())));
+    }
+
+    #[test]
     fn a_bad_url_is_refused_with_its_cause_and_without_its_password() {
         for (url, cause) in [
             ("localhost:50051", "does not start with http://"),
-            ("https://localhost", "does not start with http://"),
+            ("amqp://me:secret@localhost", "does not start with http://"),
             ("http://localhost:99999", "invalid port"),
-            ("http://me:secret@localhost", "password"),
+            ("http://me:1/secret@localhost", "%2F"),
+            ("http://me:secret#@localhost", "%23"),
+            ("http://me:secret", "invalid port"),
             ("http://localhost/a#b", "%23"),
             ("http://localhost/%FF", "UTF-8"),
         ] {
-            let error = Address::parse(url).unwrap_err().to_string();
+            let error = Address::parse(url).err().unwrap().to_string();
             assert!(error.contains(cause) && !error.contains("secret"), "{url}: {error}");
         }
     }

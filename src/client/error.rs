@@ -1,7 +1,8 @@
 //! What a call can fail with. Each error reads as one sentence.
 
-use std::{error, iter};
+use std::{error, io, iter};
 
+use tokio_rustls::rustls;
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
@@ -10,8 +11,16 @@ use crate::api::{ERROR_DOMAIN, SettleOutcome};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    #[error("the server's URL is not valid: {0}; write it as http://host:port[/vhost]")]
+    #[error(
+        "the server's URL is not valid: {0}; write it as http[s]://[user[:password]@]host:port[/vhost]"
+    )]
     Url(String),
+    #[error("{0}")]
+    Options(String),
+    #[error("there is no password for the user {0:?}; give LEVERET_PASSWORD or --password-file")]
+    NoPassword(String),
+    #[error("TLS with the server failed: {cause}; {advice}")]
+    Tls { cause: String, advice: &'static str },
     #[error(
         "cannot reach a server at {server}: {cause}; start one with `leveret serve`, or correct the URL"
     )]
@@ -43,6 +52,30 @@ impl Error {
             Self::Server { code, .. } | Self::Transport { code, .. } => Some(*code),
             _ => None,
         }
+    }
+
+    pub(super) fn of_connecting(server: &str, error: &(dyn error::Error + 'static)) -> Self {
+        Self::of_tls(error).unwrap_or_else(|| Self::Unreachable {
+            server: server.into(),
+            cause: root_cause(error),
+        })
+    }
+
+    fn of_tls(error: &(dyn error::Error + 'static)) -> Option<Self> {
+        let mut causes = iter::successors(Some(error), |cause| cause.source());
+        let cause = causes
+            .find_map(|cause| cause.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref())?;
+        let advice = match cause {
+            rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer) => {
+                "give the certificate of its authority with --ca-cert"
+            }
+            rustls::Error::InvalidCertificate(_) => {
+                "check its certificate, and the URL's host name"
+            }
+            rustls::Error::InvalidMessage(_) => "if it has no certificate, use http://",
+            _ => "its log may say why",
+        };
+        Some(Self::Tls { cause: cause.to_string(), advice })
     }
 
     pub(crate) fn ended_early() -> Self {

@@ -16,9 +16,13 @@ mod calls;
 mod connection;
 mod error;
 mod messages;
+mod options;
 mod subscription;
+mod target;
 
 pub use address::{DEFAULT_URL, URL_VARIABLE};
-pub use connection::{Admin, Broker, Client, Topology, Transport};
+pub use connection::{Access, Admin, Broker, Client, Topology, Transport};
 pub use error::Error;
+pub use options::Options;
 pub use subscription::Subscription;
+pub use target::Target;

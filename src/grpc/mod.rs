@@ -1,5 +1,6 @@
 //! The gRPC front end. It translates calls to broker commands, and has no queue rule of its own.
 
+mod access;
 mod admin;
 mod broker;
 mod call;
@@ -8,6 +9,7 @@ mod connection;
 mod consume;
 mod convert;
 mod gate;
+mod pages;
 mod publish;
 mod status;
 mod topology;
@@ -19,7 +21,8 @@ mod generated {
 use std::time::Duration;
 
 use generated::{
-    admin_server::AdminServer, broker_server::BrokerServer, topology_server::TopologyServer,
+    access_server::AccessServer, admin_server::AdminServer, broker_server::BrokerServer,
+    topology_server::TopologyServer,
 };
 use tonic::{server::NamedService, transport::Server};
 use tonic_health::ServingStatus;
@@ -42,6 +45,7 @@ const KEEPALIVE: Duration = Duration::from_secs(30);
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(20);
 
 struct Service {
+    logins: Logins,
     broker: Broker,
 }
 
@@ -51,6 +55,7 @@ pub async fn serve(listener: Listener, broker: Broker, logins: Logins) -> anyhow
     let report = async |status| {
         for name in [
             "",
+            AccessServer::<Service>::NAME,
             AdminServer::<Service>::NAME,
             BrokerServer::<Service>::NAME,
             TopologyServer::<Service>::NAME,
@@ -65,7 +70,7 @@ pub async fn serve(listener: Listener, broker: Broker, logins: Logins) -> anyhow
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let service = || Service { broker: broker.clone() };
+    let service = || Service { broker: broker.clone(), logins: logins.clone() };
     Server::builder()
         .initial_stream_window_size(STREAM_WINDOW_BYTES as u32)
         // Room for every stream, so that paused publishes can never starve acks.
@@ -80,6 +85,7 @@ pub async fn serve(listener: Listener, broker: Broker, logins: Logins) -> anyhow
         .add_service(reflection().build_v1alpha()?)
         // The gate applies the size limits, with errors that name them.
         .add_service(BrokerServer::new(service()).max_decoding_message_size(usize::MAX))
+        .add_service(AccessServer::new(service()))
         .add_service(AdminServer::new(service()))
         .add_service(TopologyServer::new(service()))
         .serve_with_incoming_shutdown(connection::accept(listener, broker.clone()), async {

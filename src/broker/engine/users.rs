@@ -1,7 +1,10 @@
 //! The administrator's commands: virtual hosts, users and permissions.
 
 use super::{Core, Halt};
-use crate::model::{ADMINISTRATOR, Error, Login, PasswordHash, Permission, Record, User, UserId};
+use crate::{
+    broker::state::Accounts,
+    model::{ADMINISTRATOR, Error, Login, PasswordHash, Permission, Record, User, UserId},
+};
 
 /// `None` leaves a thing as it is.
 #[derive(Debug, Default, Clone)]
@@ -29,6 +32,29 @@ impl Core {
         self.permit_administrator(by)?;
         self.change_access(self.state.delete_vhost(name)?);
         Ok(())
+    }
+
+    pub fn accounts(&self, by: &Login) -> Result<&Accounts, Error> {
+        self.permit_administrator(by).map(|()| self.state.accounts())
+    }
+
+    /// Each with its virtual host, in order of user and virtual host, from `after` such a pair.
+    pub fn permissions<'a>(
+        &'a self,
+        by: &Login,
+        user: Option<&'a str>,
+        vhost: Option<&'a str>,
+        after: (&'a str, &'a str),
+    ) -> Result<impl Iterator<Item = (&'a str, &'a Permission)> + use<'a>, Error> {
+        let accounts = self.accounts(by)?.starting_at(after.0);
+        user.map(|name| self.state.account(name)).transpose()?;
+        vhost.map(|name| self.state.router(name)).transpose()?;
+        let accounts = accounts.filter(move |it| user.is_none_or(|name| it.user.name == name));
+        let all =
+            accounts.flat_map(|it| &it.grants).map(|(name, it)| (name.as_str(), &it.permission));
+        Ok(all.filter(move |(name, it)| {
+            vhost.is_none_or(|wanted| *name == wanted) && (it.user.as_str(), *name) > after
+        }))
     }
 
     pub fn create_user(&mut self, by: &Login, user: &User) -> Result<(), Halt> {

@@ -6,7 +6,10 @@ mod streams;
 use std::fmt::Debug;
 
 pub use leveret::api::{SettleOutcome::*, *};
-use leveret::api::{broker_client::BrokerClient, topology_client::TopologyClient};
+use leveret::api::{
+    access_client::AccessClient, admin_client::AdminClient, broker_client::BrokerClient,
+    topology_client::TopologyClient,
+};
 pub use requests::*;
 pub use streams::*;
 pub use tonic::Code;
@@ -81,6 +84,14 @@ impl Client {
 
     pub fn broker(&self) -> BrokerClient<InterceptedService<Channel, Metadata>> {
         BrokerClient::with_interceptor(self.channel.clone(), self.metadata.clone())
+    }
+
+    pub fn access(&self) -> AccessClient<InterceptedService<Channel, Metadata>> {
+        AccessClient::with_interceptor(self.channel.clone(), self.metadata.clone())
+    }
+
+    pub fn admin(&self) -> AdminClient<InterceptedService<Channel, Metadata>> {
+        AdminClient::with_interceptor(self.channel.clone(), self.metadata.clone())
     }
 
     pub fn topology(&self) -> TopologyClient<InterceptedService<Channel, Metadata>> {
