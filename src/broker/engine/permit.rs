@@ -71,7 +71,7 @@ impl Core {
         self.rights(caller)?.check(right, resource, name)
     }
 
-    /// For reading a queue's or an exchange's settings and counts, as a passive declaration does.
+    /// For reading a queue's or an exchange's settings and counts.
     pub fn permit_look(
         &self,
         caller: &Caller,
@@ -126,7 +126,8 @@ impl Core {
     pub(super) fn permit_exchange(&self, caller: &Caller, wanted: &Exchange) -> Result<(), Error> {
         let rights = self.rights(caller)?;
         rights.check(Right::Configure, Resource::Exchange, &wanted.name)?;
-        let Some(alternate) = &wanted.alternate else { return Ok(()) };
+        let is_new = self.state.exchange(&caller.vhost, &wanted.name).is_err();
+        let Some(alternate) = wanted.alternate.as_ref().filter(|_| is_new) else { return Ok(()) };
         rights.check(Right::Read, Resource::Exchange, &wanted.name)?;
         rights.check(Right::Write, Resource::Exchange, alternate)
     }
