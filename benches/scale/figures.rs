@@ -26,6 +26,9 @@ impl fmt::Display for Figure {
         f.pad(&match *self {
             Self::Bytes(bytes) if bytes < MIB => format!("{} B", HumanCount(bytes)),
             Self::Bytes(bytes) => format!("{:.1} MiB", bytes as f64 / MIB as f64),
+            Self::Time(time) if time.as_millis() == 0 => {
+                format!("{:.1} µs", time.as_secs_f64() * 1e6)
+            }
             Self::Time(time) => format!("{:.1} ms", time.as_secs_f64() * 1e3),
             Self::Count(count) => HumanCount(count).to_string(),
             Self::PerSecond(rate) => format!("{}/s", HumanCount(rate.round() as u64)),

@@ -8,6 +8,7 @@ mod disk;
 mod figures;
 mod gauges;
 mod latency;
+mod logins;
 mod memory;
 mod rabbitmq;
 mod restart;
@@ -57,6 +58,8 @@ enum Case {
     Latency,
     /// Memory, CPU and writes of an empty, idle server
     Idle,
+    /// First and remembered logins, alone and beside a flood of wrong passwords
+    Logins,
 }
 
 #[derive(Clone, Copy)]
@@ -107,6 +110,7 @@ async fn main() -> Result<()> {
                 Case::Trickle => disk::trickle(scale, figures).await?,
                 Case::Retries => disk::retries(scale, figures).await?,
                 Case::Latency => latency::run(scale, figures).await?,
+                Case::Logins => logins::run(scale, figures).await?,
                 Case::Idle => memory::idle(scale, figures).await?,
             }
             anyhow::Ok(())

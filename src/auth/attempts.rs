@@ -103,3 +103,22 @@ impl Attempts {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_source_that_is_guessing_gets_a_quick_yes_only_for_what_it_has_proven_itself() {
+        let [home, guesser, newcomer] =
+            [1, 2, 3].map(|host| (IpAddr::from([10, 0, 0, host]), "ann".into()));
+        let (right, wrong, mut attempts) = ([1; 32], [2; 32], Attempts::new());
+        attempts.begin(&home, right);
+        attempts.finish(&home, right, true);
+        attempts.begin(&home, wrong);
+        attempts.begin(&guesser, wrong);
+        assert!(matches!(attempts.begin(&guesser, right), Standing::New { .. }));
+        assert!(matches!(attempts.begin(&home, right), Standing::Remembered));
+        assert!(matches!(attempts.begin(&newcomer, right), Standing::Remembered));
+    }
+}

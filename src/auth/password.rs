@@ -49,3 +49,41 @@ fn verify_salted(algorithm: &'static digest::Algorithm, salted: &[u8], password:
         digest::digest(algorithm, &[salt, password].concat()).as_ref().ct_eq(expected).into()
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
+
+    use super::*;
+
+    /// Both are from RabbitMQ 4.2.5.
+    #[test]
+    fn rabbitmqs_hashes_are_verified() {
+        let decode = |text| BASE64.decode(text).unwrap();
+        for stored in [
+            PasswordHash::Sha256(decode("WldPLsR4D0+DQRYONJ2p29rqk2cKQOfzwxhlFW730TvW0KkH")),
+            PasswordHash::Sha512(decode(
+                "f0CoYJlHktVZ98c9d4IYWCQXZWrIXoR497xFzEnLd1+BlBi4GkPKmMchNIrddNVa1D3oC78lMEKgbKmlqCxBgskxJGs=",
+            )),
+        ] {
+            assert!(verify(&stored, b"sesame") && !verify(&stored, b"Sesame"));
+        }
+    }
+
+    #[test]
+    fn a_hash_that_is_cut_short_admits_nobody() {
+        for stored in [
+            PasswordHash::None,
+            PasswordHash::Sha256(vec![0; 4]),
+            PasswordHash::Sha512(Vec::new()),
+            PasswordHash::Argon2("$argon2id".into()),
+        ] {
+            assert!(!verify(&stored, b""));
+        }
+    }
+
+    #[test]
+    fn the_same_password_gets_another_salt_each_time() {
+        assert_ne!(hash(b"sesame"), hash(b"sesame"));
+    }
+}

@@ -6,4 +6,6 @@ mod publish;
 mod shell;
 #[path = "../support/mod.rs"]
 mod support;
+mod tls;
 mod topology;
+mod users;

@@ -20,5 +20,6 @@ mod mistakes;
 mod power_cuts;
 #[cfg(target_os = "linux")]
 mod ramfs;
+mod users;
 
 use support::client;

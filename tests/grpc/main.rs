@@ -14,14 +14,18 @@ mod large_messages;
 mod leases;
 mod lifetimes;
 mod limits;
+mod logins;
 mod memory;
 mod nginx;
 mod publishing;
 mod pulling;
 mod queues;
+mod revocation;
+mod rights;
 mod serving;
 mod settling;
 mod stream_ends;
+mod users;
 mod virtual_hosts;
 
 use support::client;

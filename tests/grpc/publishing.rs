@@ -51,7 +51,10 @@ async fn a_message_comes_back_as_published_from_memory_and_from_disk() {
         client.settle(deliveries.iter().map(release)).await;
         for ((delivery, message), &id) in deliveries.into_iter().zip(&messages).zip(&ids) {
             assert_eq!((delivery.id, delivery.message.as_ref()), (id, Some(message)));
-            assert!(published.contains(&delivery.published_at.unwrap().try_into().unwrap()));
+            assert!(
+                published
+                    .contains::<SystemTime>(&delivery.published_at.unwrap().try_into().unwrap())
+            );
         }
     };
     check(client).await;

@@ -4,6 +4,7 @@
 #![allow(dead_code, unused_imports)]
 
 pub mod bodies;
+pub mod certificates;
 pub mod client;
 pub mod files;
 pub mod ledger;
@@ -43,6 +44,8 @@ pub struct Server {
     // First, so that it ends before its folder is removed.
     process: Option<Process>,
     flags: Vec<String>,
+    /// More variables for the next start.
+    pub environment: Vec<(&'static str, String)>,
     port: Port,
     data_dir: PathBuf,
     folder: TempDir,
@@ -66,7 +69,14 @@ impl Server {
     pub fn stopped() -> Self {
         let folder = scratch_folder();
         let data_dir = folder.path().join("data");
-        Self { process: None, flags: Vec::new(), port: Port::reserve(), data_dir, folder }
+        Self {
+            process: None,
+            flags: Vec::new(),
+            environment: Vec::new(),
+            port: Port::reserve(),
+            data_dir,
+            folder,
+        }
     }
 
     /// The same, with a data folder that the caller cleans up.
@@ -90,6 +100,7 @@ impl Server {
     pub fn serve_command(&self) -> Command {
         let mut command = leveret();
         command.arg("serve").arg("--data-dir").arg(self.data_dir()).args(&self.flags);
+        command.envs(self.environment.clone());
         command
     }
 

@@ -2,6 +2,7 @@
 
 mod requests;
 mod streams;
+mod users;
 
 use std::fmt::Debug;
 
@@ -19,6 +20,7 @@ use tonic::{
     transport::{Channel, Endpoint},
 };
 use tonic_types::StatusExt;
+pub use users::*;
 
 pub use crate::support::Server;
 use crate::support::process::{PATIENCE, POLL_INTERVAL};
