@@ -3,6 +3,7 @@
 use std::env;
 
 use tonic::{service::interceptor::InterceptedService, transport::Channel};
+use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
 use super::{DEFAULT_URL, Error, Options, Target, URL_VARIABLE, target::Metadata};
 use crate::{
@@ -38,6 +39,11 @@ impl Client {
     pub async fn connect_to(target: &Target) -> Result<Self, Error> {
         let channel = target.endpoint.connect().await;
         let channel = channel.map_err(|error| Error::of_connecting(&target.server, &error))?;
+        // A server that wants TLS, or a client certificate, shows it only by hanging up on a call.
+        let probe = HealthClient::new(channel.clone()).check(HealthCheckRequest::default()).await;
+        if let Some(cause) = probe.as_ref().err().and_then(std::error::Error::source) {
+            return Err(Error::of_hanging_up(&target.server, cause));
+        }
         Ok(Self { transport: InterceptedService::new(channel, target.metadata.clone()) })
     }
 

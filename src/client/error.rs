@@ -25,6 +25,8 @@ pub enum Error {
         "cannot reach a server at {server}: {cause}; start one with `leveret serve`, or correct the URL"
     )]
     Unreachable { server: String, cause: String },
+    #[error("the server at {server} hung up at once ({cause}); {advice}")]
+    HungUp { server: String, cause: String, advice: &'static str },
     /// The server answered with an error of its own.
     #[error("{message}")]
     Server { code: Code, reason: String, message: String },
@@ -59,6 +61,15 @@ impl Error {
             server: server.into(),
             cause: root_cause(error),
         })
+    }
+
+    pub(super) fn of_hanging_up(server: &str, cause: &dyn error::Error) -> Self {
+        let advice = if server.starts_with("https:") {
+            "if it wants a client certificate, give one that it trusts with --client-cert"
+        } else {
+            "check that this is its gRPC port, and if it has a certificate, use https://"
+        };
+        Self::HungUp { server: server.into(), cause: root_cause(cause), advice }
     }
 
     fn of_tls(error: &(dyn error::Error + 'static)) -> Option<Self> {

@@ -11,6 +11,7 @@ mod fixture;
 mod model;
 mod script;
 mod server;
+mod users;
 mod witness;
 mod world;
 
