@@ -28,6 +28,8 @@ use crate::{
 
 /// A compression flag, and the length.
 const PREFIX_BYTES: usize = 5;
+/// It only names a service, and anyone may send it.
+const HEALTH_REQUEST_BYTES: usize = limits::KIB;
 
 pub fn layer<S>(limits: Limits, logins: Logins) -> impl Layer<S, Service = Gate<S>> + Clone {
     tower::layer::layer_fn(move |inner| Gate { inner, limits, logins: logins.clone() })
@@ -59,8 +61,11 @@ where
         let path = request.uri().path();
         let is_public = path.starts_with("/grpc.health.");
         let is_publish = path.starts_with("/leveret.v1.Broker/Publish");
-        let limit =
-            if is_publish { self.limits.request_bytes() } else { limits::PLAIN_REQUEST_BYTES };
+        let limit = match (is_public, is_publish) {
+            (true, _) => HEALTH_REQUEST_BYTES,
+            (_, true) => self.limits.request_bytes(),
+            _ => limits::PLAIN_REQUEST_BYTES,
+        };
         let peer = request.extensions().get::<Arc<Peer>>().expect("every connection has a peer");
         let turns = PollSemaphore::new(Arc::clone(&peer.large_requests));
         let (keep, kept) = oneshot::channel();

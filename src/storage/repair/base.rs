@@ -89,7 +89,8 @@ impl Base {
         if report.note(tail)?.is_none() {
             report.remarks.push(
                 "The newest part of the log is damaged. What was published or declared in the damaged \
-                 bytes may be lost, and what was acked, purged or deleted since may come back."
+                 bytes may be lost, and what was acked, purged or deleted since may come back. \
+                 That goes for users and permissions too, so look them over."
                     .into(),
             );
         }
