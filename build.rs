@@ -22,6 +22,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .bytes(".")
         .btree_map(".")
         .boxed(".leveret.v1.Message.properties")
+        .boxed(".leveret.v1.Message.job")
         .compile_fds(descriptors.clone())?;
 
     // The server is generated apart, because it screens requests with a codec of its own.

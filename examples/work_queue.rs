@@ -30,7 +30,7 @@ async fn finish_three_jobs(worker: &str, mut jobs: Subscription) -> Result<()> {
         let job = jobs.next().await?;
         if job.text() == "job 4" && job.attempt == 1 {
             println!("{worker} failed {}", job.text());
-            jobs.settle(SettleRequest::all([&job], Action::Fail(Fail {})));
+            jobs.settle(SettleRequest::all([&job], Action::Fail(Fail::default())));
         } else {
             println!("{worker} finished {} on attempt {}", job.text(), job.attempt);
             jobs.ack(&job);

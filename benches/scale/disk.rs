@@ -92,7 +92,7 @@ pub async fn flow(scale: Scale, figures: &mut Figures) -> Result<()> {
     bound.judge(&server, scale, figures).await?;
 
     let client = crash(&mut server).await?;
-    client.settle(&[held], Action::Fail(Fail {})).await?;
+    client.settle(&[held], Action::Fail(Fail::default())).await?;
     JOBS.drain_all(&client, "held", 0..1).await?;
     JOBS.drain_all(&client, "idle", 0..rounds).await?;
     expect_left(&client, "flow", 0).await
@@ -131,7 +131,7 @@ pub async fn retries(scale: Scale, figures: &mut Figures) -> Result<()> {
             ensure!(delivery.attempt == attempt, "attempt {attempt} came as {}", delivery.attempt);
             deliveries.push(delivery);
         }
-        worker.settle(SettleRequest::all(&deliveries, Action::Fail(Fail {})));
+        worker.settle(SettleRequest::all(&deliveries, Action::Fail(Fail::default())));
     }
     worker.close().await?;
     let retries = u64::from(attempts) * u64::from(COUNT);

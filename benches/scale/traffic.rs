@@ -101,7 +101,10 @@ impl Bodies {
                 checked += 1;
             }
             if checked > 0 {
-                stream.settle(SettleRequest::all(&deliveries[..checked], Action::Ack(Ack {})));
+                stream.settle(SettleRequest::all(
+                    &deliveries[..checked],
+                    Action::Ack(Ack::default()),
+                ));
                 last_delivery = Instant::now();
             }
         }

@@ -107,7 +107,7 @@ impl Consumer for GrpcConsumer {
         }
         let ack = |api::Delivery { receipt, message, .. }| {
             see(&message.unwrap_or_default().body);
-            api::Settlement { receipt, action: Some(settlement::Action::Ack(api::Ack {})) }
+            api::Settlement { receipt, action: Some(settlement::Action::Ack(api::Ack::default())) }
         };
         let settlements = response.deliveries.into_iter().map(ack).collect();
         let settle = consume_request::Request::Settle(api::SettleRequest { settlements });

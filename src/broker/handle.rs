@@ -12,10 +12,10 @@ use tokio::sync::{mpsc, watch};
 
 use super::{
     connections::{Event, Mailbox},
-    engine::{Answer, Core, Halt},
+    engine::{Answer, Core, Halt, Mark},
     threads::Shared,
 };
-use crate::model::{ConsumerId, Error, OwnerId, limits::Limits};
+use crate::model::{ConsumerId, Error, MailboxId, OwnerId, limits::Limits};
 
 /// A stream tells the core what it has sent in steps of this, to take the lock less often.
 const REPORT_BYTES: u64 = 512 << 10;
@@ -75,19 +75,30 @@ impl Broker {
         Session { owner: OwnerId(LAST.fetch_add(1, Ordering::Relaxed)), broker: self.clone() }
     }
 
-    /// Adds the consumer that `open` makes.
+    /// The last commit that the device has. An answer whose mark is not above it can be given.
+    pub fn durable(&self) -> Mark {
+        self.shared.progress.borrow().durable
+    }
+
+    pub fn inbox(&self) -> Inbox {
+        static LAST: AtomicU64 = AtomicU64::new(0);
+        let (sender, events) = mpsc::unbounded_channel();
+        let mailbox = Mailbox { id: MailboxId(LAST.fetch_add(1, Ordering::Relaxed)), sender };
+        Inbox { mailbox, events, broker: self.clone(), unreported: 0 }
+    }
+
+    /// Adds the consumer that `open` makes, with an inbox of its own.
     pub async fn subscribe(
         &self,
         mut open: impl FnMut(&mut Core, &Mailbox) -> Result<ConsumerId, Halt>,
-    ) -> Result<Subscription, Error> {
-        let (mailbox, events) = mpsc::unbounded_channel();
-        let answer = self.submit(|core| open(core, &mailbox)).await;
+    ) -> Result<(ConsumerId, Inbox), Error> {
+        let inbox = self.inbox();
+        let answer = self.submit(|core| open(core, &inbox.mailbox)).await;
         // A consumer's events are held back for it, so only a refusal must wait here.
-        let id = match answer.result {
-            Ok(id) => id,
-            Err(_) => self.confirm(answer).await?,
-        };
-        Ok(Subscription { id, events, broker: self.clone(), unreported: 0 })
+        match answer.result {
+            Ok(id) => Ok((id, inbox)),
+            Err(_) => Ok((self.confirm(answer).await?, inbox)),
+        }
     }
 
     /// Refuses new commands, and ends every consumer. What was accepted is still confirmed.
@@ -127,39 +138,40 @@ impl Drop for Session {
     }
 }
 
-/// A stream or a pull. Dropping it breaks it.
-pub struct Subscription {
-    pub id: ConsumerId,
-    events: mpsc::UnboundedReceiver<Event>,
+/// Where the events of some consumers arrive. Dropping it breaks them.
+pub struct Inbox {
+    pub mailbox: Mailbox,
+    events: mpsc::UnboundedReceiver<(ConsumerId, Event)>,
     broker: Broker,
     unreported: u64,
 }
 
-impl Subscription {
+impl Inbox {
     /// Poll only when the client can be sent more: taking a delivery makes room for another.
-    pub fn poll_event(&mut self, context: &mut Context) -> Poll<Event> {
-        let event = std::task::ready!(self.events.poll_recv(context));
-        if let Some(Event::Delivered { deliveries, .. }) = &event {
+    pub fn poll_event(&mut self, context: &mut Context) -> Poll<(ConsumerId, Event)> {
+        let next = std::task::ready!(self.events.poll_recv(context));
+        let (id, event) = next.expect("the inbox has a sender of its own");
+        if let Event::Delivered { deliveries, .. } = &event {
             self.unreported +=
                 deliveries.iter().map(|one| u64::from(one.message.size.weight)).sum::<u64>();
             if self.unreported >= REPORT_BYTES {
                 let sent = std::mem::take(&mut self.unreported);
-                self.broker.tell(|core| core.sent(self.id, sent));
+                self.broker.tell(|core| core.sent(self.mailbox.id, sent));
             }
         }
-        Poll::Ready(event.unwrap_or(Event::Ended(Err(Error::ShuttingDown))))
+        Poll::Ready((id, event))
     }
 }
 
-impl Drop for Subscription {
+impl Drop for Inbox {
     fn drop(&mut self) {
         self.events.close();
         let mut unsent = Vec::new();
-        while let Ok(event) = self.events.try_recv() {
+        while let Ok((_, event)) = self.events.try_recv() {
             if let Event::Delivered { deliveries, .. } = event {
                 unsent.extend(deliveries);
             }
         }
-        self.broker.tell(|core| core.break_consumer(self.id, unsent));
+        self.broker.tell(|core| core.close_mailbox(self.mailbox.id, unsent));
     }
 }

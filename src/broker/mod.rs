@@ -15,8 +15,12 @@ mod state;
 mod threads;
 
 pub use admission::Admission;
-pub use connections::{Event, Mailbox, PullOptions, StreamOptions};
-pub use engine::{Answer, Caller, Core, Declared, Halt, Rights, Source, UserChanges};
-pub use handle::{Broker, Session, Subscription};
-pub use state::{Account, BindingFilter, NewQueue, Publication, State};
+pub use connections::{
+    ChannelOptions, Event, Mailbox, PullOptions, Revoked, Standing, StreamOptions,
+};
+pub use engine::{
+    Answer, Caller, Core, Declared, Halt, Mark, Rights, Source, UserChanges, VoidReceipts,
+};
+pub use handle::{Broker, Inbox, Session};
+pub use state::{Account, BindingFilter, Draft, NewQueue, Publication, State};
 pub use threads::Threads;

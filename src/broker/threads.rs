@@ -138,7 +138,11 @@ impl Shared {
             (core.has_load(), &self.wake_reader),
             (core.has_chore(), &self.wake_keeper),
         ];
+        let is_nudged = core.take_nudge();
         drop(owner);
+        if is_nudged {
+            self.progress.send_modify(|_| {});
+        }
         wake.into_iter()
             .filter(|(has_work, _)| *has_work)
             .for_each(|(_, thread)| _ = thread.notify_one());
@@ -176,6 +180,9 @@ impl Shared {
         if owner.core.has_chore() {
             self.wake_keeper.notify_one();
         }
+        if owner.core.take_nudge() {
+            self.progress.send_modify(|_| {});
+        }
         let until = owner.core.next_turn_at();
         owner.writer_sleeps_until = Some(until);
         match until {
@@ -206,9 +213,6 @@ impl Shared {
                 }
             };
             self.with(|core, now| core.loaded(now, result));
-            if load.has_parked_command() {
-                self.progress.send_modify(|_| {});
-            }
         }
         Ok(())
     }

@@ -82,6 +82,7 @@ impl ExchangeCommand {
                     auto_delete,
                     internal,
                     alternate_exchange: alternate.unwrap_or_default(),
+                    ..Default::default()
                 };
                 let response = answer(topology.declare_exchange(request)).await?;
                 let exchange = response.exchange.unwrap_or_default().json();

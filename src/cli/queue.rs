@@ -69,7 +69,7 @@ pub struct Settings {
 
 impl From<Settings> for QueueSettings {
     fn from(Settings { lease }: Settings) -> Self {
-        Self { lease }
+        Self { lease, ..Default::default() }
     }
 }
 
@@ -106,7 +106,11 @@ impl QueueCommand {
                 output.list(&queues.await?)
             }
             Self::Update { name, settings } => {
-                let request = UpdateQueueRequest { name, settings: Some(settings.into()) };
+                let request = UpdateQueueRequest {
+                    name,
+                    settings: Some(settings.into()),
+                    ..Default::default()
+                };
                 let response = answer(topology.update_queue(request)).await?;
                 output.show(&response.queue.unwrap_or_default())
             }
@@ -169,5 +173,5 @@ impl Row for Queue {
 }
 
 fn lease(queue: &Queue) -> Duration {
-    queue.settings.and_then(|settings| settings.lease?.try_into().ok()).unwrap_or_default()
+    queue.settings.as_ref().and_then(|settings| settings.lease?.try_into().ok()).unwrap_or_default()
 }

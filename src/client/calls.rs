@@ -53,7 +53,7 @@ impl Client {
 
     /// Returns once the acks are on disk.
     pub async fn ack(&self, deliveries: &[Delivery]) -> Result<(), Error> {
-        self.settle(deliveries, Action::Ack(Ack {})).await
+        self.settle(deliveries, Action::Ack(Ack::default())).await
     }
 
     /// Like [`ack`](Self::ack), for any action.

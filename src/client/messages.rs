@@ -68,7 +68,7 @@ impl SettleRequest {
     pub fn all<'a>(deliveries: impl IntoIterator<Item = &'a Delivery>, action: Action) -> Self {
         let settlement = |delivery: &Delivery| Settlement {
             receipt: delivery.receipt.clone(),
-            action: Some(action),
+            action: Some(action.clone()),
         };
         Self { settlements: deliveries.into_iter().map(settlement).collect() }
     }

@@ -67,7 +67,7 @@ impl Subscription {
 
     /// Sends the ack without waiting. If it fails, a later call says so.
     pub fn ack(&self, delivery: &Delivery) {
-        self.settle(SettleRequest::all([delivery], Action::Ack(Ack {})));
+        self.settle(SettleRequest::all([delivery], Action::Ack(Ack::default())));
     }
 
     /// Like [`ack`](Self::ack), for any settlements.

@@ -60,9 +60,9 @@ impl Broker for Service {
         let pull = self
             .broker
             .subscribe(|core, mailbox| core.pull(&call.caller, &request.queue, options, mailbox));
-        let mut pull = pull.await?;
-        match poll_fn(|cx| pull.poll_event(cx)).await {
-            Event::Delivered { deliveries, oversized } => {
+        let (_, mut inbox) = pull.await?;
+        match poll_fn(|cx| inbox.poll_event(cx)).await.1 {
+            Event::Delivered { deliveries, oversized, .. } => {
                 let deliveries = delivery::deliveries(deliveries.into_iter());
                 Ok(PullResponse { deliveries, oversized: delivery::oversized(oversized) }.into())
             }
@@ -73,7 +73,7 @@ impl Broker for Service {
 
     async fn settle(&self, request: Request<SettleRequest>) -> Reply<SettleResponse> {
         let (call, request) = Call::of(request)?;
-        let (settlements, mut outcomes) = (delivery::settlements(&request), Vec::new());
+        let (settlements, mut outcomes) = (delivery::settlements(request.settlements), Vec::new());
         self.broker.call(|core| core.settle(&call.caller, &settlements, &mut outcomes)).await?;
         Ok(SettleResponse { outcomes: delivery::outcomes(outcomes) }.into())
     }

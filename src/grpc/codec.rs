@@ -21,6 +21,7 @@ use crate::{
 };
 
 const MESSAGES_FIELD: u32 = 1;
+const SETTLEMENTS_FIELD: u32 = 4;
 const BODY_FIELD: u32 = 3;
 /// The most that a message's names and properties can take, with room to spare.
 const NAMES_BYTES: usize = 8 * limits::KIB;
@@ -89,7 +90,12 @@ fn screen(request: &[u8]) -> Result<(), Error> {
         }
         Ok(())
     })?;
-    Limit::Batch.check(count, limits::BATCH)
+    let mut settlements = 0;
+    each_field(request, SETTLEMENTS_FIELD, |_| {
+        settlements += 1;
+        Ok(())
+    })?;
+    Limit::Batch.check(count.max(settlements), limits::BATCH)
 }
 
 /// Visits the content of each length-delimited field with this number.

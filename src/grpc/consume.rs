@@ -24,7 +24,7 @@ use crate::{
         ConsumeRequest, ConsumeResponse, SettleResponse, Subscribe, Subscribed,
         consume_request::Request,
     },
-    broker::{Broker, Event, Source, StreamOptions, Subscription},
+    broker::{Broker, Event, Inbox, Source, Standing, StreamOptions},
     model::{Binding, ConsumerId, Delivery, Error},
 };
 
@@ -66,12 +66,16 @@ async fn subscribe(
         prefetch_bytes: wanted.prefetch_bytes,
         response_bytes: wanted.max_response_bytes,
         grace: duration("grace", wanted.grace)?,
+        standing: Standing {
+            priority: wanted.priority,
+            exclusive: wanted.exclusive,
+            time_limit: duration("time limit", wanted.time_limit)?,
+        },
     };
     let source = source(&mut wanted)?;
-    let subscription = broker
+    let (id, inbox) = broker
         .subscribe(|core, mailbox| core.open_stream(&call.caller, &source, options, mailbox))
         .await?;
-    let id = subscription.id;
     let resume: Vec<_> = wanted.resume.iter().map(|bytes| delivery::receipt(bytes)).collect();
     let mut outcomes = Vec::new();
     broker.submit(|core| core.start_stream(id, &resume, &mut outcomes)).await.result?;
@@ -86,7 +90,7 @@ async fn subscribe(
     let mut heartbeats = time::interval_at(Instant::now() + heartbeat, heartbeat);
     heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
     Ok(Responses {
-        subscription,
+        inbox,
         unsent: VecDeque::new(),
         unanswered,
         heartbeats,
@@ -132,7 +136,7 @@ impl Requests {
         _ = self.broker.call(|_| Ok(())).await;
         _ = fail.send(status);
         // A client that has stopped reading would never get as far as that status.
-        self.broker.tell(|core| core.break_consumer(self.id, Vec::new()));
+        self.broker.tell(|core| core.break_consumer(self.id));
     }
 
     async fn follow(&mut self) -> Result<(), Status> {
@@ -151,7 +155,8 @@ impl Requests {
                     return Err(Error::HeartbeatsMissed.into());
                 }
                 (Some(Some(Request::Settle(request))), _) => {
-                    let (settlements, mut outcomes) = (delivery::settlements(&request), Vec::new());
+                    let (settlements, mut outcomes) =
+                        (delivery::settlements(request.settlements), Vec::new());
                     self.unanswered.add(settlements.len()).await;
                     let (caller, id) = (&self.call.caller, self.id);
                     let settle = self.broker.submit(|core| {
@@ -167,6 +172,9 @@ impl Requests {
                     self.broker.tell(|core| core.close_stream(self.id));
                     return Ok(());
                 }
+                (Some(Some(Request::Flow(flow))), _) => {
+                    self.broker.tell(|core| core.set_prefetch(self.id, Some(flow.prefetch)));
+                }
                 (Some(Some(Request::Subscribe(_))), _) => {
                     return Err(Error::Invalid("a stream can subscribe only once".into()).into());
                 }
@@ -177,7 +185,7 @@ impl Requests {
 }
 
 struct Responses {
-    subscription: Subscription,
+    inbox: Inbox,
     /// The rest of an event that is too much for one response.
     unsent: VecDeque<Delivery>,
     unanswered: Unanswered,
@@ -208,7 +216,7 @@ impl Stream for Responses {
         if !self.unsent.is_empty() {
             return Poll::Ready(Some(Ok(self.next_deliveries())));
         }
-        let event = self.subscription.poll_event(cx);
+        let event = self.inbox.poll_event(cx).map(|(_, event)| event);
         if matches!(event, Poll::Pending | Poll::Ready(Event::Ended(Err(_))))
             && let Poll::Ready(Ok(status)) = self.failure.poll_unpin(cx)
         {
@@ -224,7 +232,7 @@ impl Stream for Responses {
                 let subscribed = Subscribed { queue, resumed: delivery::outcomes(resumed) };
                 ConsumeResponse { subscribed: Some(subscribed), ..empty }
             }
-            Poll::Ready(Event::Delivered { deliveries, oversized }) => {
+            Poll::Ready(Event::Delivered { deliveries, oversized, .. }) => {
                 self.unsent = deliveries.into();
                 ConsumeResponse {
                     oversized: delivery::oversized(oversized),
@@ -235,6 +243,9 @@ impl Stream for Responses {
                 self.unanswered.remove(outcomes.len());
                 let settled = SettleResponse { outcomes: delivery::outcomes(outcomes) };
                 ConsumeResponse { settled: Some(settled), ..empty }
+            }
+            Poll::Ready(Event::Revoked(receipt, why)) => {
+                ConsumeResponse { stops: vec![delivery::stop(receipt, why)], ..empty }
             }
             Poll::Ready(Event::Ended(ending)) => {
                 return Poll::Ready(ending.err().map(|error| Err(error.into())));

@@ -6,11 +6,14 @@ use futures_util::{StreamExt, stream::BoxStream};
 use tokio::sync::mpsc;
 use tonic::{Status, Streaming};
 
-use super::call::{Call, Unanswered};
+use super::{
+    call::{Call, Unanswered},
+    convert::delivery,
+};
 use crate::{
     api::{PublishRequest, PublishResponse},
-    broker::{Answer, Broker, Caller, Publication},
-    model::{Error, Message},
+    broker::{Answer, Broker, Caller, Publication, VoidReceipts},
+    model::{Error, Fate, Message, Outcome, Settlement, limits::Limits},
 };
 
 pub async fn submit(
@@ -18,17 +21,36 @@ pub async fn submit(
     caller: &Caller,
     request: PublishRequest,
 ) -> Answer<PublishResponse> {
-    let messages = request.messages.into_iter().map(Message::try_from).collect::<Result<_, _>>();
-    let publication = messages
-        .and_then(|messages| Publication::new(messages, request.allow_unroutable, broker.limits()));
-    let mut publication = match publication {
-        Ok(publication) => publication,
+    let (mut publication, settlements) = match prepare(request, broker.limits()) {
+        Ok(prepared) => prepared,
         Err(error) => return Answer::refusal(error),
     };
-    let Answer { result, after } =
-        broker.submit(|core| core.publish(caller, &mut publication)).await;
-    let ids = result.map(|ids| ids.into_iter().map(|id| id.unwrap_or_default().0).collect());
-    Answer { result: ids.map(|ids| PublishResponse { ids }), after }
+    let Answer { result, after } = broker
+        .submit(|core| core.transact(caller, &mut publication, &settlements, VoidReceipts::FailIt))
+        .await;
+    Answer { result: result.map(response), after }
+}
+
+fn prepare(
+    request: PublishRequest,
+    limits: &Limits,
+) -> Result<(Publication, Vec<Settlement>), Error> {
+    let PublishRequest { messages, allow_unroutable, idempotency_key, settlements } = request;
+    let messages = messages.into_iter().map(Message::try_from).collect::<Result<Vec<_>, _>>()?;
+    let publication = Publication::new(&messages, allow_unroutable, limits)?;
+    let settlements = delivery::settlements(settlements).into_iter().collect::<Option<_>>();
+    Ok((
+        publication.with_key(&idempotency_key)?,
+        settlements.ok_or(Error::VoidReceipt(Outcome::Invalid))?,
+    ))
+}
+
+fn response(fates: Vec<Fate>) -> PublishResponse {
+    let duplicates = (0..).zip(&fates).filter(|(_, fate)| matches!(fate, Fate::Duplicate(_)));
+    PublishResponse {
+        ids: fates.iter().map(|fate| fate.id().unwrap_or_default().0).collect(),
+        duplicates: duplicates.map(|(position, _)| position).collect(),
+    }
 }
 
 /// One task submits requests as they come, while the responses wait for the disk in order.

@@ -7,7 +7,7 @@ use tonic_types::{ErrorDetails, StatusExt};
 
 use crate::{
     api::ERROR_DOMAIN,
-    model::{Error, Limit},
+    model::{Error, Limit, Outcome},
 };
 
 impl From<Error> for Status {
@@ -28,18 +28,27 @@ impl From<Error> for Status {
 fn code(error: &Error) -> Code {
     use Error::*;
     match error {
-        OverLimit { limit: Limit::Streams, .. } | DiskFull => Code::ResourceExhausted,
-        Invalid(_) | Malformed(_) | Expiration(_) | OverLimit { .. } | Reserved(_) => {
-            Code::InvalidArgument
+        OverLimit { limit: Limit::Streams, .. } | DiskFull | QueueFull(_) => {
+            Code::ResourceExhausted
         }
+        Invalid(_)
+        | NotKeys { .. }
+        | VoidReceipt(Outcome::Invalid)
+        | Malformed(_)
+        | Expiration(_)
+        | OverLimit { .. }
+        | Reserved(_) => Code::InvalidArgument,
         VirtualHostNotFound(_)
         | QueueNotFound(_)
         | ExchangeNotFound(_)
         | QueueDeleted(_)
+        | JobNotFound { .. }
         | Unroutable { .. } => Code::NotFound,
         Mismatch { .. }
         | InternalExchange(_)
         | Exclusive(_)
+        | ExclusiveConsumer(_)
+        | VoidReceipt(_)
         | QueueInUse(_)
         | QueueNotEmpty(_)
         | ExchangeInUse(_) => Code::FailedPrecondition,

@@ -80,8 +80,12 @@ impl Topology for Service {
         request: Request<UpdateQueueRequest>,
     ) -> Reply<UpdateQueueResponse> {
         self.run(request, |core, caller, request| {
-            let info =
-                core.update_queue(caller, &request.name, &catalog::settings(request.settings)?)?;
+            let info = core.update_queue(
+                caller,
+                &request.name,
+                &catalog::settings(request.settings.clone())?,
+                &request.unset,
+            )?;
             Ok(UpdateQueueResponse { queue: Some(info.into()) })
         })
         .await
@@ -114,7 +118,7 @@ impl Topology for Service {
             let declared = core.declare_exchange(caller, &request.clone().try_into()?)?;
             Ok(DeclareExchangeResponse {
                 created: declared.created,
-                exchange: Some(declared.current.into()),
+                exchange: Some(catalog::exchange(core, caller, &declared.current)),
                 differing_settings: names(declared.differences),
             })
         })
@@ -128,7 +132,7 @@ impl Topology for Service {
         self.run(request, |core, caller, request| {
             core.permit_look(caller, Resource::Exchange, &request.name)?;
             let exchange = core.state().exchange(&caller.vhost, &request.name)?;
-            Ok(GetExchangeResponse { exchange: Some(exchange.clone().into()) })
+            Ok(GetExchangeResponse { exchange: Some(catalog::exchange(core, caller, exchange)) })
         })
         .await
     }
@@ -143,8 +147,7 @@ impl Topology for Service {
             let exchanges = core.state().router(&caller.vhost)?.exchanges(after.as_deref());
             let exchanges = exchanges
                 .filter(|it| rights.sees(Resource::Exchange, &it.name))
-                .cloned()
-                .map(api::Exchange::from);
+                .map(|exchange| catalog::exchange(core, caller, exchange));
             let (exchanges, next_page_token) =
                 page(exchanges, request.page_size, |exchange| exchange.name.clone());
             Ok(ListExchangesResponse { exchanges, next_page_token })

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Error, Permission, QueueId, Table, User, limits, short_text};
+use super::{Discards, Error, Permission, QueueId, QueueSettings, Table, User, limits, short_text};
 
 pub const DEFAULT_VHOST: &str = "/";
 /// Names that start so belong to the server.
@@ -26,6 +26,8 @@ pub struct Exchange {
     pub internal: bool,
     /// Takes the messages that match none of this exchange's bindings.
     pub alternate: Option<String>,
+    /// Delays a message that is published to it by the milliseconds in its `x-delay` header.
+    pub delays: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -62,40 +64,25 @@ impl Lifetime {
     }
 }
 
-/// What can change on a live queue. `None` is "not given".
-#[derive(Debug, Default, Clone, PartialEq, Eq)]
-pub struct QueueSettings {
-    pub lease: Option<Duration>,
-}
-
-impl QueueSettings {
-    pub fn lease(&self) -> Duration {
-        self.lease.unwrap_or(limits::DEFAULT_LEASE)
-    }
-
-    pub fn check(&self) -> Result<(), Error> {
-        self.lease.map_or(Ok(()), check_lease)
-    }
-
-    /// These settings, with those that `changes` gives in their place.
-    #[must_use]
-    pub fn updated(&self, changes: &Self) -> Self {
-        Self { lease: changes.lease.or(self.lease) }
-    }
-
-    /// The names of the settings that `wanted` gives and these have otherwise.
-    pub fn differences(&self, wanted: &Self) -> Vec<&'static str> {
-        let lease = wanted.lease.is_some_and(|lease| lease != self.lease());
-        lease.then_some("lease").into_iter().collect()
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct QueueDefinition {
     pub id: QueueId,
     pub name: String,
     pub lifetime: Lifetime,
     pub settings: QueueSettings,
+    /// It was declared as RabbitMQ's quorum queue, which tells consumers how often it has
+    /// delivered a message, and has two priorities.
+    pub is_quorum: bool,
+    /// What an AMQP client first declared it with. `None` if no such client created it.
+    pub arguments: Option<Table>,
+}
+
+impl QueueDefinition {
+    /// A durable queue with no settings.
+    pub fn plain(id: QueueId, name: &str) -> Self {
+        let (settings, lifetime) = (QueueSettings::default(), Lifetime::DURABLE);
+        Self { id, name: name.into(), lifetime, settings, is_quorum: false, arguments: None }
+    }
 }
 
 /// One entry of the catalog. Each kind refers only to kinds above it.
@@ -103,7 +90,7 @@ pub struct QueueDefinition {
 pub enum Definition {
     VirtualHost { vhost: String },
     Exchange { vhost: String, exchange: Exchange },
-    Queue { vhost: String, queue: QueueDefinition },
+    Queue { vhost: String, queue: Box<QueueDefinition> },
     Binding { vhost: String, binding: Binding },
     User { user: User },
     Permission { vhost: String, permission: Permission },
@@ -127,8 +114,11 @@ impl Exchange {
     /// The names of the settings that `wanted` gives and this has otherwise.
     pub fn differences(&self, wanted: &Self) -> Vec<&'static str> {
         let alternate = wanted.alternate.is_some() && wanted.alternate != self.alternate;
-        let settings =
-            [("internal", wanted.internal != self.internal), ("alternate_exchange", alternate)];
+        let settings = [
+            ("internal", wanted.internal != self.internal),
+            ("alternate_exchange", alternate),
+            ("delays", wanted.delays != self.delays),
+        ];
         settings.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect()
     }
 }
@@ -139,7 +129,10 @@ pub struct QueueInfo {
     pub definition: QueueDefinition,
     pub waiting: u64,
     pub waiting_bytes: u64,
+    pub delayed: u64,
     pub held: u64,
+    pub dead: u64,
+    pub discards: Discards,
     pub consumers: usize,
     pub damaged: u64,
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::{MessageId, Outcome, Value};
+
 use super::{Resource, Right};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -34,6 +36,16 @@ pub enum Error {
     InternalExchange(String),
     #[error("the queue {0:?} is exclusive to another connection or stream")]
     Exclusive(String),
+    #[error("the queue {0:?} is full; publish again when consumers have made room")]
+    QueueFull(String),
+    #[error("the queue {0:?} has an exclusive consumer, or has consumers and was asked for one")]
+    ExclusiveConsumer(String),
+    #[error("the {header} header must be a list of routing keys")]
+    NotKeys { header: &'static str, found: Value },
+    #[error("the queue {queue:?} has no job {id}, and remembers none")]
+    JobNotFound { queue: String, id: MessageId },
+    #[error("{}; nothing of the request was done", void(*.0))]
+    VoidReceipt(Outcome),
     #[error("the queue {0:?} has consumers")]
     QueueInUse(String),
     #[error("the queue {0:?} has messages")]
@@ -94,6 +106,14 @@ pub enum Error {
     OutcomeUnknown,
 }
 
+fn void(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::AlreadySettled => "a receipt has been settled already",
+        Outcome::Stale => "a receipt is stale: its job is no longer this worker's",
+        _ => "a settlement is not valid",
+    }
+}
+
 fn unroutable(exchange: &str, key: &str) -> String {
     if exchange.is_empty() {
         format!("there is no queue {key:?}; declare it first")
@@ -109,7 +129,9 @@ impl Error {
     /// For programs. It never changes, though the sentence may.
     pub fn reason(&self) -> &'static str {
         match self {
-            Self::Invalid(_) | Self::Malformed(_) | Self::Expiration(_) => "INVALID_REQUEST",
+            Self::Invalid(_) | Self::Malformed(_) | Self::Expiration(_) | Self::NotKeys { .. } => {
+                "INVALID_REQUEST"
+            }
             Self::OverLimit { limit, .. } => limit.reason(),
             Self::VirtualHostNotFound(_) => "VHOST_NOT_FOUND",
             Self::QueueNotFound(_) => "QUEUE_NOT_FOUND",
@@ -119,6 +141,12 @@ impl Error {
             Self::Reserved(_) => "RESERVED_NAME",
             Self::InternalExchange(_) => "INTERNAL_EXCHANGE",
             Self::Exclusive(_) => "QUEUE_EXCLUSIVE",
+            Self::QueueFull(_) => "QUEUE_FULL",
+            Self::ExclusiveConsumer(_) => "EXCLUSIVE_CONSUMER",
+            Self::JobNotFound { .. } => "JOB_NOT_FOUND",
+            Self::VoidReceipt(Outcome::AlreadySettled) => "ALREADY_SETTLED",
+            Self::VoidReceipt(Outcome::Stale) => "STALE_RECEIPT",
+            Self::VoidReceipt(_) => "INVALID_SETTLEMENT",
             Self::QueueInUse(_) => "QUEUE_IN_USE",
             Self::QueueNotEmpty(_) => "QUEUE_NOT_EMPTY",
             Self::ExchangeInUse(_) => "EXCHANGE_IN_USE",
@@ -155,6 +183,7 @@ pub enum Limit {
     Name(&'static str),
     Batch,
     Copies,
+    ExtraKeys,
     Request,
     Streams,
 }
@@ -175,6 +204,7 @@ impl Limit {
             Self::Name(_) => "NAME_TOO_LONG",
             Self::Batch => "BATCH_TOO_LARGE",
             Self::Copies => "TOO_MANY_COPIES",
+            Self::ExtraKeys => "TOO_MANY_KEYS",
             Self::Request => "REQUEST_TOO_LARGE",
             Self::Streams => "TOO_MANY_STREAMS",
         }
@@ -183,7 +213,7 @@ impl Limit {
     fn unit(self) -> &'static str {
         match self {
             Self::Body | Self::Headers | Self::Name(_) | Self::Request => " bytes",
-            Self::Nesting | Self::Batch | Self::Copies | Self::Streams => "",
+            Self::Nesting | Self::Batch | Self::Copies | Self::ExtraKeys | Self::Streams => "",
         }
     }
 }
@@ -197,6 +227,7 @@ impl fmt::Display for Limit {
             Self::Name(what) => write!(f, "the {what}"),
             Self::Batch => f.write_str("the number of items in the request"),
             Self::Copies => f.write_str("the number of copies that the request would make"),
+            Self::ExtraKeys => f.write_str("the number of routing keys in CC and BCC"),
             Self::Request => f.write_str("the request"),
             Self::Streams => {
                 f.write_str("the number of streams and waiting pulls on this connection")

@@ -1,6 +1,8 @@
 //! The numbers that name things. Each has its own type, so that none can stand in for another.
 
-use std::fmt;
+use std::{fmt, ops::Deref};
+
+use smallvec::SmallVec;
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
@@ -40,6 +42,14 @@ id! {
 id! {
     /// A subscription or a waiting pull. It means nothing after a restart.
     ConsumerId
+}
+id! {
+    /// Where the events of a stream, or of all the consumers of a connection, go.
+    MailboxId
+}
+id! {
+    /// Consumers of one mailbox that can share a prefetch. The front end picks it.
+    ChannelId
 }
 id! {
     /// What an exclusive queue belongs to: a connection or a stream.
@@ -119,5 +129,23 @@ impl IdRange {
 
     pub fn ids(self) -> impl Iterator<Item = MessageId> + Clone {
         (self.start.0..self.end.0).map(MessageId)
+    }
+}
+
+/// Runs of ids, kept together.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Runs(pub SmallVec<[IdRange; 1]>);
+
+impl Deref for Runs {
+    type Target = [IdRange];
+
+    fn deref(&self) -> &[IdRange] {
+        &self.0
+    }
+}
+
+impl From<&[IdRange]> for Runs {
+    fn from(runs: &[IdRange]) -> Self {
+        Self(runs.into())
     }
 }

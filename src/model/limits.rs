@@ -41,6 +41,15 @@ pub const DEFAULT_GRACE: Duration = Duration::from_secs(10);
 pub const LONGEST_TERM: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// A message's time to live, or a queue's.
 pub const LONGEST_TTL: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
+pub const LONGEST_DELAY: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+/// A failure's reason is cut to this, and a progress report's text.
+pub const NOTE_BYTES: usize = 2 * KIB;
+/// How many of a job's failures are kept: the latest.
+pub const FAILURES_KEPT: u32 = 20;
+pub const RESULT_BYTES: usize = 64 * KIB;
+/// The routing keys in a message's CC and BCC headers together.
+pub const EXTRA_KEYS: usize = 1_000;
 
 /// The limits that an operator can set.
 #[derive(Debug, Clone, Copy)]
@@ -48,6 +57,8 @@ pub struct Limits {
     pub body_bytes: usize,
     /// Deliveries held across the whole server.
     pub held: usize,
+    /// How long an idempotency key is remembered.
+    pub idempotency_window: Duration,
 }
 
 impl Limits {
@@ -62,6 +73,10 @@ impl Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { body_bytes: 16 * MIB, held: 250_000 }
+        Self {
+            body_bytes: 16 * MIB,
+            held: 250_000,
+            idempotency_window: Duration::from_secs(5 * 60),
+        }
     }
 }

@@ -4,11 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{
-    Error, Limit, MessageId, Table, Timestamp,
-    limits::{self, Limits},
-    table_weight,
-};
+use super::{Error, JobOptions, Limit, MessageId, Table, Timestamp, limits, table_weight};
 
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Message {
@@ -16,6 +12,7 @@ pub struct Message {
     pub routing_key: String,
     pub headers: Table,
     pub properties: Option<Box<Properties>>,
+    pub job: Option<Box<JobOptions>>,
     pub body: Bytes,
 }
 
@@ -55,33 +52,28 @@ pub struct StoredMessage {
     pub packed: Bytes,
 }
 
-/// A delivery's receipt, id, time and attempt, with their tags and lengths.
-const DELIVERY_BYTES: usize = 96;
-/// The tags and lengths of the properties, and those of fixed size.
-const PROPERTIES_BYTES: usize = 64;
+impl StoredMessage {
+    /// What comes before the body. Two messages with the same are routed and handled alike.
+    pub fn head(&self) -> &[u8] {
+        &self.packed[..self.packed.len() - self.size.body as usize]
+    }
+
+    pub fn body(&self) -> &[u8] {
+        &self.packed[self.head().len()..]
+    }
+}
 
 impl Message {
-    /// The message's size, or the limit that it breaks.
-    pub fn measure(&self, limits: &Limits) -> Result<Size, Error> {
-        Limit::Body.check(self.body.len(), limits.body_bytes)?;
-        let mut weight = DELIVERY_BYTES
-            + self.body.len()
-            + short_text("exchange name", &self.exchange)?
-            + short_text("routing key", &self.routing_key)?
-            + table_weight(&self.headers)?;
-        if let Some(properties) = &self.properties {
-            weight += PROPERTIES_BYTES;
-            for (what, text) in properties.texts() {
-                weight += short_text(what, text)?;
-            }
-        }
-        // The limits above keep both far below `u32::MAX`.
-        Ok(Size { body: self.body.len() as u32, weight: weight as u32 })
+    /// Checks the limits that must hold before its headers and properties can be encoded.
+    pub fn check_fields(&self) -> Result<(), Error> {
+        table_weight(&self.headers)?;
+        let mut texts = self.properties.iter().flat_map(|properties| properties.texts());
+        texts.try_for_each(|(what, text)| short_text(what, text).map(drop))
     }
 }
 
 impl Properties {
-    fn texts(&self) -> [(&'static str, &str); 8] {
+    fn texts(&self) -> [(&'static str, &str); 9] {
         [
             ("content type", &self.content_type),
             ("content encoding", &self.content_encoding),
@@ -91,6 +83,7 @@ impl Properties {
             ("message type", &self.kind),
             ("user id", &self.user_id),
             ("app id", &self.app_id),
+            ("cluster id", &self.cluster_id),
         ]
     }
 }

@@ -2,11 +2,14 @@
 //!
 //! A record states an outcome, never a request: applying one needs no clock and no read.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use smallvec::SmallVec;
 
-use super::{Definition, IdRange, MessageId, QueueId, Serial, Size, StoredMessage};
+use super::{
+    Card, Definition, Digest, Extras, Finished, Group, IdRange, Lease, MessageId, Moment, Move,
+    Note, QueueId, Runs, Serial, Size, StoredMessage,
+};
 
 /// The queues that a message goes to, in order of id.
 pub type Route = SmallVec<[QueueId; 2]>;
@@ -35,24 +38,87 @@ pub enum Record {
         queue: QueueId,
         change: Change,
     },
+    /// Until then, a publish with one of these idempotency keys is answered with its ids. An id
+    /// of zero is a message that no queue took.
+    Remembered {
+        until: Moment,
+        keys: Vec<(Digest, Runs)>,
+    },
 }
 
 /// What can happen to messages that are in a queue.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Change {
     /// Messages from the front are now held.
-    Delivered { serial: Serial, term: Duration, messages: Vec<Taken> },
-    /// A held message has a new term, or one whose lease had lapsed is held again.
-    Leased { id: MessageId, lease: Lease },
-    /// Held messages wait again.
-    Returned { ids: Vec<MessageId>, cause: ReturnCause },
-    /// Messages that have been delivered are gone, whether held or returned.
-    Acked { messages: Vec<(MessageId, Size)> },
-    /// The message at the front cannot be read back. It stays on disk, out of the others' way.
-    SetAside { id: MessageId },
-    /// Every waiting message is gone. Their ids lay within `span`, and they weighed at most
-    /// `weight`: that tells storage where to look for space.
-    Purged { span: IdRange, weight: u64 },
+    Delivered {
+        serial: Serial,
+        at: Moment,
+        term: Duration,
+        messages: Vec<Taken>,
+    },
+    /// Held messages are done with. This and `Delivered` are the short forms of the commonest moves.
+    Acked {
+        messages: Vec<(MessageId, Size)>,
+    },
+    Moved {
+        moves: Vec<Move>,
+    },
+    /// A held message has a new lease.
+    Leased {
+        id: MessageId,
+        lease: Lease,
+    },
+    /// A message from the middle of a run gets a card. If the run is in the index, `shelf` has the
+    /// runs of that entry as they were.
+    Singled {
+        id: MessageId,
+        card: Card,
+        shelf: Vec<IdRange>,
+    },
+    /// The job's card or lease has the slot's bit.
+    Noted {
+        id: MessageId,
+        slot: u32,
+        note: Note,
+        is_dead: bool,
+    },
+    Finished {
+        id: MessageId,
+        finished: Box<Finished>,
+    },
+    /// Until the next such change, a message below this may go out before its delivery is logged.
+    Marked {
+        below: MessageId,
+    },
+    /// A full queue has turned this many messages away.
+    Refused {
+        count: u64,
+    },
+    /// Every waiting or delayed message is gone. Their ids lay within `span`, and they weighed at
+    /// most `weight`: that tells storage where to look for space.
+    Purged {
+        span: IdRange,
+        weight: u64,
+    },
+}
+
+impl Change {
+    /// The messages that it names as leaving their queue.
+    pub fn departures(&self) -> impl Iterator<Item = (MessageId, Size)> {
+        let (acked, moves): (&[_], &[Move]) = match self {
+            Self::Acked { messages } => (messages, &[]),
+            Self::Moved { moves } => (&[], moves),
+            _ => (&[], &[]),
+        };
+        let gone = moves.iter().filter(|one| one.to.is_gone());
+        acked.iter().copied().chain(gone.map(|one| (one.id, one.card.lease.size)))
+    }
+}
+
+impl From<Move> for Change {
+    fn from(one: Move) -> Self {
+        Self::Moved { moves: vec![one] }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,15 +126,8 @@ pub struct Taken {
     pub id: MessageId,
     pub size: Size,
     pub attempt: u32,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ReturnCause {
-    Released,
-    Failed,
-    Lapsed,
-    /// Nobody reclaimed it after a restart. That is no fault of the job, so it costs no attempt.
-    Interrupted,
+    pub has_card: bool,
+    pub extras: Extras,
 }
 
 /// The next value of each id that is never used twice.
@@ -96,23 +155,6 @@ impl Counters {
     }
 }
 
-/// The lasting facts about a held message.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Lease {
-    pub serial: Serial,
-    pub attempt: u32,
-    pub size: Size,
-    /// How long it stays held with no stream behind it: a pull's lease, or a stream's grace.
-    pub term: Duration,
-}
-
-/// A message that was delivered and waits again.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Returned {
-    pub lease: Lease,
-    pub cause: ReturnCause,
-}
-
 /// A number of messages, the bytes in their bodies, and their [`Size::weight`].
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub struct Tally {
@@ -128,23 +170,70 @@ impl Tally {
         self.weight += u64::from(size.weight);
     }
 
+    pub fn subtract(&mut self, other: Self) {
+        self.count = self.count.saturating_sub(other.count);
+        self.bytes = self.bytes.saturating_sub(other.bytes);
+        self.weight = self.weight.saturating_sub(other.weight);
+    }
+
     pub fn remove(&mut self, size: Size) {
-        self.count = self.count.saturating_sub(1);
-        self.bytes = self.bytes.saturating_sub(size.body.into());
-        self.weight = self.weight.saturating_sub(size.weight.into());
+        self.subtract(Self { count: 1, bytes: size.body.into(), weight: size.weight.into() });
     }
 }
 
-/// All of a queue that is not in the index.
+/// What a queue's rules have done, since it was created.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub struct Discards {
+    pub expired: u64,
+    pub overflowed: u64,
+    pub rejected: u64,
+    /// These three count messages that went nowhere. This one counts those that were passed on.
+    pub dead_lettered: u64,
+    /// Publishes that it turned away.
+    pub refused: u64,
+}
+
+/// The waiting messages of one priority.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Lane {
+    pub priority: u8,
+    /// Covers the fresh ids that are in the index. A shelf may also list ids below it, which are gone.
+    pub shelved: IdRange,
+    /// The runs after those.
+    pub tail: VecDeque<IdRange>,
+    /// How many have cards: without a group, and with one.
+    pub ungrouped: u64,
+    pub grouped: u64,
+    /// The group that had the last turn.
+    pub last_group: Group,
+}
+
+/// All of a queue that is not in the index, but for its leases.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Stock {
+    /// Fresh and ready together.
+    pub waiting: Tally,
+    pub delayed: Tally,
+    pub leaving: u64,
+    pub dead: u64,
+    /// Highest priority first.
+    pub lanes: Vec<Lane>,
+    pub damaged: Vec<IdRange>,
+    /// Covers every message that has arrived since the queue was last empty.
+    pub span: IdRange,
+    /// Whether any of those has an expiration of its own.
+    pub has_expirations: bool,
+    /// Deliveries may have been forgotten, so messages below this count as redelivered.
+    pub maybe_delivered_below: MessageId,
+    /// See [`Change::Marked`].
+    pub mark: MessageId,
+    pub last_delivery: Moment,
+    pub discards: Discards,
+}
+
+/// A queue as a checkpoint keeps it.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct QueueImage {
-    pub waiting: Tally,
-    pub span: IdRange,
-    pub maybe_delivered_below: MessageId,
-    pub shelved: IdRange,
-    pub tail: Vec<IdRange>,
-    pub returned: u64,
-    pub large: Vec<(MessageId, Size, Option<Returned>)>,
+    pub stock: Stock,
     pub held: Vec<(MessageId, Lease)>,
-    pub damaged: Vec<IdRange>,
 }

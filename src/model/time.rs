@@ -21,6 +21,40 @@ impl Timestamp {
     }
 }
 
+/// The wall clock in nanoseconds from the epoch, up to the year 2554. Due times and TTLs run on it.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment(pub u64);
+
+impl Moment {
+    pub const ZERO: Self = Self(0);
+    pub const NEVER: Self = Self(u64::MAX);
+
+    /// Zero if `earlier` is not.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+}
+
+impl Add<Duration> for Moment {
+    type Output = Self;
+
+    fn add(self, later: Duration) -> Self {
+        Self(self.0.saturating_add(later.as_nanos().try_into().unwrap_or(u64::MAX)))
+    }
+}
+
+impl From<Timestamp> for Moment {
+    fn from(time: Timestamp) -> Self {
+        Self(time.unix_nanos())
+    }
+}
+
+impl From<Moment> for Timestamp {
+    fn from(moment: Moment) -> Self {
+        Self::after_epoch(moment.since(Moment::ZERO))
+    }
+}
+
 /// A point on the monotonic clock, counted from the server's start. Leases run on it.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Uptime(pub Duration);
@@ -38,4 +72,10 @@ impl Add<Duration> for Uptime {
 pub struct Now {
     pub wall: Timestamp,
     pub uptime: Uptime,
+}
+
+impl Now {
+    pub fn moment(self) -> Moment {
+        self.wall.into()
+    }
 }

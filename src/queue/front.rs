@@ -1,131 +1,148 @@
-//! Which message goes out next: the waiting one with the lowest id that the consumer can take.
+//! Which message goes out next: from the highest priority, the group whose turn it is, and within
+//! that the lowest id.
 
-use std::{collections::VecDeque, ops::ControlFlow};
+use std::{collections::VecDeque, ops::Range};
 
-use super::Queue;
+use rustc_hash::FxHashMap;
+
+use super::{Queue, groups::Lap, strand::Strand};
 use crate::model::{
-    IdRange, MessageId, ReturnCause, Returned,
-    index::{Entry, ReadIndex, Section},
+    Card, Extras, Group, IdRange, Job, Lane, MessageId, Place, Serial, Size, Track,
+    index::ReadIndex,
 };
 
-const RETURNED_IN_ONE_READ: usize = 64;
-
-/// A waiting message, as it would be delivered.
+/// A waiting message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Candidate {
     pub id: MessageId,
-    pub attempt: u32,
-    pub redelivered: bool,
+    pub track: Track,
+    /// `None` if it is fresh. Then only the message itself knows its size.
+    pub card: Option<Card>,
+}
+
+impl Candidate {
+    pub fn attempt(&self) -> u32 {
+        self.card.as_ref().map_or(1, Card::next_attempt)
+    }
+
+    pub fn extras(&self) -> Extras {
+        match &self.card {
+            Some(card) => card.lease.extras,
+            None => Extras { track: self.track, ..Extras::default() },
+        }
+    }
+
+    pub fn job(&self, size: Size) -> Job {
+        match self.card {
+            Some(card) => Job { id: self.id, place: Place::Ready, card },
+            None => Job { id: self.id, place: Place::Fresh, card: Card::new(size, self.extras()) },
+        }
+    }
+}
+
+/// What becomes of the message that is passed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Passing {
+    /// It is delivered, and that was its group's turn.
+    Taken,
+    Dropped,
+    /// It stays. Only one with a card can.
+    Skipped,
 }
 
 /// Walks a queue's waiting messages in order, and changes nothing.
 pub struct Front<'a, I> {
     queue: &'a Queue,
     index: &'a I,
-    /// Read and not yet passed.
-    ahead: VecDeque<(IdRange, Option<Returned>)>,
-    unread: IdRange,
-    returned_unread: u64,
-    large_passed: Vec<MessageId>,
+    group_cap: Option<u32>,
+    /// The first is being walked.
+    lanes: &'a [Lane],
+    lap: Option<Lap>,
+    /// Those whose turn is still to come in this lap, and those that have had it.
+    turns: VecDeque<Strand>,
+    again: VecDeque<Strand>,
+    taken: FxHashMap<Group, u32>,
+    /// Worth adding to the queue's [`Blocked`](super::Blocked), before the queue changes.
+    pub blocked: Vec<Range<Track>>,
 }
 
 impl Queue {
-    pub fn front<'a, I: ReadIndex>(&'a self, index: &'a I) -> Front<'a, I> {
-        Front {
-            queue: self,
-            index,
-            ahead: VecDeque::new(),
-            unread: IdRange::ALL,
-            returned_unread: self.returned,
-            large_passed: Vec::new(),
-        }
+    pub fn front<'a, I: ReadIndex>(&'a self, group_cap: Option<u32>, index: &'a I) -> Front<'a, I> {
+        let (turns, again, taken, blocked) = Default::default();
+        let lanes = &self.stock.lanes;
+        Front { queue: self, index, group_cap, lanes, lap: None, turns, again, taken, blocked }
+    }
+
+    pub fn is_redelivery(&self, candidate: &Candidate) -> bool {
+        candidate.id < self.stock.maybe_delivered_below
+            || candidate.card.as_ref().is_some_and(|card| card.lease.serial != Serial(0))
     }
 }
 
 impl<I: ReadIndex> Front<'_, I> {
-    /// The next message for a consumer that can take up to `max_weight`.
-    pub fn peek(&mut self, max_weight: u32) -> Result<Option<Candidate>, I::Error> {
-        if self.ahead.is_empty() {
-            self.read_ahead()?;
+    pub fn peek(&mut self) -> Result<Option<Candidate>, I::Error> {
+        while let Some(lane) = self.lanes.first() {
+            if let Some(strand) = self.turns.front_mut() {
+                let group = strand.track.group();
+                let cap = self.group_cap.filter(|_| group != Group::NONE);
+                let has_room = cap.is_none_or(|cap| {
+                    self.queue.leases.running(group) + self.taken.get(&group).unwrap_or(&0) < cap
+                });
+                if has_room
+                    && let next @ Some(_) =
+                        strand.peek((self.queue.id, lane), cap == Some(1), self.index)?
+                {
+                    return Ok(next);
+                }
+                self.turns.pop_front();
+                continue;
+            }
+            let lap = self.lap.get_or_insert_with(|| Lap::of(lane));
+            if !lap.is_over() && !lane.is_empty() {
+                let within = (self.queue, lane, self.group_cap);
+                lap.search(within, self.index, &mut self.turns, &mut self.blocked)?;
+            } else if self.again.is_empty() {
+                (self.lanes, self.lap) = (&self.lanes[1..], None);
+            } else {
+                std::mem::swap(&mut self.turns, &mut self.again);
+            }
         }
-        let ordinary = self.ahead.front().map(|(run, was)| (run.start, *was));
-        let below = ordinary.map_or(MessageId::MAX, |(id, _)| id);
-        let large = (self.queue.large.iter())
-            .take_while(|(id, _)| **id < below)
-            .find(|(id, (size, _))| size.weight <= max_weight && !self.large_passed.contains(id))
-            .map(|(id, (_, was))| (*id, *was));
-        Ok(large.or(ordinary).map(|(id, was)| Candidate {
-            id,
-            attempt: was.map_or(1, next_attempt),
-            redelivered: was.is_some() || id < self.queue.maybe_delivered_below,
-        }))
+        Ok(None)
     }
 
     /// Moves past the message that `peek` returned.
-    pub fn pass(&mut self, id: MessageId) {
-        match self.ahead.front_mut() {
-            Some((run, _)) if run.start == id => {
-                run.start = id.next();
-                self.ahead.pop_front_if(|(run, _)| run.is_empty());
+    pub fn pass(&mut self, id: MessageId, passing: Passing) {
+        let Some(strand) = self.turns.front_mut() else { return };
+        strand.pass(id);
+        if self.lanes[0].grouped == 0 {
+            return;
+        }
+        let group = strand.track.group();
+        let cap = self.group_cap.filter(|_| group != Group::NONE);
+        match passing {
+            Passing::Taken => {
+                if cap.is_some() {
+                    *self.taken.entry(group).or_default() += 1;
+                }
+                self.again.extend(self.turns.pop_front());
             }
-            _ => self.large_passed.push(id),
+            Passing::Skipped if cap == Some(1) => _ = self.turns.pop_front(),
+            Passing::Skipped | Passing::Dropped => {}
         }
     }
 
-    /// `first`, which `peek` returned, and the ids behind it: `count` in all, or as many as the
-    /// index can tell at once.
-    pub fn upcoming(mut self, first: MessageId, mut count: u64) -> Vec<IdRange> {
-        if self.queue.is_large_and_waiting(first) {
-            return vec![IdRange::only(first)];
-        }
+    /// The next `count` ids, sorted, or as many as the index can tell at once. A large message is
+    /// left out, since there may be no consumer for it.
+    pub fn upcoming(&mut self, count: u64) -> Vec<IdRange> {
         let mut runs = Vec::new();
-        while count > 0 && (!self.ahead.is_empty() || self.read_ahead().is_ok()) {
-            let Some((mut run, _)) = self.ahead.pop_front() else { break };
-            run.end = MessageId(run.start.0 + run.len().min(count));
-            count -= run.len();
-            IdRange::push_to(&mut runs, run);
-        }
-        runs
-    }
-
-    fn read_ahead(&mut self) -> Result<(), I::Error> {
-        let (queue, ahead) = (self.queue, &mut self.ahead);
-        if self.returned_unread > 0 {
-            let mut read = Vec::new();
-            let scanned =
-                self.index.scan(Section::Returned.keys(queue.id, self.unread), |key, entry| {
-                    if let Entry::Returned(was) = entry {
-                        read.push((IdRange::only(MessageId(key.position)), Some(*was)));
-                    }
-                    stop_if(read.len() == RETURNED_IN_ONE_READ)
-                });
-            // What was read before a missing page is enough to go on with.
-            if read.is_empty() {
-                scanned?;
+        for _ in 0..count {
+            let Ok(Some(next)) = self.peek() else { break };
+            if next.card.is_none_or(|card| !super::is_large(card.lease.size)) {
+                IdRange::push_to(&mut runs, IdRange::only(next.id));
             }
-            self.returned_unread = self.returned_unread.saturating_sub(read.len() as u64);
-            ahead.extend(read);
+            self.pass(next.id, Passing::Taken);
         }
-        if ahead.is_empty() {
-            queue.fresh.scan(queue.id, self.unread, self.index, |runs| {
-                ahead.extend(runs.map(|run| (run, None)));
-                stop_if(!ahead.is_empty())
-            })?;
-        }
-        if let Some((last, _)) = ahead.back() {
-            self.unread.start = last.end;
-        }
-        Ok(())
-    }
-}
-
-fn stop_if(done: bool) -> ControlFlow<()> {
-    if done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-}
-
-fn next_attempt(was: Returned) -> u32 {
-    match was.cause {
-        ReturnCause::Released | ReturnCause::Interrupted => was.lease.attempt,
-        ReturnCause::Failed | ReturnCause::Lapsed => was.lease.attempt.saturating_add(1),
+        IdRange::join(&mut runs);
+        runs
     }
 }

@@ -1,10 +1,10 @@
 //! The held messages, and who or what keeps each one held.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, hash_map::Entry};
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{Change, ConsumerId, Lease, MessageId, ReturnCause, Uptime};
+use crate::model::{ConsumerId, Group, Lease, MessageId, Moment, Now, Uptime};
 
 /// A table larger than this is given back when it empties.
 const KEPT_CAPACITY: usize = 2048;
@@ -36,10 +36,18 @@ pub struct Held {
     pub holder: Holder,
 }
 
+impl Held {
+    pub fn is_out_of_time(&self, now: Now) -> bool {
+        self.lease.extras.deadline != Moment::ZERO && self.lease.extras.deadline <= now.moment()
+    }
+}
+
 #[derive(Debug, Default, Clone)]
 pub struct Leases {
     held: FxHashMap<MessageId, Held>,
     deadlines: BTreeSet<(Uptime, MessageId)>,
+    time_limits: BTreeSet<(Moment, MessageId)>,
+    running: FxHashMap<Group, u32>,
 }
 
 impl Leases {
@@ -89,40 +97,64 @@ impl Leases {
         self.deadlines.first().map(|(deadline, _)| *deadline)
     }
 
-    /// The changes that put back the messages whose time has run out.
-    pub fn lapsed(&self, now: Uptime) -> Vec<Change> {
-        let ids = self.deadlines.range(..=(now, MessageId::MAX)).map(|(_, id)| *id);
-        let (renewed, plain): (Vec<_>, _) =
-            ids.partition(|id| matches!(self.held[id].holder, Holder::Renewed(_)));
-        [(renewed, ReturnCause::Interrupted), (plain, ReturnCause::Lapsed)]
-            .into_iter()
-            .filter(|(ids, _)| !ids.is_empty())
-            .map(|(ids, cause)| Change::Returned { ids, cause })
-            .collect()
+    pub fn next_time_limit(&self) -> Option<Moment> {
+        self.time_limits.first().map(|(limit, _)| *limit)
     }
 
-    /// Returns whether the message was held before. If so, it keeps its holder.
-    pub(super) fn set(&mut self, id: MessageId, lease: Lease) -> bool {
-        let before = self.held.len();
-        self.held.entry(id).or_insert(Held { lease, holder: Holder::Unassigned }).lease = lease;
-        self.held.len() == before
+    /// How many of a group's jobs are held.
+    pub fn running(&self, group: Group) -> u32 {
+        self.running.get(&group).copied().unwrap_or(0)
+    }
+
+    /// Those whose term or time limit has run out, in order of id.
+    pub(super) fn run_out(&self, now: Now) -> impl Iterator<Item = (MessageId, &Held)> {
+        let lapsed = self.deadlines.range(..=(now.uptime, MessageId::MAX)).map(|(_, id)| *id);
+        let overdue = self.time_limits.range(..=(now.moment(), MessageId::MAX)).map(|(_, id)| *id);
+        lapsed.chain(overdue).collect::<BTreeSet<_>>().into_iter().map(|id| (id, &self.held[&id]))
+    }
+
+    /// A message that was held before keeps its holder, its group and its time limit.
+    pub(super) fn set(&mut self, id: MessageId, lease: Lease) {
+        match self.held.entry(id) {
+            Entry::Occupied(mut held) => return held.get_mut().lease = lease,
+            Entry::Vacant(place) => place.insert(Held { lease, holder: Holder::Unassigned }),
+        };
+        if lease.extras.deadline != Moment::ZERO {
+            self.time_limits.insert((lease.extras.deadline, id));
+        }
+        if lease.extras.track.group() != Group::NONE {
+            *self.running.entry(lease.extras.track.group()).or_default() += 1;
+        }
     }
 
     pub(super) fn remove(&mut self, id: MessageId) -> Option<Lease> {
-        let held = self.held.remove(&id)?;
-        if let Some(deadline) = held.holder.deadline() {
+        let Held { lease, holder } = self.held.remove(&id)?;
+        if let Some(deadline) = holder.deadline() {
             self.deadlines.remove(&(deadline, id));
+        }
+        if lease.extras.deadline != Moment::ZERO {
+            self.time_limits.remove(&(lease.extras.deadline, id));
+        }
+        if lease.extras.track.group() != Group::NONE
+            && let Entry::Occupied(mut running) = self.running.entry(lease.extras.track.group())
+        {
+            *running.get_mut() -= 1;
+            if *running.get() == 0 {
+                running.remove();
+            }
         }
         if self.held.is_empty() {
             self.held.shrink_to(KEPT_CAPACITY);
+            self.running.shrink_to(KEPT_CAPACITY);
         }
-        Some(held.lease)
+        Some(lease)
     }
 }
 
 impl FromIterator<(MessageId, Lease)> for Leases {
-    fn from_iter<T: IntoIterator<Item = (MessageId, Lease)>>(leases: T) -> Self {
-        let unassigned = |(id, lease)| (id, Held { lease, holder: Holder::Unassigned });
-        Self { held: leases.into_iter().map(unassigned).collect(), deadlines: BTreeSet::new() }
+    fn from_iter<T: IntoIterator<Item = (MessageId, Lease)>>(held: T) -> Self {
+        let mut leases = Self::default();
+        held.into_iter().for_each(|(id, lease)| leases.set(id, lease));
+        leases
     }
 }

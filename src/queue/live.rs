@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::Queue;
 use crate::model::{
-    IdRange, MessageId,
+    IdRange,
     index::{ReadIndex, Section},
 };
 
@@ -16,21 +16,30 @@ impl Queue {
         index: &I,
         visit: &mut impl FnMut(IdRange),
     ) -> Result<(), I::Error> {
-        let Some(ids) = self.span.overlap(ids) else { return Ok(()) };
-        self.fresh.scan(self.id, ids, index, |runs| {
-            runs.for_each(&mut *visit);
-            ControlFlow::Continue(())
-        })?;
-        if self.returned > 0 {
-            index.scan(Section::Returned.keys(self.id, ids), |key, _| {
-                visit(IdRange::only(MessageId(key.position)));
+        let stock = &self.stock;
+        let Some(ids) = stock.span.overlap(ids) else { return Ok(()) };
+        for lane in &stock.lanes {
+            lane.scan(self.id, ids, index, |runs| {
+                runs.for_each(&mut *visit);
                 ControlFlow::Continue(())
             })?;
         }
-        let large = self.large.range(ids.start..ids.end).map(|(id, _)| *id);
-        let singles = large.chain(self.leases.iter().map(|(id, _)| id)).map(IdRange::only);
-        let rest = singles.chain(self.damaged.iter().copied());
-        rest.filter_map(|run| run.overlap(ids)).for_each(visit);
+        let by_id = [
+            (Section::ReadyById, self.ready_count()),
+            (Section::DelayedById, stock.delayed.count),
+            (Section::Leaving, stock.leaving),
+            (Section::Dead, stock.dead),
+        ];
+        for (section, _) in by_id.into_iter().filter(|(_, count)| *count > 0) {
+            index.scan(section.keys(self.id, 0, ids), |key, _| {
+                visit(IdRange::only(key.id()));
+                ControlFlow::Continue(())
+            })?;
+        }
+        let held = self.leases.iter().map(|(id, _)| IdRange::only(id));
+        held.chain(stock.damaged.iter().copied())
+            .filter_map(|run| run.overlap(ids))
+            .for_each(visit);
         Ok(())
     }
 }

@@ -1,53 +1,55 @@
-//! One queue's rules: order, leases and settlement. No I/O, and time is an argument.
+//! One queue's rules: order, leases, retries and expiry. No I/O, and time is an argument.
 //!
-//! A queue holds ids, never bodies or their locations. Each of its messages is in one place:
+//! A queue holds ids, never bodies or their locations. Each of its messages is in one [`Place`]:
 //!
 //! | Place | Messages | Kept in |
 //! | --- | --- | --- |
-//! | fresh | never delivered | runs of ids: the newest in memory, the rest in the index |
-//! | returned | delivered, and waiting again | the index |
-//! | large | waiting, and too large for some consumers | memory: one entry for 4 MiB on disk |
+//! | fresh | plain, and never delivered | runs of ids: the newest in memory, the rest in the index |
+//! | ready | any other that waits: returned, due, grouped, unique or large | the index |
+//! | delayed | not due yet, or waiting for a retry | the index |
 //! | held | delivered and not settled | memory, under the server-wide cap |
+//! | leaving | on the way to a dead-letter exchange, or to being dead | the index, briefly |
+//! | dead | kept until someone retries or deletes them | the index |
 //! | damaged | unreadable | runs of ids in memory |
+//!
+//! [`Place`]: crate::model::Place
 
 mod apply;
+mod arrival;
+mod find;
 mod fresh;
 mod front;
+mod groups;
 mod leases;
 mod live;
+mod retry;
 mod settle;
+mod strand;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-
-pub use apply::Arrivals;
-pub use front::{Candidate, Front};
+pub use arrival::{Arrivals, arriving, expiry};
+pub use find::{Found, Waiting};
+pub use front::{Candidate, Front, Passing};
+pub use groups::Blocked;
 pub use leases::{Held, Holder, Leases};
+pub use retry::Rules;
 pub use settle::Verdict;
 
-use crate::model::{
-    Change, IdRange, MessageId, Oversized, QueueId, QueueImage, Returned, Size, Tally, limits,
-};
-use fresh::Fresh;
+use crate::model::{Change, Lane, Moment, QueueId, QueueImage, Size, Stock, Tally, limits};
 
 #[derive(Debug, Clone)]
 pub struct Queue {
     id: QueueId,
-    /// Fresh, returned and large together.
-    waiting: Tally,
-    /// Covers every message that has arrived since the queue was last empty.
-    span: IdRange,
-    /// A restore or a repair forgets deliveries, so messages below this count as redelivered.
-    maybe_delivered_below: MessageId,
-    fresh: Fresh,
-    returned: u64,
-    large: BTreeMap<MessageId, (Size, Option<Returned>)>,
-    damaged: Vec<IdRange>,
+    stock: Stock,
     pub leases: Leases,
+    /// Never logged, like the next: they only save looking.
+    pub blocked: Blocked,
+    /// No delayed message is due before this.
+    pub next_due: Moment,
 }
 
-fn is_large(size: Size) -> bool {
+pub fn is_large(size: Size) -> bool {
     size.weight > limits::ORDINARY_WEIGHT
 }
 
@@ -56,67 +58,67 @@ impl Queue {
         Self::from_image(id, QueueImage::default())
     }
 
-    pub fn from_image(id: QueueId, image: QueueImage) -> Self {
-        Self {
-            id,
-            waiting: image.waiting,
-            span: image.span,
-            maybe_delivered_below: image.maybe_delivered_below,
-            fresh: Fresh { shelved: image.shelved, tail: image.tail.into() },
-            returned: image.returned,
-            large: image.large.into_iter().map(|(id, size, was)| (id, (size, was))).collect(),
-            damaged: image.damaged,
-            leases: image.held.into_iter().collect(),
-        }
+    pub fn from_image(id: QueueId, QueueImage { stock, held }: QueueImage) -> Self {
+        let (blocked, next_due) = Default::default();
+        Self { id, stock, leases: held.into_iter().collect(), blocked, next_due }
     }
 
     pub fn image(&self) -> QueueImage {
         let mut held: Vec<_> = self.leases.iter().map(|(id, held)| (id, held.lease)).collect();
         held.sort_unstable_by_key(|(id, _)| *id);
-        QueueImage {
-            waiting: self.waiting,
-            span: self.span,
-            maybe_delivered_below: self.maybe_delivered_below,
-            shelved: self.fresh.shelved,
-            tail: self.fresh.tail.iter().copied().collect(),
-            returned: self.returned,
-            large: self.large.iter().map(|(id, (size, was))| (*id, *size, *was)).collect(),
-            held,
-            damaged: self.damaged.clone(),
-        }
+        QueueImage { stock: self.stock.clone(), held }
+    }
+
+    pub fn stock(&self) -> &Stock {
+        &self.stock
     }
 
     pub fn waiting(&self) -> Tally {
-        self.waiting
+        self.stock.waiting
     }
 
     pub fn damaged(&self) -> u64 {
-        self.damaged.iter().map(|run| run.len()).sum()
+        self.stock.damaged.iter().map(|run| run.len()).sum()
     }
 
-    /// The change that removes every message that is not held, if there is one.
+    pub fn has_groups(&self) -> bool {
+        self.stock.lanes.iter().any(|lane| lane.grouped > 0)
+    }
+
+    /// Whether its waiting messages go out in order of id.
+    pub fn is_in_order(&self) -> bool {
+        self.stock.lanes.iter().filter(|lane| !lane.is_empty()).count() <= 1 && !self.has_groups()
+    }
+
+    /// The change that removes every waiting, delayed and damaged message, if there is one.
     pub fn purging(&self) -> Option<Change> {
-        let weight = if self.damaged.is_empty() { self.waiting.weight } else { u64::MAX };
-        (weight > 0).then_some(Change::Purged { span: self.span, weight })
+        let Stock { waiting, delayed, damaged, span, .. } = &self.stock;
+        let weight = if damaged.is_empty() { waiting.weight + delayed.weight } else { u64::MAX };
+        (weight > 0).then_some(Change::Purged { span: *span, weight })
+    }
+
+    /// What to record before the queue is deleted. It tells storage which space may come free.
+    pub fn clearing(&self) -> impl Iterator<Item = Change> + use<> {
+        let unweighed = Change::Purged { span: self.stock.span, weight: u64::MAX };
+        let purged =
+            if self.stock.dead + self.stock.leaving > 0 { Some(unweighed) } else { self.purging() };
+        let held: Vec<_> = self.leases.iter().map(|(id, held)| (id, held.lease.size)).collect();
+        purged.into_iter().chain((!held.is_empty()).then_some(Change::Acked { messages: held }))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.waiting.count == 0 && self.leases.is_empty() && self.damaged.is_empty()
+        let Stock { waiting, delayed, leaving, dead, damaged, .. } = &self.stock;
+        waiting.count + delayed.count + leaving + dead == 0
+            && self.leases.is_empty()
+            && damaged.is_empty()
     }
 
-    pub fn is_large_and_waiting(&self, id: MessageId) -> bool {
-        self.large.contains_key(&id)
-    }
-
-    pub fn has_large(&self) -> bool {
-        !self.large.is_empty()
-    }
-
-    /// The waiting messages from `from` on that weigh more than `max_weight`.
-    pub fn oversized(&self, from: MessageId, max_weight: u32) -> impl Iterator<Item = Oversized> {
-        self.large
-            .range(from..)
-            .filter(move |(_, (size, _))| size.weight > max_weight)
-            .map(|(id, (size, _))| Oversized { id: *id, weight: size.weight })
+    fn lane_mut(&mut self, priority: u8) -> &mut Lane {
+        let lanes = &mut self.stock.lanes;
+        let at = lanes.partition_point(|lane| lane.priority > priority);
+        if lanes.get(at).is_none_or(|lane| lane.priority != priority) {
+            lanes.insert(at, Lane { priority, ..Lane::default() });
+        }
+        &mut lanes[at]
     }
 }

@@ -1,86 +1,166 @@
 //! What a settlement comes to. A receipt counts until it is used up, or its message goes out again.
 
-use std::ops::ControlFlow;
-
-use super::{Holder, Queue};
+use super::{Holder, Queue, Rules};
 use crate::model::{
-    Action, IdRange, Lease, MessageId, Outcome, ReturnCause, Returned, Settlement, Size,
-    check_lease,
-    index::{Entry, ReadIndex, Section},
+    Action, Cause, Change, Ending, Flags, Job, Move, Outcome, Place, Receipt, Retry, Settlement,
+    Size, check_delay, check_lease, index::ReadIndex, limits,
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verdict {
     /// Nothing changes.
     Answer(Outcome),
+    /// This and the next can share a record with their neighbours.
     Ack(Size),
-    Return(ReturnCause),
-    /// A lapse has put it back already, and now its worker says why.
-    ReturnLate(Lease, ReturnCause),
-    /// The message stays held, or is held again, under this lease.
-    Hold(Lease),
+    Move(Box<Move>),
+    /// After these the message is not held.
+    LetGo(Vec<Change>),
+    /// After these it is, and its term starts again.
+    Hold(Vec<Change>, Outcome),
+}
+
+impl Verdict {
+    /// Whether the job will not run again.
+    pub fn ends_job(&self) -> bool {
+        let ends =
+            |change: &Change| matches!(change, Change::Moved { moves } if !moves[0].to.is_alive());
+        match self {
+            Self::Ack(_) => true,
+            Self::Move(one) => !one.to.is_alive(),
+            Self::LetGo(changes) => changes.iter().any(ends),
+            Self::Answer(_) | Self::Hold(..) => false,
+        }
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::Answer(outcome) | Self::Hold(_, outcome) => *outcome,
+            Self::Ack(_) | Self::Move(_) | Self::LetGo(_) => Outcome::Applied,
+        }
+    }
+}
+
+fn is_valid(action: &Action) -> bool {
+    match action {
+        Action::Extend(Some(term)) => check_lease(*term).is_ok(),
+        Action::Complete(result) => result.len() <= limits::RESULT_BYTES,
+        Action::Fail(complaint) => {
+            !matches!(complaint.retry, Retry::After(delay) if check_delay(delay).is_err())
+        }
+        _ => true,
+    }
 }
 
 impl Queue {
     pub fn judge<I: ReadIndex>(
         &self,
-        Settlement { receipt, action }: Settlement,
+        Settlement { receipt, action }: &Settlement,
+        rules: &mut Rules,
         index: &I,
     ) -> Result<Verdict, I::Error> {
-        if matches!(action, Action::Extend(Some(term)) if check_lease(term).is_err()) {
+        if let (Action::Ack, Some(held)) = (action, self.leases.get(receipt.message))
+            && held.lease.serial == receipt.serial
+            && held.lease.extras.flags.is_empty()
+        {
+            return Ok(Verdict::Ack(held.lease.size));
+        }
+        if !is_valid(action) {
             return Ok(Verdict::Answer(Outcome::Invalid));
         }
-        let held = self.leases.get(receipt.message);
-        let (lease, cause) = match held {
-            Some(held) => (held.lease, None),
-            None => match self.find_returned(receipt.message, index)? {
-                Some(returned) => (returned.lease, Some(returned.cause)),
-                None if receipt.message < self.maybe_delivered_below
-                    && receipt.message >= self.fresh.floor() =>
-                {
-                    return Ok(Verdict::Answer(Outcome::Stale));
-                }
-                None => return Ok(Verdict::Answer(Outcome::AlreadySettled)),
-            },
+        let mut job = match self.claim(receipt, index)? {
+            Ok(job) => job,
+            Err(outcome) => return Ok(Verdict::Answer(outcome)),
         };
-        if lease.serial != receipt.serial {
+        if matches!(action, Action::Ack | Action::Complete(_)) {
+            return self.complete(job, action, rules, index);
+        }
+        if !job.place.is_alive() {
             return Ok(Verdict::Answer(Outcome::Stale));
         }
-        if matches!(cause, Some(ReturnCause::Failed | ReturnCause::Released)) {
-            return Ok(Verdict::Answer(Outcome::AlreadySettled));
+        // A lapse has put it back already, and now its worker is heard from after all.
+        let mut changes = Vec::new();
+        if job.place != Place::Held {
+            changes.push(job.moving(Place::Held).into());
+            job.place = Place::Held;
         }
-        let give_back = |why| {
-            if held.is_some() { Verdict::Return(why) } else { Verdict::ReturnLate(lease, why) }
-        };
-        Ok(match action {
-            Action::Ack => Verdict::Ack(lease.size),
-            Action::Fail => give_back(ReturnCause::Failed),
-            Action::Release => give_back(ReturnCause::Released),
-            Action::Extend(term) => {
-                let mut term = term.unwrap_or(lease.term);
-                // On a stream the term is the grace, which a short extension must not cut.
-                if held.is_some_and(|held| matches!(held.holder, Holder::Stream(_))) {
-                    term = term.max(lease.term);
-                }
-                Verdict::Hold(Lease { term, ..lease })
+        let last = match action {
+            Action::Release => rules.give_back(job, Cause::Released, Retry::default()),
+            Action::Requeue => rules.requeue(job),
+            Action::Reject => {
+                job.card.cause = Cause::Failed;
+                rules.end(job, Ending::Rejected)
             }
+            Action::Fail(complaint) => {
+                changes.push(rules.note_failure(&mut job, &complaint.reason));
+                rules.give_back(job, Cause::Failed, complaint.retry)
+            }
+            _ => return Ok(self.hold(job, action, changes)),
+        };
+        if changes.is_empty() {
+            return Ok(Verdict::Move(last.into()));
+        }
+        changes.push(last.into());
+        Ok(Verdict::LetGo(changes))
+    }
+
+    /// The job, if the receipt still counts.
+    fn claim<I: ReadIndex>(
+        &self,
+        receipt: &Receipt,
+        index: &I,
+    ) -> Result<Result<Job, Outcome>, I::Error> {
+        let id = receipt.message;
+        let Some(job) = self.find_carded(id, index)? else {
+            let is_forgotten =
+                id < self.stock.maybe_delivered_below && self.find(id, index)?.is_some();
+            return Ok(Err(if is_forgotten { Outcome::Stale } else { Outcome::AlreadySettled }));
+        };
+        Ok(match job.card.cause {
+            _ if job.card.lease.serial != receipt.serial => Err(Outcome::Stale),
+            _ if job.place == Place::Held => Ok(job),
+            Cause::Lapsed | Cause::Interrupted => Ok(job),
+            Cause::Failed | Cause::Released => Err(Outcome::AlreadySettled),
+            Cause::TimedOut => Err(Outcome::Stale),
         })
     }
 
-    fn find_returned<I: ReadIndex>(
+    fn complete<I: ReadIndex>(
         &self,
-        id: MessageId,
+        job: Job,
+        action: &Action,
+        rules: &Rules,
         index: &I,
-    ) -> Result<Option<Returned>, I::Error> {
-        let mut found = self.large.get(&id).and_then(|(_, was)| *was);
-        if self.returned > 0 {
-            index.scan(Section::Returned.keys(self.id, IdRange::only(id)), |_, entry| {
-                if let Entry::Returned(returned) = entry {
-                    found = Some(*returned);
-                }
-                ControlFlow::Break(())
-            })?;
+    ) -> Result<Verdict, I::Error> {
+        let (job, flags) = (job.ending(Ending::Completed), job.card.lease.extras.flags);
+        let mut changes = Vec::new();
+        if *action != Action::Ack || flags.intersects(Flags::KEEPS_OUTCOME | Flags::CANCELLED) {
+            let mut finished = rules.outcome(&job, Place::Gone, self.notes(&job, index)?);
+            if let Action::Complete(result) = action {
+                finished.result = result.to_vec();
+            }
+            changes.push(Change::Finished { id: job.id, finished: finished.into() });
         }
-        Ok(found)
+        changes.push(job.moving(Place::Gone).into());
+        Ok(Verdict::LetGo(changes))
+    }
+
+    /// Extending by the same term changes only a deadline, so it needs no record.
+    fn hold(&self, mut job: Job, action: &Action, mut changes: Vec<Change>) -> Verdict {
+        let before = job.card.lease;
+        match action {
+            Action::Report(progress) => changes.push(Rules::note_progress(&mut job, progress)),
+            Action::Extend(Some(term)) => {
+                // On a stream the term is the grace, which a short extension must not cut.
+                let holder = self.leases.get(job.id).map(|held| held.holder);
+                let is_grace = matches!(holder, Some(Holder::Stream(_)));
+                job.card.lease.term = if is_grace { before.term.max(*term) } else { *term };
+            }
+            _ => {}
+        }
+        if job.card.lease != before {
+            changes.push(Change::Leased { id: job.id, lease: job.card.lease });
+        }
+        let is_cancelled = before.extras.flags.contains(Flags::CANCELLED);
+        Verdict::Hold(changes, if is_cancelled { Outcome::Cancelled } else { Outcome::Applied })
     }
 }

@@ -61,7 +61,7 @@ impl Headers {
         paths(arguments).iter().for_each(|path| self.0.remove(path, target));
     }
 
-    pub fn find<'a>(&'a self, headers: &Table, mut found: impl FnMut(&'a Targets)) {
+    pub fn find<'a>(&'a self, headers: &[(String, Value)], mut found: impl FnMut(&'a Targets)) {
         // Of two headers with one name the first counts, so no node is reached twice.
         let mut headers: SmallVec<[&(String, Value); 16]> = headers.iter().collect();
         headers.sort_by_key(|(name, _)| name);

@@ -1,13 +1,13 @@
 //! One exchange's bindings, in the index that suits its kind.
 
-use std::collections::HashMap;
+use std::{borrow::Borrow, collections::HashMap, ops::Deref};
 
 use super::{
     headers::{Headers, Mode},
     targets::{Target, Targets},
     topic::Topics,
 };
-use crate::model::{Binding, Error, ExchangeKind, Table};
+use crate::model::{Binding, Error, ExchangeKind, Value};
 
 #[derive(Debug)]
 pub enum Matcher {
@@ -60,13 +60,18 @@ impl Matcher {
     }
 
     /// Calls `found` with the target of each binding that matches, perhaps more than once.
-    pub fn find<'a>(&'a self, key: &str, headers: &Table, mut found: impl FnMut(&'a Target)) {
+    pub fn find<'a>(
+        &'a self,
+        key: &str,
+        headers: &impl Deref<Target: Borrow<[(String, Value)]>>,
+        mut found: impl FnMut(&'a Target),
+    ) {
         let mut each = |targets: &'a Targets| targets.iter().for_each(&mut found);
         match self {
             Self::Direct(keys) => keys.get(key).into_iter().for_each(each),
             Self::Fanout(targets) => each(targets),
             Self::Topic(topics) => topics.find(key, each),
-            Self::Headers(conditions) => conditions.find(headers, each),
+            Self::Headers(conditions) => conditions.find((**headers).borrow(), each),
         }
     }
 }

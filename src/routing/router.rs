@@ -1,9 +1,9 @@
 //! One virtual host's exchanges, queue names and bindings, and a message's way through them.
 
-use std::collections::BTreeSet;
+use std::{borrow::Borrow, collections::BTreeSet, ops::Deref};
 
 use super::{bindings::Bindings, matcher::Matcher, named::Named, targets::Target};
-use crate::model::{Binding, Destination, Exchange, ExchangeKind, QueueId, Route, Table};
+use crate::model::{Binding, Destination, Exchange, ExchangeKind, QueueId, Route, Value};
 
 /// Routes to the queue that the key names.
 const DEFAULT_EXCHANGE: &str = "";
@@ -45,6 +45,7 @@ impl Router {
                 auto_delete: false,
                 internal: false,
                 alternate: None,
+                delays: false,
             });
         }
         router
@@ -147,7 +148,13 @@ impl Router {
     ///
     /// As in RabbitMQ, an exchange turns to its alternate only if none of its own bindings match.
     /// A match that leads to another exchange counts, even if no queue lies beyond it.
-    pub fn route(&self, exchange: &str, key: &str, headers: &Table) -> Route {
+    /// Only a headers exchange looks at `headers`, so they can be decoded on demand.
+    pub fn route(
+        &self,
+        exchange: &str,
+        key: &str,
+        headers: &impl Deref<Target: Borrow<[(String, Value)]>>,
+    ) -> Route {
         let mut route = Route::new();
         // Neither allocates until a second exchange is involved.
         let (mut pending, mut seen) = (Vec::new(), BTreeSet::new());

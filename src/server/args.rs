@@ -36,13 +36,21 @@ pub struct ServeArgs {
     /// The most deliveries that may be unsettled across the server
     #[arg(long, env = "LEVERET_MAX_HELD", value_name = "COUNT", default_value_t = Limits::default().held)]
     pub max_held: usize,
+    /// How long an idempotency key is remembered
+    #[arg(long, env = "LEVERET_IDEMPOTENCY_WINDOW", value_name = "DURATION",
+          default_value_t = Limits::default().idempotency_window.into())]
+    pub idempotency_window: humantime::Duration,
     #[command(flatten)]
     pub security: SecurityArgs,
 }
 
 impl ServeArgs {
     pub fn limits(&self) -> Limits {
-        Limits { body_bytes: self.max_body_bytes.as_u64() as usize, held: self.max_held }
+        Limits {
+            body_bytes: self.max_body_bytes.as_u64() as usize,
+            held: self.max_held,
+            idempotency_window: self.idempotency_window.into(),
+        }
     }
 }
 

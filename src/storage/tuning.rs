@@ -14,6 +14,8 @@ pub struct Tuning {
     pub cache_bytes: u64,
     /// Reading one message back reads at most this much of its neighbours.
     pub read_unit_bytes: u64,
+    /// The changes to the index that bring on a checkpoint. Publishers wait at twice as many.
+    pub index_entries: usize,
     pub page_bytes: usize,
     pub cached_pages: usize,
     /// The space that publishing leaves for consuming, checkpoints and compaction.
@@ -29,6 +31,7 @@ impl Default for Tuning {
             unwritten_bytes: 4 * MIB,
             cache_bytes: 8 * MIB,
             read_unit_bytes: 16 * KIB,
+            index_entries: 200_000,
             page_bytes: 8 * KIB as usize,
             cached_pages: 128,
             reserve_bytes: 48 * MIB,

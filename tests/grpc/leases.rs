@@ -16,7 +16,7 @@ async fn a_lapsed_lease_offers_the_message_again_as_its_next_attempt() {
 #[tokio::test]
 async fn the_lease_of_a_queue_applies_to_pulls_and_never_to_a_live_stream() {
     let (_server, client) = start().await;
-    let settings = Some(QueueSettings { lease: millis(BRIEFLY) });
+    let settings = Some(QueueSettings { lease: millis(BRIEFLY), ..Default::default() });
     client.try_declare(DeclareQueueRequest { settings, ..queue("jobs") }).await.unwrap();
     client.send("jobs", &["streamed", "pulled"]).await;
     let subscribe = Subscribe { grace: millis(BRIEFLY), ..subscription("jobs", 1) };

@@ -47,7 +47,7 @@ async fn others_can_publish_to_an_exclusive_queue_but_not_consume_or_change_it()
     assert!(declared.exclusive && !declared.durable);
     let other = Client::to(&server).await;
     other.send("mine", &["reply"]).await;
-    let update = UpdateQueueRequest { name: "mine".into(), settings: None };
+    let update = UpdateQueueRequest { name: "mine".into(), settings: None, ..Default::default() };
     for refusal in [
         other.try_declare(exclusive("mine")).await.map(drop),
         other.try_consume(subscription("mine", 1)).await.map(drop),

@@ -98,7 +98,7 @@ async fn one_bad_message_keeps_the_whole_request_from_being_stored() {
 async fn a_request_can_allow_unroutable_messages_which_get_the_id_zero() {
     let (_server, client) = start_with_jobs(&[]).await;
     let messages = vec![message("jobs", "a"), message("absent", "b"), message("jobs", "c")];
-    let request = PublishRequest { messages, allow_unroutable: true };
+    let request = PublishRequest { messages, allow_unroutable: true, ..Default::default() };
     let ids = client.broker().publish(request).await.unwrap().into_inner().ids;
     let stored = client.drain("jobs").await;
     assert_eq!(bodies(&stored), ["a", "c"]);

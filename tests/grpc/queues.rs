@@ -3,7 +3,7 @@
 use crate::client::*;
 
 fn with_lease(name: &str, lease_millis: u64) -> DeclareQueueRequest {
-    let settings = Some(QueueSettings { lease: millis(lease_millis) });
+    let settings = Some(QueueSettings { lease: millis(lease_millis), ..Default::default() });
     DeclareQueueRequest { settings, ..queue(name) }
 }
 
@@ -14,7 +14,7 @@ async fn a_queue_declared_with_only_a_name_is_durable_and_shows_its_defaults() {
     let expected = Queue {
         name: "jobs".into(),
         durable: true,
-        settings: Some(QueueSettings { lease: millis(30_000) }),
+        settings: Some(QueueSettings { lease: millis(30_000), ..Default::default() }),
         ..Default::default()
     };
     assert_eq!((declared.name.as_str(), declared.created), ("jobs", true));
@@ -71,8 +71,8 @@ async fn a_reserved_or_malformed_declaration_is_refused() {
 async fn an_update_changes_the_settings_that_it_gives_and_lasts() {
     let (mut server, client) = start_with_jobs(&["a"]).await;
     for lease in [millis(BRIEFLY), None] {
-        let settings = Some(QueueSettings { lease });
-        let request = UpdateQueueRequest { name: "jobs".into(), settings };
+        let settings = Some(QueueSettings { lease, ..Default::default() });
+        let request = UpdateQueueRequest { name: "jobs".into(), settings, ..Default::default() };
         let updated = client.topology().update_queue(request).await.unwrap().into_inner();
         assert_eq!(updated.queue.unwrap().settings.unwrap().lease, millis(BRIEFLY));
     }
@@ -159,7 +159,7 @@ async fn a_deleted_queue_takes_its_messages_bindings_and_consumers_with_it() {
 #[tokio::test]
 async fn a_call_on_a_missing_queue_names_it() {
     let (_server, client) = start().await;
-    let update = UpdateQueueRequest { name: "absent".into(), settings: None };
+    let update = UpdateQueueRequest { name: "absent".into(), settings: None, ..Default::default() };
     for refusal in [
         client.purge("absent").await.map(drop),
         client.delete("absent").await.map(drop),

@@ -86,6 +86,7 @@ fn write_the_fixture() {
         auto_delete: false,
         internal: false,
         alternate: None,
+        delays: false,
     };
     script.call(|core| core.declare_exchange(&caller(), &events));
     let binding = Binding {
@@ -103,7 +104,7 @@ fn write_the_fixture() {
     }
     let taken = script.pull("even", 4);
     script.settle(&taken[..1], Action::Ack);
-    script.settle(&taken[1..2], Action::Fail);
+    script.settle(&taken[1..2], Action::Fail(Default::default()));
     script.rest();
     script.settle(&taken[2..3], Action::Release);
     script.publish(vec![rich_message()]);

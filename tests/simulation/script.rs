@@ -8,7 +8,7 @@ use leveret::{
 };
 
 use crate::{
-    clients::caller,
+    clients::{caller, mailbox, tireless},
     disk::SimDisk,
     server::{LIMITS, Server},
 };
@@ -47,21 +47,21 @@ impl Script {
 
     pub fn declare(&mut self, name: &str, durable: bool) {
         let lifetime = Lifetime { durable, ..Lifetime::DURABLE };
-        let settings = QueueSettings { lease: Some(Duration::from_secs(600)) };
-        let wanted = NewQueue { name: Some(name.into()), lifetime, settings };
+        let settings = QueueSettings { lease: Some(Duration::from_secs(600)), ..tireless() };
+        let wanted = NewQueue::new(Some(name.into()), lifetime, settings);
         self.call(|core| core.declare_queue(&caller(), &wanted));
     }
 
     pub fn publish(&mut self, messages: Vec<Message>) {
-        let mut publication = Publication::new(messages, false, &LIMITS).unwrap();
+        let mut publication = Publication::new(&messages, false, &LIMITS).unwrap();
         self.call(|core| core.publish(&caller(), &mut publication));
     }
 
     pub fn pull(&mut self, queue: &str, max_messages: u32) -> Vec<Delivery> {
-        let (mailbox, mut events) = tokio::sync::mpsc::unbounded_channel();
+        let (mailbox, mut events) = mailbox();
         let options = PullOptions { max_messages, ..PullOptions::default() };
         self.call(|core| core.pull(&caller(), queue, options, &mailbox));
-        let Ok(Event::Delivered { deliveries, .. }) = events.try_recv() else {
+        let Ok((_, Event::Delivered { deliveries, .. })) = events.try_recv() else {
             panic!("no answer")
         };
         deliveries
@@ -77,7 +77,7 @@ impl Script {
 fn settlements(deliveries: &[Delivery], action: Action) -> Vec<Option<Settlement>> {
     deliveries
         .iter()
-        .map(|delivery| Some(Settlement { receipt: delivery.receipt, action }))
+        .map(|delivery| Some(Settlement { receipt: delivery.receipt, action: action.clone() }))
         .collect()
 }
 
@@ -110,16 +110,16 @@ fn a_settle_that_was_parked_still_waits_for_the_sync_of_its_first_part() {
 fn a_transient_queue_never_waits_for_a_sync() {
     let Script { mut server, now } = two_queues();
     let mut publish = |queue| {
-        let mut publication = Publication::new(vec![message(queue, "c")], false, &LIMITS).unwrap();
+        let mut publication = Publication::new(&[message(queue, "c")], false, &LIMITS).unwrap();
         server.core.run(now, |core| core.publish(&caller(), &mut publication)).unwrap().after
     };
     let (durable, transient) = (publish("durable"), publish("transient"));
     assert!(durable > server.core.durable() && transient <= server.core.durable());
 
-    let (mailbox, mut events) = tokio::sync::mpsc::unbounded_channel();
+    let (mailbox, mut events) = mailbox();
     let options = PullOptions { max_messages: 9, ..PullOptions::default() };
     _ = server.core.run(now, |core| core.pull(&caller(), "transient", options, &mailbox));
     assert!(
-        matches!(events.try_recv(), Ok(Event::Delivered { deliveries, .. }) if deliveries.len() == 2)
+        matches!(events.try_recv(), Ok((_, Event::Delivered { deliveries, .. })) if deliveries.len() == 2)
     );
 }

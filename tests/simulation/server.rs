@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
     sync::Arc,
+    time::Duration,
 };
 
 use leveret::{
@@ -30,12 +31,14 @@ pub const TUNING: Tuning = Tuning {
     unwritten_bytes: 8 * KIB,
     cache_bytes: 8 * KIB,
     read_unit_bytes: KIB,
+    index_entries: 400,
     page_bytes: 200,
     cached_pages: 12,
     reserve_bytes: 256 * KIB,
     ballast_bytes: 128 * KIB,
 };
-pub const LIMITS: Limits = Limits { body_bytes: 1 << 20, held: 200 };
+pub const LIMITS: Limits =
+    Limits { body_bytes: 1 << 20, held: 200, idempotency_window: Duration::from_secs(60) };
 
 enum Writer {
     Idle,

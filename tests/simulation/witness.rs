@@ -99,8 +99,8 @@ impl Witness {
         let copy = self.copies.get_mut(&(receipt.queue, receipt.message)).unwrap();
         match action {
             Action::Ack => copy.acked = true,
-            Action::Fail => copy.failed = copy.failed.max(Some((receipt.serial, attempt))),
-            Action::Release | Action::Extend(_) => {}
+            Action::Fail(_) => copy.failed = copy.failed.max(Some((receipt.serial, attempt))),
+            _ => {}
         }
     }
 

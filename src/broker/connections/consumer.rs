@@ -2,36 +2,22 @@
 
 use std::time::Duration;
 
-use tokio::sync::mpsc;
-
+use super::Mailbox;
 use crate::{
     broker::engine::{Caller, Mark},
-    model::{
-        Delivery, Error, Login, MessageId, Outcome, Oversized, QueueId, Size, Tally, Uptime, limits,
-    },
+    model::{ChannelId, Delivery, Login, MessageId, QueueId, Serial, Size, Tally, Uptime, limits},
 };
 
-/// A stream gets no more while this much has not left for its client, so one that stops reading
-/// costs bounded memory.
-const UNSENT_BYTES: u64 = 2 << 20;
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Event {
-    Subscribed {
-        queue: String,
-        resumed: Vec<Outcome>,
-    },
-    /// A pull gets one of these, and nothing after it.
-    Delivered {
-        deliveries: Vec<Delivery>,
-        oversized: Vec<Oversized>,
-    },
-    Settled(Vec<Outcome>),
-    Ended(Result<(), Error>),
+/// What every consumer with a stream or a channel can ask for.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Standing {
+    /// It gets messages before those with a lower one, while it has credit.
+    pub priority: i32,
+    /// It is the queue's only consumer.
+    pub exclusive: bool,
+    /// How long it may hold one delivery, unless the job has a limit of its own.
+    pub time_limit: Option<Duration>,
 }
-
-/// Credit bounds what is put in it.
-pub type Mailbox = mpsc::UnboundedSender<Event>;
 
 /// Zero or `None` means the default.
 #[derive(Debug, Default, Clone, Copy)]
@@ -40,6 +26,17 @@ pub struct StreamOptions {
     pub prefetch_bytes: u64,
     pub response_bytes: u32,
     pub grace: Option<Duration>,
+    pub standing: Standing,
+}
+
+/// For a consumer whose deliveries end with its connection, as AMQP's do.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct ChannelOptions {
+    /// `None` is no limit.
+    pub prefetch: Option<u32>,
+    /// The channel whose shared prefetch it counts against.
+    pub channel: Option<ChannelId>,
+    pub standing: Standing,
 }
 
 /// Zero or `None` means the default.
@@ -60,6 +57,8 @@ pub enum Kind {
     Pull {
         until: Uptime,
     },
+    /// It gets nothing more, but what it holds still counts against its channel.
+    Cancelled,
 }
 
 pub struct Consumer {
@@ -67,14 +66,16 @@ pub struct Consumer {
     pub queue: QueueId,
     pub kind: Kind,
     pub mailbox: Mailbox,
-    /// The grace, or the lease.
-    pub term: Duration,
+    pub channel: Option<ChannelId>,
+    pub standing: Standing,
+    /// The grace, or the lease. `None` if its deliveries end with its connection.
+    pub term: Option<Duration>,
     pub max_weight: u32,
-    prefetch: u64,
-    prefetch_bytes: u64,
+    pub prefetch: u64,
+    pub prefetch_bytes: u64,
     pub held: Tally,
-    pub unsent: u64,
     pub in_turn: bool,
+    pub last_served: Serial,
     /// It has been told of every oversized message below this.
     pub told_below: MessageId,
     /// Its last event waits for this, so the next must too.
@@ -84,34 +85,35 @@ pub struct Consumer {
 }
 
 impl Consumer {
-    pub fn new(
-        caller: &Caller,
-        queue: QueueId,
-        kind: Kind,
-        term: Duration,
-        options: StreamOptions,
-        mailbox: Mailbox,
-    ) -> Self {
-        let response_bytes = options.response_bytes.max(limits::RESPONSE_BYTES);
+    /// It has no limits and no term.
+    pub fn new(caller: &Caller, queue: QueueId, kind: Kind, mailbox: &Mailbox) -> Self {
         Self {
             login: caller.login.clone(),
             queue,
             kind,
-            mailbox,
-            term,
-            max_weight: response_bytes - limits::RESPONSE_RESERVE_BYTES,
-            prefetch: options.prefetch.max(1).into(),
-            prefetch_bytes: if options.prefetch_bytes == 0 {
-                u64::MAX
-            } else {
-                options.prefetch_bytes
-            },
+            mailbox: mailbox.clone(),
+            channel: None,
+            standing: Standing::default(),
+            term: None,
+            max_weight: u32::MAX,
+            prefetch: u64::MAX,
+            prefetch_bytes: u64::MAX,
             held: Tally::default(),
-            unsent: 0,
             in_turn: false,
+            last_served: Serial::default(),
             told_below: MessageId(0),
             mark: Mark::default(),
             dealt: Vec::new(),
+        }
+    }
+
+    /// Zero is the default of each.
+    pub fn limited(self, prefetch: u32, prefetch_bytes: u64, response_bytes: u32) -> Self {
+        Self {
+            max_weight: response_bytes.max(limits::RESPONSE_BYTES) - limits::RESPONSE_RESERVE_BYTES,
+            prefetch: prefetch.max(1).into(),
+            prefetch_bytes: if prefetch_bytes == 0 { u64::MAX } else { prefetch_bytes },
+            ..self
         }
     }
 
@@ -119,12 +121,8 @@ impl Consumer {
         matches!(self.kind, Kind::Pull { .. })
     }
 
-    pub fn prefetch(&self) -> u64 {
-        self.prefetch
-    }
-
     pub fn has_credit(&self) -> bool {
-        self.held.count < self.prefetch && (self.is_pull() || self.unsent < UNSENT_BYTES)
+        self.held.count < self.prefetch && self.kind != Kind::Cancelled
     }
 
     /// One that holds nothing takes a message over its byte limit, or it would wait for ever.
@@ -133,11 +131,5 @@ impl Consumer {
         self.held.count == 0
             || (self.held.bytes + u64::from(size.body) <= self.prefetch_bytes
                 && (fits_one_response || !self.is_pull()))
-    }
-
-    pub fn deal(&mut self, delivery: Delivery) {
-        self.held.add(delivery.message.size);
-        self.unsent += u64::from(delivery.message.size.weight);
-        self.dealt.push(delivery);
     }
 }

@@ -1,39 +1,31 @@
 //! Who is waiting for what. None of it is logged: after a restart, clients come back and say.
 
+mod alarms;
 mod consumer;
+mod line;
+mod outlet;
 
 use std::collections::{BTreeSet, VecDeque};
 
-pub use consumer::{Consumer, Event, Kind, Mailbox, PullOptions, StreamOptions};
+use alarms::Alarms;
+pub use consumer::{ChannelOptions, Consumer, Kind, PullOptions, Standing, StreamOptions};
+pub use line::Line;
+pub use outlet::{Event, Mailbox, Outlet, Revoked};
 use rustc_hash::FxHashMap;
 
-use crate::model::{ConsumerId, OwnerId, QueueId, Uptime};
+use crate::model::{ConsumerId, MailboxId, Moment, OwnerId, QueueId, Tally, Uptime};
 
 #[derive(Default)]
 pub struct Connections {
     pub consumers: FxHashMap<ConsumerId, Consumer>,
     pub lines: FxHashMap<QueueId, Line>,
+    pub outlets: FxHashMap<MailboxId, Outlet>,
+    pub alarms: Alarms<Uptime>,
+    pub wall_alarms: Alarms<Moment>,
     last_consumer: ConsumerId,
     owned: BTreeSet<(OwnerId, QueueId)>,
-    /// Queues where something may now be deliverable.
-    stirred: Vec<QueueId>,
-    alarms: BTreeSet<(Uptime, QueueId)>,
-}
-
-/// The consumers of one queue.
-#[derive(Default)]
-pub struct Line {
-    /// Those with credit. The first gets the next message, and goes to the back.
-    pub turn: VecDeque<ConsumerId>,
-    pub streams: BTreeSet<ConsumerId>,
-    /// By the time at which each gives up.
-    pub pulls: BTreeSet<(Uptime, ConsumerId)>,
-    pub has_had_stream: bool,
-    pub owner: Option<OwnerId>,
-    /// A read is under way for this queue.
-    pub loading: bool,
-    stirred: bool,
-    alarm: Option<Uptime>,
+    /// Queues where something may now be deliverable, or due.
+    stirred: VecDeque<QueueId>,
 }
 
 impl Connections {
@@ -50,73 +42,100 @@ impl Connections {
         let id = self.last_consumer.next();
         self.last_consumer = id;
         let line = self.line(consumer.queue);
+        line.unused_since = None;
         match consumer.kind {
-            Kind::Stream { .. } => line.has_had_stream |= line.streams.insert(id),
             Kind::Pull { until } => _ = line.pulls.insert((until, id)),
+            _ => line.has_had_stream |= line.streams.insert(id),
         }
+        self.outlets.entry(consumer.mailbox.id).or_default().consumers.insert(id);
         self.consumers.insert(id, consumer);
         id
     }
 
-    pub fn remove(&mut self, id: ConsumerId) -> Option<Consumer> {
-        let consumer = self.consumers.remove(&id)?;
-        let line = self.lines.get_mut(&consumer.queue)?;
-        match consumer.kind {
-            Kind::Stream { .. } => line.streams.remove(&id),
-            Kind::Pull { until } => line.pulls.remove(&(until, id)),
-        };
-        if consumer.in_turn {
-            line.turn.retain(|other| *other != id);
+    /// Takes the consumer out of its line. It is remembered while its channel counts what it holds.
+    pub fn cancel(&mut self, id: ConsumerId) {
+        let Some(consumer) = self.consumers.get_mut(&id) else { return };
+        let kind = std::mem::replace(&mut consumer.kind, Kind::Cancelled);
+        if let Some(line) = self.lines.get_mut(&consumer.queue) {
+            match kind {
+                Kind::Pull { until } => line.pulls.remove(&(until, id)),
+                _ => line.streams.remove(&id),
+            };
+            if std::mem::take(&mut consumer.in_turn) {
+                line.turn.retain(|(_, other)| *other != id);
+            }
+            if line.active == Some(id) {
+                let queue = consumer.queue;
+                self.reconsider(queue);
+            }
         }
-        Some(consumer)
+        self.settled(id, Tally::default());
     }
 
-    /// Puts the consumer at the back of its line, if it has credit and is not there already.
+    /// Forgets the consumer, with whatever it holds.
+    pub fn remove(&mut self, id: ConsumerId) {
+        self.cancel(id);
+        if let Some(consumer) = self.consumers.get(&id) {
+            self.settled(id, consumer.held);
+        }
+    }
+
+    /// Gives credit back for deliveries that the consumer no longer holds.
+    pub fn settled(&mut self, id: ConsumerId, settled: Tally) {
+        let Some(consumer) = self.consumers.get_mut(&id) else { return };
+        consumer.held.subtract(settled);
+        let (mailbox, channel) = (consumer.mailbox.id, consumer.channel);
+        if consumer.kind == Kind::Cancelled && (channel.is_none() || consumer.held.count == 0) {
+            self.consumers.remove(&id);
+            self.outlets.entry(mailbox).and_modify(|outlet| outlet.remove(id, channel));
+        }
+        if let Some(channel) = channel {
+            self.wake(mailbox, |outlet| outlet.settled(channel, settled.count));
+        }
+        self.offer_turn(id);
+    }
+
+    /// Offers turns to those that `credit` lets go on, the longest unserved first.
+    pub fn wake(
+        &mut self,
+        mailbox: MailboxId,
+        credit: impl FnOnce(&mut Outlet) -> BTreeSet<ConsumerId>,
+    ) {
+        let mut woken =
+            Vec::from_iter(self.outlets.get_mut(&mailbox).map(credit).unwrap_or_default());
+        woken.sort_by_key(|id| self.consumers.get(id).map(|consumer| consumer.last_served));
+        woken.into_iter().for_each(|id| self.offer_turn(id));
+    }
+
+    /// Puts the consumer in its line, if it has credit and is not there already.
     pub fn offer_turn(&mut self, id: ConsumerId) {
         let Some(consumer) = self.consumers.get_mut(&id) else { return };
-        let queue = consumer.queue;
+        let (queue, priority) = (consumer.queue, consumer.standing.priority);
         if !consumer.in_turn && consumer.has_credit() {
             consumer.in_turn = true;
-            self.line(queue).turn.push_back(id);
+            self.line(queue).join(priority, id);
+            self.stir(queue);
         }
+    }
+
+    /// Has the active consumer picked again, and gives the others their turns back.
+    pub fn reconsider(&mut self, queue: QueueId) {
+        let line = self.line(queue);
+        line.active = line.active.filter(|active| line.streams.contains(active));
+        line.streams.clone().into_iter().for_each(|id| self.offer_turn(id));
         self.stir(queue);
     }
 
-    /// Notes that the queue needs a look, if anyone is there to deliver to.
+    /// Notes that the queue needs a look.
     pub fn stir(&mut self, queue: QueueId) {
-        if let Some(line) = self.lines.get_mut(&queue)
-            && !line.turn.is_empty()
-            && !std::mem::replace(&mut line.stirred, true)
-        {
-            self.stirred.push(queue);
+        if !std::mem::replace(&mut self.line(queue).stirred, true) {
+            self.stirred.push_back(queue);
         }
     }
 
     pub fn take_stirred(&mut self) -> Option<QueueId> {
-        let queue = self.stirred.pop()?;
+        let queue = self.stirred.pop_front()?;
         self.lines.entry(queue).and_modify(|line| line.stirred = false);
-        Some(queue)
-    }
-
-    /// Has the queue looked at by `when`.
-    pub fn set_alarm(&mut self, queue: QueueId, when: Uptime) {
-        let line = self.line(queue);
-        if line.alarm.is_none_or(|set| when < set) {
-            if let Some(later) = line.alarm.replace(when) {
-                self.alarms.remove(&(later, queue));
-            }
-            self.alarms.insert((when, queue));
-        }
-    }
-
-    pub fn next_alarm(&self) -> Option<Uptime> {
-        self.alarms.first().map(|(when, _)| *when)
-    }
-
-    pub fn take_alarm(&mut self, now: Uptime) -> Option<QueueId> {
-        self.next_alarm().filter(|when| *when <= now)?;
-        let (_, queue) = self.alarms.pop_first()?;
-        self.line(queue).alarm = None;
         Some(queue)
     }
 
@@ -130,16 +149,19 @@ impl Connections {
         owned.map(|(_, queue)| *queue).collect()
     }
 
-    /// Forgets a queue, and returns those that were consuming it.
-    pub fn remove_line(&mut self, queue: QueueId) -> Vec<Consumer> {
+    /// Forgets a queue, and returns those that were consuming it. They are still to be removed.
+    pub fn remove_line(&mut self, queue: QueueId) -> Vec<ConsumerId> {
         let Some(line) = self.lines.remove(&queue) else { return Vec::new() };
         if let Some(owner) = line.owner {
             self.owned.remove(&(owner, queue));
         }
-        if let Some(when) = line.alarm {
-            self.alarms.remove(&(when, queue));
+        self.alarms.remove(queue);
+        self.wall_alarms.remove(queue);
+        let ids: Vec<_> =
+            line.streams.into_iter().chain(line.pulls.iter().map(|(_, id)| *id)).collect();
+        for id in &ids {
+            self.consumers.entry(*id).and_modify(|consumer| consumer.kind = Kind::Cancelled);
         }
-        let ids = line.streams.iter().chain(line.pulls.iter().map(|(_, id)| id));
-        ids.filter_map(|id| self.consumers.remove(id)).collect()
+        ids
     }
 }

@@ -1,192 +1,143 @@
-//! Deals a queue's waiting messages to its consumers, one each in turn, within their credit.
+//! Looks at a queue that has been stirred: does what is due, and sends its consumers what they get.
 
-use std::time::Duration;
-
-use super::{Core, load::Need};
+use super::{Core, Mark, deal::Round};
 use crate::{
     broker::connections::Event,
-    model::{Change, ConsumerId, Delivery, MessageId, QueueId, Receipt, Record, Taken, limits},
+    model::{Change, ConsumerId, Oversized, QueueId},
     queue::Holder,
 };
 
 /// How many oversized messages one event names.
 const NOTICES: usize = 16;
-/// How many messages one read fetches: twice the prefetch, within these bounds.
-const READ_AHEAD: std::ops::RangeInclusive<u64> = 64..=4096;
-
-#[derive(Default)]
-struct Round {
-    /// In the queue's order. A record has one term, so a new one starts where the term changes.
-    taken: Vec<(Duration, Vec<Taken>)>,
-    served: Vec<ConsumerId>,
-    need: Option<Need>,
-}
 
 impl Core {
+    /// Has the queue looked at before the command ends, if that can change anything.
+    pub(super) fn stir(&mut self, queue: QueueId) {
+        let is_awaited = self.connections.lines.get(&queue).is_some_and(|it| !it.turn.is_empty());
+        if is_awaited || self.state.slot(queue).is_some_and(|slot| slot.has_chores()) {
+            self.connections.stir(queue);
+        }
+    }
+
     pub(super) fn dispatch_stirred(&mut self) {
         while let Some(queue) = self.connections.take_stirred() {
             self.dispatch(queue);
         }
     }
 
-    pub(super) fn dispatch(&mut self, queue: QueueId) {
-        let Some(slot) = self.state.slot(queue) else { return };
-        let (lasting, serial) = (slot.survives_restart(), self.state.counters().serial);
-        let round = self.deal(queue);
-        for (term, messages) in round.taken {
-            self.record(Record::Changed {
-                queue,
-                change: Change::Delivered { serial, term, messages },
-            });
+    fn dispatch(&mut self, queue: QueueId) {
+        let Some(slot) = self.state.slot(queue).filter(|_| !self.stopping) else {
+            self.connections.remove_line(queue);
+            return;
+        };
+        let (lasting, has_chores) = (slot.survives_restart(), slot.has_chores());
+        self.connections.line(queue).is_trimming &= has_chores;
+        let is_clear = !has_chores || self.tend_before(queue);
+        if self.state.slot(queue).is_none() {
+            return;
         }
-        for id in round.served {
-            self.hand_over(queue, id, lasting);
+        let mut round = if is_clear { self.deal(queue) } else { Round::default() };
+        let is_reading = !is_clear || round.need.is_some();
+        let is_trusted = self.record_round(queue, &mut round);
+        for id in std::mem::take(&mut round.served) {
+            self.hand_over(queue, id, (lasting, is_trusted), &round.oversized);
         }
-        if let Some(need) = round.need {
+        self.tell_of_oversized(queue, lasting, &round.oversized);
+        // A pull that has run out still waits for a read, or it would miss what is there.
+        let line = self.connections.line(queue);
+        if !(is_reading && line.loading) {
+            let run_out = line.pulls.range(..=(self.now.uptime, ConsumerId::MAX));
+            for id in run_out.map(|(_, id)| *id).collect::<Vec<_>>() {
+                self.hand_over(queue, id, (lasting, false), &round.oversized);
+            }
+            if let Some(&(until, _)) = self.connections.line(queue).pulls.first() {
+                self.connections.alarms.set(queue, until);
+            }
+        }
+        self.set_alarms(queue);
+        if has_chores {
+            self.tend_after(queue);
+        }
+    }
+
+    pub(super) fn set_alarms(&mut self, queue: QueueId) {
+        let Some(leases) = self.state.slot(queue).map(|slot| &slot.queue.leases) else { return };
+        if let Some(when) = leases.next_deadline() {
+            self.connections.alarms.set(queue, when);
+        }
+        if let Some(when) = leases.next_time_limit() {
+            self.connections.wall_alarms.set(queue, when);
+        }
+    }
+
+    /// Returns whether its deliveries lie below the queue's durable mark.
+    fn record_round(&mut self, queue: QueueId, round: &mut Round) -> bool {
+        if !round.blocked.is_empty()
+            && let Some(unlogged) = self.state.unlogged_mut(queue)
+        {
+            round.blocked.drain(..).for_each(|tracks| unlogged.blocked.add(tracks));
+        }
+        if let Some(need) = round.need.take() {
             self.load_for(queue, need);
         }
-        self.tell_of_oversized(queue, lasting);
-        // A pull that has run out still waits for a read, or it would miss what is there.
-        while let line = self.connections.line(queue)
-            && !line.loading
-            && let Some(&(_, id)) =
-                line.pulls.first().filter(|(until, _)| *until <= self.now.uptime)
-        {
-            self.hand_over(queue, id, lasting);
+        round.paced_until.into_iter().for_each(|at| self.connections.wall_alarms.set(queue, at));
+        self.starved.extend(round.is_starved.then_some(queue));
+        let (serial, at) = (self.state.counters().serial, self.now.moment());
+        let fleeting = round.taken.iter().filter(|(term, _)| term.is_zero()).flat_map(|it| &it.1);
+        let (count, last) = (fleeting.clone().count(), fleeting.map(|taken| taken.id).max());
+        for (term, messages) in round.taken.drain(..) {
+            self.change(queue, Change::Delivered { serial, at, term, messages });
         }
-        self.set_alarm(queue);
-    }
-
-    pub(super) fn set_alarm(&mut self, queue: QueueId) {
-        let Some(slot) = self.state.slot(queue) else { return };
-        let line = self.connections.line(queue);
-        let pull = line.pulls.first().filter(|_| !line.loading).map(|(until, _)| *until);
-        if let Some(when) = pull.into_iter().chain(slot.queue.leases.next_deadline()).min() {
-            self.connections.set_alarm(queue, when);
-        }
-    }
-
-    /// Chooses who gets what. It changes credit and turns, but not the queue.
-    fn deal(&mut self, id: QueueId) -> Round {
-        let mut round = Round::default();
-        let (Some(slot), Some(line)) = (self.state.slot(id), self.connections.lines.get_mut(&id))
-        else {
-            return round;
-        };
-        let (queue, serial) = (&slot.queue, self.state.counters().serial);
-        let mut front = queue.front(&self.index);
-        let mut under_cap = self.limits.held.saturating_sub(self.state.held());
-        let (mut passed_over, mut prefetch) = (Vec::new(), 1);
-        loop {
-            // With nobody left to serve, one more look finds what the next round will need.
-            let next = line
-                .turn
-                .front()
-                .and_then(|id| Some((*id, self.connections.consumers.get_mut(id)?)));
-            let max_weight =
-                next.as_ref().map_or(limits::ORDINARY_WEIGHT, |(_, next)| next.max_weight);
-            prefetch = next.as_ref().map_or(prefetch, |(_, next)| next.prefetch());
-            let candidate = match front.peek(max_weight) {
-                Ok(Some(candidate)) => candidate,
-                Ok(None) if next.is_some() && queue.has_large() => {
-                    passed_over.extend(line.turn.pop_front());
-                    continue;
-                }
-                Ok(None) => break,
-                Err(page) => {
-                    round.need = Some(Need::Page(page));
-                    break;
-                }
-            };
-            let Some(message) = self.cache.get(candidate.id) else {
-                // When other queues are reading too, more than is needed would only push theirs out.
-                let is_crowded = !self.loads.is_empty();
-                let count =
-                    if is_crowded { prefetch } else { (2 * prefetch).max(*READ_AHEAD.start()) };
-                let count = count.min(*READ_AHEAD.end());
-                round.need = Some(Need::Messages(front.upcoming(candidate.id, count)));
-                break;
-            };
-            let Some((consumer_id, consumer)) = next else { break };
-            line.turn.pop_front();
-            // Past the cap, whoever holds nothing still gets one, so no queue is starved by others.
-            let holds_nothing = consumer.held.count == 0
-                && (!consumer.is_pull() || (queue.leases.is_empty() && round.taken.is_empty()));
-            if under_cap == 0 && !holds_nothing {
-                self.starved.insert(id);
-                passed_over.push(consumer_id);
-                continue;
-            }
-            consumer.in_turn = consumer.has_room_for(message.size);
-            if !consumer.in_turn {
-                continue;
-            }
-
-            front.pass(candidate.id);
-            under_cap = under_cap.saturating_sub(1);
-            let taken = Taken { id: candidate.id, size: message.size, attempt: candidate.attempt };
-            match round.taken.last_mut() {
-                Some((term, alike)) if *term == consumer.term => alike.push(taken),
-                _ => round.taken.push((consumer.term, vec![taken])),
-            }
-            if consumer.dealt.is_empty() {
-                round.served.push(consumer_id);
-            }
-            consumer.deal(Delivery {
-                receipt: Receipt { queue: id, message: candidate.id, serial },
-                attempt: candidate.attempt,
-                redelivered: candidate.redelivered,
-                message: message.clone(),
-            });
-            consumer.in_turn = consumer.has_credit();
-            if consumer.in_turn {
-                line.turn.push_back(consumer_id);
-            }
-        }
-        passed_over.into_iter().rev().for_each(|id| line.turn.push_front(id));
-        round
+        self.move_all(queue, std::mem::take(&mut round.dropped));
+        last.is_some_and(|last| self.advance_mark(queue, count) > last)
     }
 
     /// Sends a consumer what it was dealt. That is the end of a pull.
-    fn hand_over(&mut self, queue: QueueId, id: ConsumerId, lasting: bool) {
-        let Some(consumer) = self.connections.consumers.get_mut(&id) else { return };
-        let (deliveries, is_pull) = (std::mem::take(&mut consumer.dealt), consumer.is_pull());
-        let holder = if is_pull {
-            Holder::Until(self.now.uptime + consumer.term)
-        } else {
-            Holder::Stream(id)
+    fn hand_over(
+        &mut self,
+        queue: QueueId,
+        id: ConsumerId,
+        (lasting, is_trusted): (bool, bool),
+        oversized: &[Oversized],
+    ) {
+        let mut after = self.mark_for(lasting);
+        let (Some(consumer), Some(unlogged)) =
+            (self.connections.consumers.get_mut(&id), self.state.unlogged_mut(queue))
+        else {
+            return;
         };
-        if let Some(leases) = self.state.leases_mut(queue) {
-            deliveries.iter().for_each(|delivery| leases.assign(delivery.receipt.message, holder));
+        let (deliveries, is_pull) = (std::mem::take(&mut consumer.dealt), consumer.is_pull());
+        let holder = match consumer.term {
+            Some(lease) if is_pull => Holder::Until(self.now.uptime + lease),
+            _ => Holder::Stream(id),
+        };
+        deliveries.iter().for_each(|it| unlogged.leases.assign(it.receipt.message, holder));
+        if is_trusted && consumer.term.is_none() {
+            after = Mark::default();
         }
-        let slot = self.state.slot(queue).filter(|_| is_pull);
-        let oversized = slot
-            .into_iter()
-            .flat_map(|slot| slot.queue.oversized(MessageId(0), consumer.max_weight));
-        let oversized = oversized.take(NOTICES).collect();
-        self.post(id, lasting, Event::Delivered { deliveries, oversized });
+        let oversized = oversized.iter().take(if is_pull { NOTICES } else { 0 }).copied().collect();
+        let event = Event::Delivered { deliveries, oversized, waiting: unlogged.waiting().count };
+        self.journal.post(id, consumer, after, event);
         if is_pull {
             self.connections.remove(id);
         }
     }
 
-    /// Tells each stream, once, of each message that is too large for it.
-    fn tell_of_oversized(&mut self, queue: QueueId, lasting: bool) {
-        let Some(slot) = self.state.slot(queue).filter(|slot| slot.queue.has_large()) else {
-            return;
-        };
-        let after = self.mark_for(lasting);
-        for id in self.connections.lines.get(&queue).into_iter().flat_map(|line| &line.turn) {
-            let Some(stream) = self.connections.consumers.get_mut(id).filter(|one| !one.is_pull())
-            else {
-                continue;
-            };
-            let untold: Vec<_> =
-                slot.queue.oversized(stream.told_below, stream.max_weight).collect();
+    /// Tells each stream, once, of each message that it was passed over for.
+    fn tell_of_oversized(&mut self, queue: QueueId, lasting: bool, oversized: &[Oversized]) {
+        let Some(slot) = self.state.slot(queue).filter(|_| !oversized.is_empty()) else { return };
+        let (after, waiting) = (self.mark_for(lasting), slot.queue.waiting().count);
+        for id in self.connections.lines.get(&queue).into_iter().flat_map(|line| &line.streams) {
+            let Some(stream) = self.connections.consumers.get_mut(id) else { continue };
+            let is_news =
+                |it: &&Oversized| it.id >= stream.told_below && it.weight > stream.max_weight;
+            let mut untold: Vec<_> = oversized.iter().filter(is_news).copied().collect();
+            untold.sort_unstable_by_key(|notice| notice.id);
             for notices in untold.chunks(NOTICES) {
                 stream.told_below = notices[notices.len() - 1].id.next();
-                let event = Event::Delivered { deliveries: Vec::new(), oversized: notices.into() };
-                self.journal.post(stream, after, event);
+                let event =
+                    Event::Delivered { deliveries: Vec::new(), oversized: notices.into(), waiting };
+                self.journal.post(*id, stream, after, event);
             }
         }
     }

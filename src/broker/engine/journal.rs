@@ -2,7 +2,7 @@
 
 use crate::{
     broker::connections::{Consumer, Event, Mailbox},
-    model::{Change, Delivery, MessageId, Record},
+    model::{Change, ConsumerId, Delivery, Error, MessageId, Record},
 };
 
 /// Counts the commits of this run of the server. The default is always reached.
@@ -19,7 +19,7 @@ pub struct Journal {
     pub durable: Mark,
     /// Every message below this can be read back from the log.
     pub written_below: MessageId,
-    held_back: Vec<(Mark, Mailbox, Event)>,
+    held_back: Vec<(Mark, Mailbox, (ConsumerId, Event))>,
     /// Deliveries whose consumer was gone by the time that they could be sent.
     pub undelivered: Vec<Delivery>,
 }
@@ -39,12 +39,16 @@ impl Journal {
         }
     }
 
-    pub fn append(&mut self, record: Record, lasting: bool) {
-        self.bytes += estimate(&record);
-        self.records.push(record);
+    /// From now on, what waits for lasting state waits for the open commit. A record must follow.
+    pub fn await_open(&mut self, lasting: bool) {
         if lasting {
             self.lasting = self.open;
         }
+    }
+
+    pub fn append(&mut self, record: Record) {
+        self.bytes += estimate(&record);
+        self.records.push(record);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -63,17 +67,20 @@ impl Journal {
     }
 
     /// Sends the event once `after` is durable, and after the consumer's earlier events.
-    pub fn post(&mut self, consumer: &mut Consumer, after: Mark, event: Event) {
+    pub fn post(&mut self, id: ConsumerId, consumer: &mut Consumer, after: Mark, event: Event) {
         consumer.mark = consumer.mark.max(after);
         if consumer.mark <= self.durable {
-            send(&consumer.mailbox, event, &mut self.undelivered);
+            send(&consumer.mailbox, (id, event), &mut self.undelivered);
         } else {
-            self.held_back.push((consumer.mark, consumer.mailbox.clone(), event));
+            self.held_back.push((consumer.mark, consumer.mailbox.clone(), (id, event)));
         }
     }
 
+    /// Those that wait for the disk get nothing but their end.
     pub fn abandon(&mut self) {
-        self.held_back.clear();
+        for (_, mailbox, (id, _)) in self.held_back.drain(..) {
+            _ = mailbox.sender.send((id, Event::Ended(Err(Error::ShuttingDown))));
+        }
     }
 
     pub fn reach(&mut self, durable: Mark) {
@@ -84,9 +91,9 @@ impl Journal {
     }
 }
 
-fn send(mailbox: &Mailbox, event: Event, undelivered: &mut Vec<Delivery>) {
-    if let Err(refused) = mailbox.send(event)
-        && let Event::Delivered { deliveries, .. } = refused.0
+fn send(mailbox: &Mailbox, event: (ConsumerId, Event), undelivered: &mut Vec<Delivery>) {
+    if let Err(refused) = mailbox.sender.send(event)
+        && let Event::Delivered { deliveries, .. } = refused.0.1
     {
         undelivered.extend(deliveries);
     }
@@ -101,7 +108,13 @@ fn estimate(record: &Record) -> u64 {
         }
         Record::Changed { change: Change::Delivered { messages, .. }, .. } => ITEM * messages.len(),
         Record::Changed { change: Change::Acked { messages }, .. } => ITEM * messages.len(),
-        Record::Changed { change: Change::Returned { ids, .. }, .. } => ITEM * ids.len(),
+        Record::Changed { change: Change::Moved { moves }, .. } => 4 * ITEM * moves.len(),
+        Record::Changed { change: Change::Noted { note, .. }, .. } => note.text().len(),
+        Record::Changed { change: Change::Singled { shelf, .. }, .. } => ITEM * shelf.len(),
+        Record::Changed { change: Change::Finished { finished, .. }, .. } => {
+            finished.result.len() + finished.notes.iter().map(|it| it.text().len()).sum::<usize>()
+        }
+        Record::Remembered { keys, .. } => keys.iter().map(|(_, ids)| ITEM * (1 + ids.len())).sum(),
         _ => FRAME,
     };
     (FRAME + bytes) as u64

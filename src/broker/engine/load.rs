@@ -1,13 +1,19 @@
 //! Reads that the core needs, for a reader thread to do.
 
+use rustc_hash::FxHashMap;
+
 use super::{Core, Halt};
 use crate::{
-    model::{Change, Error, IdRange, MessageId, Now, QueueId, Record, limits},
-    storage::{self, Loaded, NotLoaded, Page, Reader, StorageError},
+    model::{Error, IdRange, MessageId, Now, QueueId, StoredMessage},
+    storage::{self, Cache, Loaded, NotLoaded, Page, Reader},
 };
 
+/// More than one command can meet. Past it they are forgotten, and found out again if need be.
+const MOST_UNREADABLE: usize = 4096;
+
 pub enum Need {
-    Messages(Vec<IdRange>),
+    /// The one that is needed, and those that soon will be, in order.
+    Messages(MessageId, Vec<IdRange>),
     Page(NotLoaded),
 }
 
@@ -28,15 +34,39 @@ enum Found {
     DamagedPage,
 }
 
-impl Load {
-    pub fn has_parked_command(&self) -> bool {
-        self.queue.is_none()
+/// What the core knows of messages without a read.
+pub struct Messages {
+    pub cache: Cache,
+    unreadable: FxHashMap<MessageId, String>,
+}
+
+pub enum Fetched<'a> {
+    Loaded(&'a StoredMessage),
+    /// With what is wrong.
+    Unreadable(&'a str),
+    Missing,
+}
+
+impl Messages {
+    pub fn new(cache_bytes: u64) -> Self {
+        Self { cache: Cache::new(cache_bytes), unreadable: FxHashMap::default() }
     }
 
+    pub fn fetch(&self, id: MessageId) -> Fetched<'_> {
+        match self.cache.get(id) {
+            Some(message) => Fetched::Loaded(message),
+            None => {
+                self.unreadable.get(&id).map_or(Fetched::Missing, |why| Fetched::Unreadable(why))
+            }
+        }
+    }
+}
+
+impl Load {
     /// After a passing error, try again. Any other ends the server.
     pub fn run(&self, reader: &Reader) -> storage::Result<LoadResult> {
         let found = match &self.need {
-            Need::Messages(ids) => Found::Messages(reader.load(ids)?),
+            Need::Messages(first, others) => Found::Messages(reader.load(*first, others)?),
             Need::Page(wanted) => match wanted.load() {
                 Err(damage) if damage.is_damage() => {
                     tracing::error!("alarm: a queue has stopped delivering: {damage}");
@@ -60,21 +90,27 @@ impl Core {
 
     /// Uses what was read at once, before anything can push it out of the cache.
     pub fn loaded(&mut self, now: Now, LoadResult { queue, found }: LoadResult) {
-        self.now = now;
-        let queue = queue.filter(|queue| self.connections.lines.contains_key(queue));
+        self.begin(now);
         let was_page = matches!(found, Found::Page(..));
-        match (found, queue) {
-            (Found::Page(wanted, page), _) => self.index.add_page(&wanted, page),
-            (Found::Messages(Loaded::Messages(messages)), _) => self.cache.add_loaded(messages),
-            (Found::Messages(Loaded::Damaged(id, why)), Some(queue)) => {
-                self.set_aside(queue, id, &why)
+        match found {
+            Found::Page(wanted, page) => self.index.add_page(&wanted, page),
+            Found::Messages(Loaded::Messages(messages)) => self.messages.cache.add_loaded(messages),
+            // It may have left its queue, and its file been freed, while the read was under way.
+            // So it is an alarm only when a queue next comes to it.
+            Found::Messages(Loaded::Damaged(id, why)) => {
+                if self.messages.unreadable.len() >= MOST_UNREADABLE {
+                    self.messages.unreadable.clear();
+                }
+                self.messages.unreadable.insert(id, why.to_string());
             }
-            (Found::Messages(Loaded::Damaged(..)), None) | (Found::DamagedPage, _) => {}
+            Found::DamagedPage => {}
         }
-        let Some(queue) = queue else { return };
-        self.connections.line(queue).loading = false;
+        let Some(queue) = queue else { return self.nudge_parked() };
+        let Some(line) = self.connections.lines.get_mut(&queue) else { return };
+        line.loading = false;
         let waiting = self.loads.len();
-        self.dispatch(queue);
+        self.connections.stir(queue);
+        self.dispatch_stirred();
         // What this queue needs next goes first, or many queues could keep evicting each other's pages.
         if was_page && self.loads.len() > waiting {
             self.loads.rotate_right(1);
@@ -82,12 +118,10 @@ impl Core {
     }
 
     pub(super) fn load_for(&mut self, queue: QueueId, need: Need) {
-        if let Need::Page(page) = &need {
-            if page.is_damaged() {
-                return;
-            }
-            self.index.remember_progress(page);
+        if matches!(&need, Need::Page(page) if page.is_damaged()) {
+            return;
         }
+        self.index.remember_progress();
         if !std::mem::replace(&mut self.connections.line(queue).loading, true) {
             self.loads.push_back(Load { queue: Some(queue), need });
         }
@@ -97,30 +131,42 @@ impl Core {
         if page.is_damaged() {
             return Error::Damaged.into();
         }
-        let is_asked = |load: &Load| matches!(&load.need, Need::Page(asked) if *asked == page);
+        self.index.remember_progress();
+        self.park_until(Need::Page(page))
+    }
+
+    pub(super) fn park_until(&mut self, need: Need) -> Halt {
+        let is_asked = |load: &Load| match (&load.need, &need) {
+            (Need::Page(asked), Need::Page(page)) => asked == page,
+            (Need::Messages(asked, _), Need::Messages(first, _)) => asked == first,
+            _ => false,
+        };
         if !self.loads.iter().take_while(|load| load.queue.is_none()).any(is_asked) {
-            self.loads.push_front(Load { queue: None, need: Need::Page(page) });
+            self.loads.push_front(Load { queue: None, need });
         }
         Halt::Parked
     }
 
-    fn set_aside(&mut self, queue: QueueId, id: MessageId, why: &StorageError) {
-        let Some(slot) = self.state.slot(queue) else { return };
-        let first = slot.queue.front(&self.index).peek(limits::ORDINARY_WEIGHT);
-        // It may have been purged, and its file freed, while the read was under way.
-        if !slot.queue.is_large_and_waiting(id)
-            && !matches!(first, Ok(Some(first)) if first.id == id)
-        {
+    /// A message is about to be set aside. A lost file must not flood the log.
+    pub(super) fn report_damage(&self, queue: QueueId, id: MessageId, before: u64) {
+        let (Some(slot), Fetched::Unreadable(why)) =
+            (self.state.slot(queue), self.messages.fetch(id))
+        else {
             return;
-        }
-        // A lost file must not flood the log.
-        let count = slot.queue.damaged() + 1;
+        };
+        let (name, count) = (&slot.definition.name, slot.queue.damaged() + before + 1);
         if count <= 16 || count.is_power_of_two() {
-            let name = &slot.definition.name;
             tracing::error!(
                 "alarm: message {id} of queue {name:?} is set aside ({count} in all): {why}"
             );
         }
-        self.record(Record::Changed { queue, change: Change::SetAside { id } });
+    }
+}
+
+impl Need {
+    pub(super) fn messages(first: MessageId, others: impl Iterator<Item = MessageId>) -> Self {
+        let mut runs = others.map(IdRange::only).collect();
+        IdRange::join(&mut runs);
+        Self::Messages(first, runs)
     }
 }

@@ -9,27 +9,34 @@
 
 mod chore;
 mod consume;
+mod deal;
 mod dispatch;
 mod journal;
+mod leave;
 mod load;
+mod mark;
 mod permit;
 mod publish;
 mod revoke;
 mod room;
 mod settle;
+mod tend;
 mod topology;
 mod turn;
 mod upkeep;
 mod users;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 pub use chore::{Chore, ChoreDone};
 pub use consume::Source;
 use journal::Journal;
 pub use journal::Mark;
+use load::Messages;
 pub use load::{Load, LoadResult};
+pub use mark::DeliveryMark;
 pub use permit::Rights;
+pub use publish::VoidReceipts;
 pub use revoke::Revocation;
 pub use topology::Declared;
 pub use turn::{Report, Turn};
@@ -41,15 +48,18 @@ use super::{
     state::State,
 };
 use crate::{
-    model::{Change, Definition, Error, Login, Now, OwnerId, QueueId, Record, limits::Limits},
+    model::{
+        Change, Definition, Error, Login, Move, Now, OwnerId, Place, QueueId, Record,
+        limits::Limits,
+    },
     queue::Holder,
-    storage::{Cache, Index, Tuning},
+    storage::{Index, Tuning},
 };
 
 pub struct Core {
     state: State,
     index: Index,
-    cache: Cache,
+    messages: Messages,
     connections: Connections,
     admitted: revoke::Admitted,
     journal: Journal,
@@ -57,13 +67,26 @@ pub struct Core {
     loads: VecDeque<Load>,
     /// Queues that the cap on held deliveries has stopped.
     starved: BTreeSet<QueueId>,
+    /// By virtual host and exchange.
+    unroutable: BTreeMap<(String, String), u64>,
     limits: Limits,
     now: Now,
-    /// For the names of server-named queues.
+    /// For the names of server-named queues, and for jitter.
     random: fastrand::Rng,
     /// Whether what the command in progress has touched survives a restart.
     touched_lasting: Option<bool>,
+    /// How many messages the chores have moved for it.
+    effort: usize,
+    parking: Parking,
     stopping: bool,
+}
+
+#[derive(PartialEq, Eq)]
+enum Parking {
+    None,
+    Parked,
+    /// Something other than a commit may let a parked command go on.
+    Nudged,
 }
 
 /// Who a command is from.
@@ -113,7 +136,10 @@ impl Core {
         let mut core = Self {
             journal: Journal::new(state.counters().message),
             upkeep: Upkeep::new(tuning, checkpoint),
-            cache: Cache::new(tuning.cache_bytes),
+            messages: Messages::new(tuning.cache_bytes),
+            unroutable: Default::default(),
+            effort: 0,
+            parking: Parking::None,
             connections: Connections::default(),
             admitted: Default::default(),
             loads: VecDeque::new(),
@@ -133,9 +159,17 @@ impl Core {
                 "alarm: the queue {name:?} has damaged messages ({count}); run leveret check"
             );
         }
-        let holding = core.state.slots().into_iter().filter(|slot| !slot.queue.leases.is_empty());
-        for queue in holding.map(|slot| slot.definition.id).collect::<Vec<_>>() {
-            core.start_terms(queue, Holder::Unassigned);
+        let queues = core.state.slots().into_iter();
+        let queues =
+            queues.map(|slot| (slot.definition.id, slot.queue.leases.len(), slot.has_chores()));
+        for (queue, held, has_chores) in queues.collect::<Vec<_>>() {
+            if held > 0 {
+                core.start_terms(queue, Holder::Unassigned);
+            }
+            if has_chores {
+                core.connections.alarms.set(queue, now.uptime);
+                core.connections.line(queue).is_trimming = true;
+            }
         }
         core
     }
@@ -149,15 +183,33 @@ impl Core {
         if self.stopping {
             return Some(Answer::refusal(Error::ShuttingDown));
         }
-        (self.now, self.touched_lasting) = (now, None);
+        self.begin(now);
         let result = command(self);
         let after = self.mark_for(self.touched_lasting.unwrap_or(true));
         self.dispatch_stirred();
         match result {
             Ok(value) => Some(Answer { result: Ok(value), after }),
             Err(Halt::Refused(error)) => Some(Answer { result: Err(error), after }),
-            Err(Halt::Parked) => None,
+            Err(Halt::Parked) => {
+                if self.parking == Parking::None {
+                    self.parking = Parking::Parked;
+                }
+                None
+            }
         }
+    }
+
+    /// Whether parked commands should be run again, though no commit has come.
+    pub fn take_nudge(&mut self) -> bool {
+        let is_nudged = self.parking == Parking::Nudged;
+        if is_nudged {
+            self.parking = Parking::None;
+        }
+        is_nudged
+    }
+
+    pub fn now(&self) -> Now {
+        self.now
     }
 
     pub fn state(&self) -> &State {
@@ -172,8 +224,11 @@ impl Core {
     /// Takes no more commands, and ends every consumer. What they hold stays held for the restart.
     pub fn stop(&mut self) {
         self.stopping = true;
-        let queues: Vec<_> = self.connections.lines.keys().copied().collect();
-        queues.into_iter().for_each(|queue| self.end_line(queue, &Error::ShuttingDown));
+        let queues: BTreeSet<_> = self.connections.lines.keys().copied().collect();
+        for queue in queues {
+            self.retract_mark_if_idle(queue);
+            self.end_line(queue, &Error::ShuttingDown);
+        }
     }
 
     /// Nothing more will become durable, so what waits for that is dropped.
@@ -182,29 +237,88 @@ impl Core {
         self.journal.abandon();
     }
 
+    fn begin(&mut self, now: Now) {
+        (self.now, self.touched_lasting, self.effort) = (now, None, 0);
+    }
+
+    fn nudge_parked(&mut self) {
+        if self.parking == Parking::Parked {
+            self.parking = Parking::Nudged;
+        }
+    }
+
+    /// What is dispatched does not change what the command's own answer waits for.
+    fn dispatch_within_command(&mut self) {
+        let touched = self.touched_lasting;
+        self.dispatch_stirred();
+        self.touched_lasting = touched;
+    }
+
     /// The one way that a change happens: it joins the open commit, and is applied.
     fn record(&mut self, record: Record) {
         let lasting = self.state.must_last(&record);
         self.touch(lasting);
+        self.journal.await_open(lasting);
+        if let Record::Changed { queue, change } = &record {
+            self.tell_holders(*queue, change);
+        }
         self.state.apply(&record, &mut self.index);
-        match &record {
+        self.follow(&record);
+        self.upkeep.changed(self.now.uptime, self.index.unsaved());
+        self.journal.append(record);
+    }
+
+    /// What a record means for those who are connected.
+    fn follow(&mut self, record: &Record) {
+        match record {
             Record::Published { route, messages } => {
-                self.cache.add_recent(messages.clone());
-                route.iter().for_each(|queue| self.connections.stir(*queue));
+                self.messages.cache.add_recent(messages.clone());
+                route.iter().for_each(|queue| self.stir(*queue));
             }
-            Record::Changed { queue, change: Change::Returned { .. } } => {
-                self.connections.stir(*queue)
+            Record::Changed {
+                queue,
+                change: Change::Acked { .. } | Change::Moved { .. } | Change::Purged { .. },
+            } => {
+                self.stir(*queue);
+                if self.state.held() < self.limits.held {
+                    std::mem::take(&mut self.starved)
+                        .into_iter()
+                        .for_each(|other| self.stir(other));
+                }
+            }
+            Record::Defined { definition: Definition::Queue { queue, .. } } => {
+                self.state
+                    .unlogged_mut(queue.id)
+                    .into_iter()
+                    .for_each(|it| it.blocked = Default::default());
+                let line = self.connections.line(queue.id);
+                (line.oldest, line.is_trimming) = (None, true);
+                self.connections.reconsider(queue.id);
+            }
+            Record::Removed { definition: Definition::Queue { queue, .. } } => {
+                self.end_line(queue.id, &Error::QueueDeleted(queue.name.clone()));
+            }
+            Record::Removed { definition: Definition::Exchange { vhost, exchange } } => {
+                self.unroutable.remove(&(vhost.clone(), exchange.name.clone()));
+            }
+            Record::Removed { definition: Definition::VirtualHost { vhost } } => {
+                self.unroutable.retain(|(other, _), _| other != vhost);
             }
             _ => {}
         }
-        let deleted = match &record {
-            Record::Removed { definition: Definition::Queue { queue, .. } } => Some(queue.clone()),
-            _ => None,
-        };
-        self.upkeep.changed(self.now.uptime);
-        self.journal.append(record, lasting);
-        if let Some(queue) = deleted {
-            self.end_line(queue.id, &Error::QueueDeleted(queue.name));
+    }
+
+    fn change(&mut self, queue: QueueId, change: Change) {
+        self.record(Record::Changed { queue, change });
+    }
+
+    /// Records what a chore has found.
+    fn move_all(&mut self, queue: QueueId, moves: Vec<Move>) {
+        let damaged = moves.iter().filter(|one| one.to == Place::Damaged);
+        damaged.zip(0..).for_each(|(one, before)| self.report_damage(queue, one.id, before));
+        self.effort += moves.len();
+        if !moves.is_empty() {
+            self.change(queue, Change::Moved { moves });
         }
     }
 
@@ -222,8 +336,9 @@ impl Core {
     }
 
     fn end_line(&mut self, queue: QueueId, why: &Error) {
-        for mut consumer in self.connections.remove_line(queue) {
-            self.journal.post(&mut consumer, self.journal.lasting, Event::Ended(Err(why.clone())));
+        for id in self.connections.remove_line(queue) {
+            self.post(id, true, Event::Ended(Err(why.clone())));
+            self.connections.remove(id);
         }
     }
 }

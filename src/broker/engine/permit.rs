@@ -4,11 +4,13 @@
 
 use super::{Caller, Core};
 use crate::{
-    broker::state::{Account, BindingFilter, Grant, Publication, shortened},
+    broker::state::{Account, BindingFilter, Grant, shortened},
+    fields::Property,
     model::{
         ADMINISTRATOR, Binding, DEFAULT_EXCHANGE_ALIAS, Destination, Error, Exchange, IMPERSONATOR,
-        Login, QueueId, Resource, Right, UserId,
+        Login, QueueId, QueueSettings, Resource, Right, UserId,
     },
+    storage::Envelope,
 };
 
 /// What one caller may do in its virtual host.
@@ -138,22 +140,40 @@ impl Core {
         rights.check(Right::Read, Resource::Exchange, &binding.source)
     }
 
-    pub(super) fn permit_publication(
+    pub(super) fn permit_message(
         &self,
         caller: &Caller,
-        publication: &Publication,
+        rights: Rights,
+        envelope: &Envelope,
     ) -> Result<(), Error> {
-        let (rights, claims) = (self.rights(caller)?, publication.claims());
-        for exchange in &claims.exchanges {
-            rights.check(Right::Write, Resource::Exchange, exchange)?;
+        let (exchange, user) = (envelope.exchange, &*caller.login.name);
+        rights.check(Right::Write, Resource::Exchange, exchange)?;
+        if !exchange.is_empty() && self.state.exchange(&caller.vhost, exchange)?.internal {
+            return Err(Error::InternalExchange(exchange.into()));
         }
-        let user = &*caller.login.name;
-        match claims.user_ids.iter().find(|claimed| *claimed != user) {
-            Some(claimed) if !self.has_tag(&caller.login, IMPERSONATOR)? => {
-                Err(Error::ForeignUserId { claimed: claimed.clone(), user: user.into() })
+        match envelope.properties.get(Property::UserId) {
+            Some(claimed)
+                if claimed != user.as_bytes() && !self.has_tag(&caller.login, IMPERSONATOR)? =>
+            {
+                Err(Error::ForeignUserId {
+                    claimed: String::from_utf8_lossy(claimed).into(),
+                    user: user.into(),
+                })
             }
             _ => Ok(()),
         }
+    }
+
+    /// Dead-lettering reads the queue and writes to the exchange, in the name of whoever set it up.
+    pub(super) fn permit_settings(
+        &self,
+        caller: &Caller,
+        queue: &str,
+        settings: &QueueSettings,
+    ) -> Result<(), Error> {
+        let Some(exchange) = &settings.dead_letter_exchange else { return Ok(()) };
+        self.permit(caller, Right::Read, Resource::Queue, queue)?;
+        self.permit(caller, Right::Write, Resource::Exchange, exchange)
     }
 
     /// A receipt can be made up, so the refusal must not name the queue.

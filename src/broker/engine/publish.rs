@@ -1,19 +1,206 @@
 //! Admits a publish: at once, after a wait for the disk, or not at all.
 
 use super::{Caller, Core, Halt};
-use crate::{broker::state::Publication, model::MessageId};
+use crate::{
+    broker::state::{Admission, Publication, Stop, Terms},
+    model::{
+        Change, Ending, Error, Fate, MessageId, Outcome, Overflow, QueueId, Receipt, Settlement,
+        StoredMessage,
+    },
+    queue::Verdict,
+    storage::{Envelope, NotLoaded},
+};
+
+/// What a transaction makes of a receipt that no longer counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum VoidReceipts {
+    FailIt,
+    /// For a protocol that cannot tell its client, and checks its own tags.
+    Ignore,
+}
 
 impl Core {
-    /// One id for each message, or `None` for one that no queue took.
+    /// Stores all of it, or none. No fate is `Refused`: a full queue is an error.
     pub fn publish(
         &mut self,
         caller: &Caller,
         publication: &mut Publication,
-    ) -> Result<Vec<Option<MessageId>>, Halt> {
-        self.permit_publication(caller, publication)?;
-        self.upkeep.admit(publication.weight(), self.journal.bytes, self.now.uptime)?;
-        let (records, ids) = self.state.publish(&caller.vhost, publication, self.now.wall)?;
+    ) -> Result<Vec<Fate>, Halt> {
+        self.transact(caller, publication, &[], VoidReceipts::FailIt)
+    }
+
+    /// Settles and publishes in one step, or does neither.
+    pub fn transact(
+        &mut self,
+        caller: &Caller,
+        publication: &mut Publication,
+        settlements: &[Settlement],
+        void: VoidReceipts,
+    ) -> Result<Vec<Fate>, Halt> {
+        let recalled = self.on_terms(caller, true, &[], |terms| {
+            self.state.recall(publication, terms, &self.index)
+        });
+        if let Some(fates) = recalled.map_err(|stop| self.halt_for(stop))? {
+            return Ok(fates);
+        }
+        let verdicts = self.judge_all(caller, settlements, void)?;
+        if !publication.messages().is_empty() {
+            self.make_room(publication.weight())?;
+        }
+        let ending = verdicts.iter().filter(|(_, verdict)| verdict.ends_job());
+        let ending: Vec<_> = ending.map(|(receipt, _)| (receipt.queue, receipt.message)).collect();
+        let admission = self.on_terms(caller, true, &ending, |terms| {
+            self.state.admit(publication, 0, terms, &self.index)
+        });
+        if let Err(Stop::Full(queue)) = admission {
+            self.refuse_whole(caller, queue, publication)?;
+        }
+        let admission = admission.map_err(|stop| self.halt_for(stop))?;
+        self.carry_out_all(verdicts);
+        Ok(self.store(caller, admission))
+    }
+
+    /// Publishes each message on its own, as AMQP does, and adds its fate to `fates`. That keeps the
+    /// progress if the command is parked. An error is about the first message that has no fate.
+    pub fn publish_each(
+        &mut self,
+        caller: &Caller,
+        publication: &mut Publication,
+        fates: &mut Vec<Fate>,
+    ) -> Result<(), Halt> {
+        if !fates.is_empty() {
+            self.touch(true);
+        }
+        self.make_room(publication.weight())?;
+        while fates.len() < publication.messages().len() {
+            // A message that goes straight to a consumer takes no room in a limited queue.
+            self.dispatch_within_command();
+            let admission = self.on_terms(caller, false, &[], |terms| {
+                self.state.admit(publication, fates.len(), terms, &self.index)
+            });
+            let admission = admission.map_err(|stop| self.halt_for(stop))?;
+            fates.extend(self.store(caller, admission));
+        }
+        Ok(())
+    }
+
+    /// How many messages the exchange has discarded since the start, because no queue took them.
+    pub fn unroutable(&self, vhost: &str, exchange: &str) -> u64 {
+        self.unroutable.get(&(vhost.into(), exchange.into())).copied().unwrap_or(0)
+    }
+
+    /// Lets this much more into the log, or says why not yet.
+    pub(super) fn make_room(&mut self, weight: u64) -> Result<(), Halt> {
+        if self.upkeep.is_behind(self.journal.bytes, self.index.unsaved()) {
+            return Err(Halt::Parked);
+        }
+        self.upkeep.room.admit(self.journal.bytes + weight, self.now.uptime)
+    }
+
+    fn on_terms<T>(
+        &self,
+        caller: &Caller,
+        is_whole: bool,
+        ending: &[(QueueId, MessageId)],
+        decide: impl FnOnce(&Terms) -> Result<T, Stop<NotLoaded>>,
+    ) -> Result<T, Stop<NotLoaded>> {
+        let rights = self.rights(caller)?;
+        let permit = &|envelope: &Envelope| self.permit_message(caller, rights, envelope);
+        let (vhost, now, limits) = (&caller.vhost, self.now.wall, &self.limits);
+        decide(&Terms { vhost, now, limits, is_whole, permit, ending, barred: &[] })
+    }
+
+    pub(super) fn halt_for(&mut self, stop: Stop<NotLoaded>) -> Halt {
+        match stop {
+            Stop::Refused(error) => error.into(),
+            Stop::Full(queue) => {
+                let name = self.state.slot(queue).map(|slot| slot.definition.name.clone());
+                Error::QueueFull(name.unwrap_or_default()).into()
+            }
+            Stop::Unloaded(pages) => {
+                let halts: Vec<_> = pages.into_iter().map(|page| self.park_for(page)).collect();
+                halts
+                    .into_iter()
+                    .find(|halt| matches!(halt, Halt::Refused(_)))
+                    .unwrap_or(Halt::Parked)
+            }
+        }
+    }
+
+    /// In order of queue and id.
+    fn judge_all(
+        &mut self,
+        caller: &Caller,
+        settlements: &[Settlement],
+        void: VoidReceipts,
+    ) -> Result<Vec<(Receipt, Verdict)>, Halt> {
+        if void == VoidReceipts::FailIt && !settlements.is_empty() {
+            self.permit_settling(caller, settlements.iter().map(|it| it.receipt.queue))?;
+        }
+        let mut verdicts = Vec::with_capacity(settlements.len());
+        for settlement in settlements {
+            match self.judge(Some(caller), settlement)? {
+                Verdict::Answer(outcome) if void == VoidReceipts::FailIt => {
+                    return Err(Error::VoidReceipt(outcome).into());
+                }
+                Verdict::Answer(_) => {}
+                verdict => verdicts.push((settlement.receipt, verdict)),
+            }
+        }
+        verdicts.sort_by_key(|(receipt, _)| *receipt);
+        // Each verdict is on the state before any of them.
+        if verdicts.is_sorted_by(|a, b| (a.0.queue, a.0.message) < (b.0.queue, b.0.message)) {
+            return Ok(verdicts);
+        }
+        Err(Error::VoidReceipt(Outcome::Invalid).into())
+    }
+
+    pub(super) fn store(&mut self, caller: &Caller, admission: Admission) -> Vec<Fate> {
+        let Admission { records, fates, turned_away, unroutable } = admission;
         self.record_all(records);
-        Ok(ids)
+        for alike in turned_away.chunk_by(|a, b| a.0 == b.0) {
+            let copied = alike.iter().filter_map(|(_, message)| message.as_ref());
+            self.turn_away(alike[0].0, alike.len(), copied);
+        }
+        for (exchange, count) in unroutable {
+            *self.unroutable.entry((caller.vhost.clone(), exchange)).or_default() += count;
+        }
+        if fates.iter().any(|fate| matches!(fate, Fate::Duplicate(_))) {
+            // The first one may still be waiting for the disk.
+            self.touch(true);
+        }
+        fates
+    }
+
+    /// The whole request is refused, so the queue turns away every message that was for it.
+    fn refuse_whole(
+        &mut self,
+        caller: &Caller,
+        queue: QueueId,
+        publication: &Publication,
+    ) -> Result<(), Error> {
+        let (rights, mut refused) = (self.rights(caller)?, Vec::new());
+        for message in publication.messages() {
+            let envelope = Envelope::of(message);
+            self.permit_message(caller, rights, &envelope)?;
+            refused.extend(
+                self.state.route(&caller.vhost, &envelope)?.contains(&queue).then_some(message),
+            );
+        }
+        let overflow = self.state.slot(queue).map(|slot| slot.definition.settings.overflow());
+        let is_copied = overflow == Some(Overflow::RejectAndDeadLetter);
+        self.turn_away(queue, refused.len(), refused.into_iter().filter(|_| is_copied));
+        Ok(())
+    }
+
+    /// Their publisher is told, so nothing is lost in silence if the dead-letter queue is full too.
+    fn turn_away<'a>(
+        &mut self,
+        queue: QueueId,
+        count: usize,
+        copied: impl Iterator<Item = &'a StoredMessage>,
+    ) {
+        self.change(queue, Change::Refused { count: count as u64 });
+        copied.for_each(|message| _ = self.forward(queue, message, Ending::Overflowed));
     }
 }

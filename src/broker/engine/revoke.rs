@@ -6,7 +6,7 @@ use tokio::sync::watch;
 
 use super::{Caller, Core, Halt};
 use crate::{
-    broker::connections::Event,
+    broker::connections::{Event, Kind},
     model::{ConsumerId, Error, OwnerId, Resource, Right, UserId},
 };
 
@@ -47,7 +47,12 @@ impl Core {
 
     fn why_denied(&self, id: ConsumerId) -> Option<Error> {
         let consumer = &self.connections.consumers[&id];
-        let slot = self.state.slot(consumer.queue)?;
+        // A queue for replies is its consumer's own, whatever the patterns say.
+        let is_own = consumer.kind == Kind::Stream { ephemeral: true } && consumer.term.is_none();
+        let slot = self
+            .state
+            .slot(consumer.queue)
+            .filter(|_| !is_own && consumer.kind != Kind::Cancelled)?;
         let (vhost, login) = (slot.vhost.clone(), consumer.login.clone());
         let caller = Caller { vhost, owner: OwnerId::default(), login };
         self.permit(&caller, Right::Read, Resource::Queue, &slot.definition.name).err()

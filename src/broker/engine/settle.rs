@@ -2,12 +2,12 @@
 
 use super::{Caller, Core, Halt};
 use crate::{
-    broker::connections::Event,
+    broker::connections::{Event, Revoked},
     model::{
-        Action, Change, ConsumerId, Delivery, Lease, Limit, MessageId, Outcome, QueueId, Receipt,
-        Record, Settlement, limits,
+        Action, Cause, Change, ConsumerId, Delivery, Lease, Limit, MessageId, Outcome, Place,
+        QueueId, Receipt, Settlement, Tally, limits,
     },
-    queue::{Holder, Verdict},
+    queue::{Holder, Rules, Verdict},
 };
 
 /// Settlements of one kind on one queue, which share a record. Their ids rise, so none of them
@@ -16,12 +16,6 @@ struct Run {
     queue: QueueId,
     last: MessageId,
     change: Change,
-}
-
-impl Run {
-    fn admits(&self, receipt: Receipt) -> bool {
-        self.queue == receipt.queue && self.last < receipt.message
-    }
 }
 
 impl Core {
@@ -34,21 +28,12 @@ impl Core {
         outcomes: &mut Vec<Outcome>,
     ) -> Result<(), Halt> {
         Limit::Batch.check(settlements.len(), limits::BATCH)?;
-        if !outcomes.is_empty() {
-            // What was settled before the command was parked may be waiting for the disk.
-            self.touch(true);
-        }
         self.permit_settling(caller, settlements.iter().flatten().map(|it| it.receipt.queue))?;
-        let mut run = None;
-        let result = settlements[outcomes.len()..].iter().try_for_each(|settlement| {
-            outcomes.push(match settlement {
-                Some(settlement) => self.settle_one(Some(caller), *settlement, &mut run)?,
-                None => Outcome::Invalid,
-            });
-            Ok(())
-        });
-        self.end_run(&mut run);
-        result
+        self.settle_rest(
+            Some(caller),
+            settlements[outcomes.len()..].iter().map(Option::as_ref),
+            outcomes,
+        )
     }
 
     /// Like [`Core::settle`], with the outcomes going to the stream's mailbox.
@@ -65,131 +50,107 @@ impl Core {
         Ok(())
     }
 
+    /// Like [`Core::settle`], for receipts that the front end has kept itself, and any number.
+    pub fn settle_own(
+        &mut self,
+        settlements: &[Settlement],
+        outcomes: &mut Vec<Outcome>,
+    ) -> Result<(), Halt> {
+        self.settle_rest(None, settlements[outcomes.len()..].iter().map(Some), outcomes)
+    }
+
+    /// Releases or requeues deliveries whose client is gone. It is never parked: one that is no
+    /// longer held has gone back already.
+    pub fn give_back(&mut self, receipts: impl IntoIterator<Item = Receipt>, action: &Action) {
+        let is_held = |it: &Receipt| {
+            self.state
+                .slot(it.queue)
+                .is_some_and(|slot| slot.queue.leases.get(it.message).is_some())
+        };
+        let settlement = |receipt| Settlement { receipt, action: action.clone() };
+        let mut settlements: Vec<_> =
+            receipts.into_iter().filter(is_held).map(settlement).collect();
+        settlements.sort_unstable_by_key(|settlement| settlement.receipt);
+        settlements.dedup();
+        _ = self.settle_own(&settlements, &mut Vec::new());
+    }
+
+    /// Gives back deliveries that no client has seen, so that they cost no time and no attempt.
+    pub fn release_unsent(&mut self, unsent: Vec<Delivery>) {
+        self.give_back(unsent.iter().map(|delivery| delivery.receipt), &Action::Release);
+    }
+
     /// Makes the stream the holder of a delivery.
     pub(super) fn resume(
         &mut self,
         id: ConsumerId,
         receipt: Option<Receipt>,
     ) -> Result<Outcome, Halt> {
-        let (queue, term) =
-            (self.connections.consumers[&id].queue, self.connections.consumers[&id].term);
-        let Some(receipt) = receipt.filter(|receipt| receipt.queue == queue) else {
+        let stream = &self.connections.consumers[&id];
+        let (queue, term) = (stream.queue, stream.term.unwrap_or_default());
+        let Some(receipt @ Receipt { message, .. }) = receipt.filter(|it| it.queue == queue) else {
             return Ok(Outcome::Invalid);
         };
-        Ok(match self.judge(None, Settlement { receipt, action: Action::Extend(None) })? {
-            Verdict::Answer(outcome) => outcome,
-            Verdict::Hold(lease) => {
-                self.return_credit(queue, [receipt.message].into_iter());
-                self.hold(receipt, Lease { term, ..lease }, Holder::Stream(id));
-                self.connections
-                    .consumers
-                    .entry(id)
-                    .and_modify(|stream| stream.held.add(lease.size));
-                Outcome::Applied
-            }
-            other => unreachable!("an extension came to {other:?}"),
-        })
-    }
-
-    /// Gives back deliveries that no client has seen, so that they cost no time and no attempt.
-    pub(super) fn release_unsent(&mut self, unsent: Vec<Delivery>) {
-        let mut run = None;
-        for Delivery { receipt, .. } in unsent {
-            // If its lease has lapsed meanwhile this may be parked, and then the lapse stands.
-            _ = self.settle_one(None, Settlement { receipt, action: Action::Release }, &mut run);
+        let verdict = self.judge(None, &Settlement { receipt, action: Action::Extend(None) })?;
+        let Verdict::Hold(changes, outcome) = verdict else { return Ok(verdict.outcome()) };
+        changes.into_iter().for_each(|change| self.change(queue, change));
+        self.return_credit(queue, std::iter::once(message));
+        let Some(leases) = self.state.unlogged_mut(queue).map(|it| &mut it.leases) else {
+            return Ok(outcome);
+        };
+        leases.assign(message, Holder::Stream(id));
+        let Some(lease) = leases.get(message).map(|held| held.lease) else { return Ok(outcome) };
+        self.connections.consumers.entry(id).and_modify(|stream| stream.held.add(lease.size));
+        if lease.term != term {
+            self.change(queue, Change::Leased { id: message, lease: Lease { term, ..lease } });
         }
-        self.end_run(&mut run);
+        self.set_alarms(queue);
+        Ok(outcome)
     }
 
     pub(super) fn lapse(&mut self, queue: QueueId) {
         let Some(slot) = self.state.slot(queue) else { return };
-        for change in slot.queue.leases.lapsed(self.now.uptime) {
-            self.let_go(queue, change);
+        let mut rules =
+            Rules { settings: &slot.definition.settings, now: self.now, random: &mut self.random };
+        let changes = slot.queue.lapsed(&mut rules);
+        if !changes.is_empty() {
+            self.let_go(queue, changes);
         }
     }
 
-    /// Records a change by which messages stop being held.
-    pub(super) fn let_go(&mut self, queue: QueueId, change: Change) {
-        match &change {
+    /// Before a change is applied: those that it takes messages from get their credit back, and
+    /// are told of jobs that they should stop.
+    pub(super) fn tell_holders(&mut self, queue: QueueId, change: &Change) {
+        match change {
             Change::Acked { messages } => {
                 self.return_credit(queue, messages.iter().map(|(id, _)| *id))
             }
-            Change::Returned { ids, .. } => self.return_credit(queue, ids.iter().copied()),
+            Change::Moved { moves } => {
+                let let_go = moves.iter().filter(|one| one.from == Place::Held);
+                for late in let_go.clone().filter(|one| one.card.cause == Cause::TimedOut) {
+                    self.revoke(queue, late.id, Revoked::TimedOut);
+                }
+                self.return_credit(queue, let_go.map(|one| one.id));
+            }
             _ => {}
         }
-        self.record(Record::Changed { queue, change });
-        self.remove_if_abandoned(queue);
-        if self.state.held() < self.limits.held {
-            std::mem::take(&mut self.starved)
-                .into_iter()
-                .for_each(|queue| self.connections.stir(queue));
+    }
+
+    pub(super) fn revoke(&mut self, queue: QueueId, message: MessageId, why: Revoked) {
+        let Some(slot) = self.state.slot(queue) else { return };
+        if let Some(held) = slot.queue.leases.get(message)
+            && let Holder::Stream(id) = held.holder
+        {
+            let receipt = Receipt { queue, message, serial: held.lease.serial };
+            self.post(id, slot.survives_restart(), Event::Revoked(receipt, why));
         }
     }
 
-    fn settle_one(
+    pub(super) fn judge(
         &mut self,
         caller: Option<&Caller>,
-        settlement: Settlement,
-        run: &mut Option<Run>,
-    ) -> Result<Outcome, Halt> {
-        let receipt @ Receipt { queue, message: id, .. } = settlement.receipt;
-        if run.as_ref().is_some_and(|run| !run.admits(receipt)) {
-            self.end_run(run);
-        }
-        match (
-            self.judge(caller, settlement)?,
-            run.as_mut().map(|run| (&mut run.last, &mut run.change)),
-        ) {
-            (Verdict::Answer(outcome), _) => return Ok(outcome),
-            (Verdict::Hold(lease), _) => {
-                let until = Holder::Until(self.now.uptime + lease.term);
-                let holder = self.state.slot(queue).and_then(|slot| slot.queue.leases.get(id));
-                let stream = holder
-                    .map(|held| held.holder)
-                    .filter(|holder| matches!(holder, Holder::Stream(_)));
-                self.hold(receipt, lease, stream.unwrap_or(until));
-            }
-            (Verdict::ReturnLate(lease, cause), _) => {
-                self.record(Record::Changed { queue, change: Change::Leased { id, lease } });
-                self.let_go(queue, Change::Returned { ids: vec![id], cause });
-            }
-            (Verdict::Ack(size), Some((last, Change::Acked { messages }))) => {
-                messages.push((id, size));
-                *last = id;
-            }
-            (Verdict::Return(wanted), Some((last, Change::Returned { ids, cause })))
-                if wanted == *cause =>
-            {
-                ids.push(id);
-                *last = id;
-            }
-            (Verdict::Ack(size), _) => {
-                self.end_run(run);
-                *run = Some(Run {
-                    queue,
-                    last: id,
-                    change: Change::Acked { messages: vec![(id, size)] },
-                });
-            }
-            (Verdict::Return(cause), _) => {
-                self.end_run(run);
-                *run = Some(Run {
-                    queue,
-                    last: id,
-                    change: Change::Returned { ids: vec![id], cause },
-                });
-            }
-        }
-        Ok(Outcome::Applied)
-    }
-
-    fn end_run(&mut self, run: &mut Option<Run>) {
-        if let Some(Run { queue, change, .. }) = run.take() {
-            self.let_go(queue, change);
-        }
-    }
-
-    fn judge(&mut self, caller: Option<&Caller>, settlement: Settlement) -> Result<Verdict, Halt> {
+        settlement: &Settlement,
+    ) -> Result<Verdict, Halt> {
         let Some(slot) = self.state.slot(settlement.receipt.queue) else {
             // The deletion may not be durable yet.
             self.touch(true);
@@ -203,36 +164,113 @@ impl Core {
         if caller.is_some_and(|caller| caller.vhost != slot.vhost) {
             return Ok(Verdict::Answer(Outcome::Invalid));
         }
-        let verdict = slot.queue.judge(settlement, &self.index);
+        let mut rules =
+            Rules { settings: &slot.definition.settings, now: self.now, random: &mut self.random };
+        let verdict = slot.queue.judge(settlement, &mut rules, &self.index);
         self.touch(slot.survives_restart());
         verdict.map_err(|page| self.park_for(page))
     }
 
-    /// Extending by the same term changes only a deadline, so it needs no record.
-    fn hold(&mut self, Receipt { queue, message: id, .. }: Receipt, lease: Lease, holder: Holder) {
-        let held = self.state.slot(queue).and_then(|slot| slot.queue.leases.get(id));
-        if held.is_none_or(|held| held.lease != lease) {
-            self.record(Record::Changed { queue, change: Change::Leased { id, lease } });
+    /// The verdicts are on different messages.
+    pub(super) fn carry_out_all(&mut self, verdicts: Vec<(Receipt, Verdict)>) {
+        let mut run = None;
+        for (receipt, verdict) in verdicts {
+            self.end_run_unless_for(receipt, &mut run);
+            self.carry_out(receipt, verdict, &mut run);
         }
-        if let Some(leases) = self.state.leases_mut(queue) {
-            leases.assign(id, holder);
+        self.end_run(&mut run);
+    }
+
+    fn settle_rest<'a>(
+        &mut self,
+        caller: Option<&Caller>,
+        mut settlements: impl Iterator<Item = Option<&'a Settlement>>,
+        outcomes: &mut Vec<Outcome>,
+    ) -> Result<(), Halt> {
+        if !outcomes.is_empty() {
+            // What was settled before the command was parked may be waiting for the disk.
+            self.touch(true);
         }
-        self.set_alarm(queue);
+        let mut run = None;
+        let result = settlements.try_for_each(|settlement| {
+            let Some(settlement) = settlement else {
+                outcomes.push(Outcome::Invalid);
+                return Ok(());
+            };
+            self.end_run_unless_for(settlement.receipt, &mut run);
+            let verdict = self.judge(caller, settlement)?;
+            outcomes.push(verdict.outcome());
+            self.carry_out(settlement.receipt, verdict, &mut run);
+            Ok(())
+        });
+        self.end_run(&mut run);
+        result
+    }
+
+    fn carry_out(
+        &mut self,
+        Receipt { queue, message: id, .. }: Receipt,
+        verdict: Verdict,
+        run: &mut Option<Run>,
+    ) {
+        let change = match (verdict, run.as_mut().map(|run| (&mut run.last, &mut run.change))) {
+            (Verdict::Answer(_), _) => return,
+            (Verdict::Hold(changes, _), _) => return self.hold(queue, id, changes),
+            (Verdict::LetGo(changes), _) => return self.let_go(queue, changes),
+            (Verdict::Ack(size), Some((last, Change::Acked { messages }))) => {
+                *last = id;
+                return messages.push((id, size));
+            }
+            (Verdict::Move(one), Some((last, Change::Moved { moves }))) => {
+                *last = id;
+                return moves.push(*one);
+            }
+            (Verdict::Ack(size), _) => Change::Acked { messages: vec![(id, size)] },
+            (Verdict::Move(one), _) => (*one).into(),
+        };
+        self.end_run(run);
+        *run = Some(Run { queue, last: id, change });
+    }
+
+    fn end_run_unless_for(&mut self, receipt: Receipt, run: &mut Option<Run>) {
+        if run.as_ref().is_some_and(|run| run.queue != receipt.queue || run.last >= receipt.message)
+        {
+            self.end_run(run);
+        }
+    }
+
+    fn end_run(&mut self, run: &mut Option<Run>) {
+        if let Some(Run { queue, change, .. }) = run.take() {
+            self.let_go(queue, [change]);
+        }
+    }
+
+    /// Records changes by which messages stop being held.
+    fn let_go(&mut self, queue: QueueId, changes: impl IntoIterator<Item = Change>) {
+        changes.into_iter().for_each(|change| self.change(queue, change));
+        self.remove_if_abandoned(queue, false);
+    }
+
+    fn hold(&mut self, queue: QueueId, id: MessageId, changes: Vec<Change>) {
+        changes.into_iter().for_each(|change| self.change(queue, change));
+        if let Some(leases) = self.state.unlogged_mut(queue).map(|it| &mut it.leases)
+            && let Some(held) = leases.get(id).filter(|it| !matches!(it.holder, Holder::Stream(_)))
+        {
+            leases.assign(id, Holder::Until(self.now.uptime + held.lease.term));
+        }
+        self.set_alarms(queue);
     }
 
     fn return_credit(&mut self, queue: QueueId, ids: impl Iterator<Item = MessageId>) {
         let Some(slot) = self.state.slot(queue) else { return };
-        let mut credited = Vec::new();
+        let mut credit: Option<(ConsumerId, Tally)> = None;
         for held in ids.filter_map(|id| slot.queue.leases.get(id)) {
-            if let Holder::Stream(id) = held.holder
-                && let Some(consumer) = self.connections.consumers.get_mut(&id)
-            {
-                consumer.held.remove(held.lease.size);
-                if credited.last() != Some(&id) {
-                    credited.push(id);
-                }
+            let Holder::Stream(id) = held.holder else { continue };
+            if let Some((other, settled)) = credit.take_if(|(other, _)| *other != id) {
+                self.connections.settled(other, settled);
             }
+            credit.get_or_insert((id, Tally::default())).1.add(held.lease.size);
         }
-        credited.into_iter().for_each(|id| self.connections.offer_turn(id));
+        credit.into_iter().for_each(|(id, settled)| self.connections.settled(id, settled));
     }
 }

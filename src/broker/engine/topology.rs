@@ -4,8 +4,8 @@ use super::{Caller, Core, Halt};
 use crate::{
     broker::state::{NewQueue, Slot},
     model::{
-        Binding, Destination, Error, Exchange, OwnerId, QueueId, QueueInfo, QueueSettings,
-        RESERVED_PREFIX, Record, Resource, Right,
+        Binding, Destination, Error, Exchange, OwnerId, QueueId, QueueInfo, QueueSettings, Record,
+        Resource, Right,
     },
 };
 
@@ -26,32 +26,58 @@ impl Core {
         caller: &Caller,
         wanted: &NewQueue,
     ) -> Result<Declared<QueueInfo>, Halt> {
-        let name = wanted.name.clone().unwrap_or_else(|| {
-            let letters = std::iter::repeat_with(|| self.random.alphanumeric());
-            format!(
-                "{RESERVED_PREFIX}gen-{}",
-                String::from_iter(letters.take(GENERATED_NAME_LENGTH))
-            )
-        });
+        let name = wanted.name.clone().unwrap_or_else(|| self.generate_name("amq.gen-"));
         self.permit(caller, Right::Configure, Resource::Queue, &name)?;
-        if let Err(taken @ Error::Exclusive(_)) = self.usable_queue(caller, &name) {
+        if self.state.queue(&caller.vhost, &name).is_err() {
+            self.permit_settings(caller, &name, &wanted.settings)?;
+        }
+        self.declare_named(caller, &name, wanted)
+    }
+
+    /// What a passive declaration finds. Like any declaration, it counts as a use of the queue.
+    pub fn find_queue(&mut self, caller: &Caller, name: &str) -> Result<QueueInfo, Halt> {
+        self.permit_look(caller, Resource::Queue, name)?;
+        let queue = self.usable_queue(caller, name)?.definition.id;
+        self.note_use(queue);
+        Ok(self.queue_info(self.state.queue(&caller.vhost, name)?))
+    }
+
+    pub(super) fn generate_name(&mut self, prefix: &str) -> String {
+        let letters = std::iter::repeat_with(|| self.random.alphanumeric());
+        prefix.chars().chain(letters.take(GENERATED_NAME_LENGTH)).collect()
+    }
+
+    pub(super) fn declare_named(
+        &mut self,
+        caller: &Caller,
+        name: &str,
+        wanted: &NewQueue,
+    ) -> Result<Declared<QueueInfo>, Halt> {
+        if let Err(taken @ Error::Exclusive(_)) = self.usable_queue(caller, name) {
             return Err(taken.into());
         }
-        let created = self.define(self.state.declare_queue(&caller.vhost, &name, wanted)?)?;
-        let current = self.queue_info(self.state.queue(&caller.vhost, &name)?);
+        let created = self.define(self.state.declare_queue(&caller.vhost, name, wanted)?)?;
+        let current = self.queue_info(self.state.queue(&caller.vhost, name)?);
         if created && wanted.lifetime.exclusive {
             self.connections.set_owner(current.definition.id, caller.owner);
         }
+        self.note_use(current.definition.id);
         let differences = current.definition.settings.differences(&wanted.settings);
         Ok(Declared { created, current, differences })
     }
 
     pub fn queue_info(&self, slot: &Slot) -> QueueInfo {
+        let (stock, settings) = (slot.queue.stock(), &slot.definition.settings);
+        // What is over the limit is as good as dropped, though that may still need a read.
+        let most = settings.max_length.filter(|_| slot.is_overfull()).unwrap_or(u64::MAX);
         QueueInfo {
             definition: slot.definition.clone(),
-            waiting: slot.queue.waiting().count,
-            waiting_bytes: slot.queue.waiting().bytes,
+            waiting: stock.waiting.count.min(most),
+            waiting_bytes: stock.waiting.bytes,
+            delayed: stock.delayed.count,
             held: slot.queue.leases.len() as u64,
+            dead: stock.dead,
+            discards: stock.discards,
             consumers: self.connections.streams(slot.definition.id),
             damaged: slot.queue.damaged(),
         }
@@ -62,21 +88,27 @@ impl Core {
         caller: &Caller,
         name: &str,
         changes: &QueueSettings,
+        unset: &[String],
     ) -> Result<QueueInfo, Halt> {
         self.permit(caller, Right::Configure, Resource::Queue, name)?;
-        self.usable_queue(caller, name)?;
-        self.record_all(self.state.update_queue(&caller.vhost, name, changes)?);
+        let has = self.usable_queue(caller, name)?.definition.settings.clone();
+        let wanted = has.updated(changes, unset)?;
+        if (&wanted.dead_letter_exchange, &wanted.dead_letter_routing_key)
+            != (&has.dead_letter_exchange, &has.dead_letter_routing_key)
+        {
+            self.permit_settings(caller, name, &wanted)?;
+        }
+        self.record_all(self.state.update_queue(&caller.vhost, name, wanted)?);
         Ok(self.queue_info(self.state.queue(&caller.vhost, name)?))
     }
 
     /// Returns how many messages it removed.
     pub fn purge_queue(&mut self, caller: &Caller, name: &str) -> Result<u64, Halt> {
         self.permit(caller, Right::Read, Resource::Queue, name)?;
-        let slot = self.usable_queue(caller, name)?;
-        let (queue, purged) =
-            (slot.definition.id, slot.queue.waiting().count + slot.queue.damaged());
-        let change = slot.queue.purging();
-        self.record_all(change.map(|change| Record::Changed { queue, change }));
+        let slot = self.settled_queue(caller, name)?;
+        let (queue, stock, change) = (slot.definition.id, slot.queue.stock(), slot.queue.purging());
+        let purged = stock.waiting.count + stock.delayed.count + slot.queue.damaged();
+        change.into_iter().for_each(|change| self.change(queue, change));
         Ok(purged)
     }
 
@@ -89,9 +121,9 @@ impl Core {
         if_empty: bool,
     ) -> Result<u64, Halt> {
         self.permit(caller, Right::Configure, Resource::Queue, name)?;
-        self.usable_queue(caller, name)?;
+        self.settled_queue(caller, name)?;
         let info = self.queue_info(self.state.queue(&caller.vhost, name)?);
-        let messages = info.waiting + info.held + info.damaged;
+        let messages = info.waiting + info.delayed + info.held + info.dead + info.damaged;
         if if_unused && info.consumers > 0 {
             return Err(Error::QueueInUse(name.into()).into());
         }
@@ -154,14 +186,21 @@ impl Core {
         self.state.queue(&caller.vhost, name)
     }
 
+    /// Its dead letters leave first.
     pub(super) fn remove_queue(&mut self, queue: QueueId) {
+        if self.is_seeing_off(queue) {
+            self.connections.line(queue).is_condemned = true;
+            return self.connections.stir(queue);
+        }
         self.record_all(self.state.delete_queue(queue));
     }
 
-    /// An auto-delete queue waits for its held messages too: their worker may be reconnecting.
-    pub(super) fn remove_if_abandoned(&mut self, queue: QueueId) {
-        let is_idle =
-            |slot: &Slot| slot.definition.lifetime.auto_delete && slot.queue.leases.is_empty();
+    /// An auto-delete queue waits for its held messages too, since their worker may be
+    /// reconnecting, unless it is known that none will.
+    pub(super) fn remove_if_abandoned(&mut self, queue: QueueId, is_final: bool) {
+        let is_idle = |slot: &Slot| {
+            slot.definition.lifetime.auto_delete && (is_final || slot.queue.leases.is_empty())
+        };
         if self.state.slot(queue).is_some_and(is_idle)
             && self
                 .connections
@@ -171,6 +210,20 @@ impl Core {
         {
             self.remove_queue(queue);
         }
+    }
+
+    /// The queue, once its dead letters have left.
+    fn settled_queue(&mut self, caller: &Caller, name: &str) -> Result<&Slot, Halt> {
+        let queue = self.usable_queue(caller, name)?.definition.id;
+        if self.is_seeing_off(queue) {
+            return Err(Halt::Parked);
+        }
+        Ok(self.state.queue(&caller.vhost, name)?)
+    }
+
+    fn note_use(&mut self, queue: QueueId) {
+        self.connections.line(queue).unused_since = None;
+        self.stir(queue);
     }
 
     fn check_destination(&mut self, caller: &Caller, binding: &Binding) -> Result<(), Error> {
@@ -185,7 +238,7 @@ impl Core {
     pub(super) fn define(&mut self, record: Option<Record>) -> Result<bool, Halt> {
         let Some(record) = record else { return Ok(false) };
         if self.state.must_last(&record) {
-            self.upkeep.admit(1, self.journal.bytes, self.now.uptime)?;
+            self.make_room(1)?;
         }
         self.record(record);
         Ok(true)

@@ -1,11 +1,16 @@
 //! Group commit. Whatever arrives during one sync is the next commit: there is no timer.
 
+use std::time::Duration;
+
 use super::{Core, Mark, chore::Chore};
 use crate::{
     broker::state::StateSnapshot,
-    model::{MessageId, Now, Uptime},
+    model::{MessageId, Moment, Now, Uptime},
     storage::{self, Commit, Frozen, Log, Replay, Space},
 };
+
+/// The wall clock can be set, so a wait on it is never longer than this.
+const CLOCK_CHECK: Duration = Duration::from_secs(1);
 
 /// One turn of the writer: [`Turn::write`], [`Core::written`], [`Turn::finish`], [`Core::finished`].
 pub struct Turn {
@@ -61,7 +66,12 @@ impl Core {
         if !self.journal.undelivered.is_empty() || self.must_commit() {
             return Some(Uptime::default());
         }
-        self.connections.next_alarm().into_iter().chain(self.upkeep.next_due(self.stopping)).min()
+        let wait = |due: Moment| due.since(self.now.moment()).min(CLOCK_CHECK);
+        let by_wall = self.connections.wall_alarms.next().map(|due| self.now.uptime + wait(due));
+        [self.connections.alarms.next(), by_wall, self.upkeep.next_due(self.stopping)]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// After [`Core::stop`]: everything is on the device, and no chore is running.
@@ -70,15 +80,18 @@ impl Core {
     }
 
     pub fn turn(&mut self, now: Now) -> Option<Turn> {
-        self.now = now;
+        self.begin(now);
         if self.upkeep.must_wait_for_keeper() {
             return None;
         }
         let undelivered = std::mem::take(&mut self.journal.undelivered);
         self.release_unsent(undelivered);
-        while let Some(queue) = self.connections.take_alarm(now.uptime) {
+        let mut due = self.connections.alarms.take(now.uptime);
+        due.extend(self.connections.wall_alarms.take(now.moment()));
+        for queue in due {
+            self.connections.stir(queue);
+            self.retract_mark_if_idle(queue);
             self.lapse(queue);
-            self.dispatch(queue);
         }
         self.dispatch_stirred();
 
@@ -90,8 +103,10 @@ impl Core {
             let (mark, records) = self.journal.close();
             (mark, Commit { records, checkpointed: plan.note })
         });
-        let checkpoint =
-            plan.checkpoint.map(|frugal| (self.state.snapshot(), self.index.freeze(), frugal));
+        let checkpoint = plan.checkpoint.map(|frugal| {
+            self.upkeep.frozen_at = now.moment();
+            (self.state.snapshot(), self.index.freeze(now.moment()), frugal)
+        });
         let written_below = self.state.counters().message;
         Some(Turn {
             commit,
@@ -112,7 +127,7 @@ impl Core {
     }
 
     pub fn finished(&mut self, Report { rolled, space, chore }: Report) {
-        self.cache.trim(self.journal.written_below);
+        self.messages.cache.trim(self.journal.written_below);
         self.upkeep.finished(rolled, space, chore, self.now.uptime);
     }
 

@@ -3,12 +3,12 @@
 use std::{collections::VecDeque, time::Duration};
 
 use super::{
-    Core, Halt,
+    Core,
     chore::{BackupRequest, Chore, ChoreDone},
     room::Room,
 };
 use crate::{
-    model::{Now, Uptime},
+    model::{Moment, Now, Uptime},
     storage::{Checkpointed, Space, Tuning},
 };
 
@@ -45,7 +45,10 @@ pub struct Upkeep {
     chore: Option<Chore>,
     backups: VecDeque<BackupRequest>,
     frugal: bool,
+    pub frozen_at: Moment,
     checkpoint_due: Option<Uptime>,
+    /// When the index has expired entries to drop.
+    expiry_due: Option<Uptime>,
     witness_due: Option<Uptime>,
     /// Bytes of log since the last checkpoint began, and between that one and the one before.
     since_cut: u64,
@@ -61,7 +64,9 @@ impl Upkeep {
             chore: None,
             backups: VecDeque::new(),
             frugal: false,
+            frozen_at: Moment::ZERO,
             checkpoint_due: None,
+            expiry_due: None,
             witness_due: None,
             since_cut: 0,
             being_saved: 0,
@@ -69,18 +74,20 @@ impl Upkeep {
         }
     }
 
-    /// Lets a publish in, given the bytes that are already waiting for the writer.
-    pub fn admit(&mut self, weight: u64, unwritten: u64, now: Uptime) -> Result<(), Halt> {
-        let unsaved = self.since_cut + self.being_saved;
-        if unwritten >= self.tuning.unwritten_bytes || unsaved >= 3 * self.tuning.checkpoint_bytes {
-            return Err(Halt::Parked);
-        }
-        self.room.admit(unwritten + weight, now)
+    /// Whether publishers must wait, given the bytes that are waiting for the writer and the changes
+    /// to the index that are waiting for a checkpoint.
+    pub fn is_behind(&self, unwritten: u64, unsaved_entries: usize) -> bool {
+        unwritten >= self.tuning.unwritten_bytes
+            || self.since_cut + self.being_saved >= 3 * self.tuning.checkpoint_bytes
+            || unsaved_entries >= 2 * self.tuning.index_entries
     }
 
-    pub fn changed(&mut self, now: Uptime) {
-        let delay = if self.room.is_nearly_full() { FULL_DISK_DELAY } else { CHECKPOINT_DELAY };
-        self.checkpoint_by(now + delay);
+    pub fn changed(&mut self, now: Uptime, unsaved_entries: usize) {
+        self.checkpoint_by(match () {
+            () if unsaved_entries >= self.tuning.index_entries => now,
+            () if self.room.is_nearly_full() => now + FULL_DISK_DELAY,
+            () => now + CHECKPOINT_DELAY,
+        });
     }
 
     pub fn is_worth_writing(&self, unwritten: u64) -> bool {
@@ -170,7 +177,7 @@ impl Upkeep {
     }
 
     fn next_checkpoint(&self, stopping: bool) -> Option<Uptime> {
-        self.checkpoint_due
+        (self.checkpoint_due.into_iter().chain(self.expiry_due).min())
             .filter(|_| self.stage == Stage::Idle && self.backups.is_empty() && !stopping)
     }
 
@@ -226,6 +233,8 @@ impl Core {
                 return false;
             }
         };
+        let expiry = tables.next_expiry(upkeep.frozen_at);
+        upkeep.expiry_due = expiry.map(|expiry| now.uptime + expiry.since(now.moment()));
         self.index.thaw(tables);
         (upkeep.stage, upkeep.being_saved) = (Stage::Saved(number), 0);
         if unfinished {
@@ -233,7 +242,7 @@ impl Core {
         }
         let is_at_rest = upkeep.checkpoint_due.is_none();
         if is_at_rest {
-            self.cache.empty(self.journal.written_below);
+            self.messages.cache.empty(self.journal.written_below);
             self.index.forget_pages();
         }
         is_at_rest

@@ -4,10 +4,11 @@
 //! logged, and recovery runs it over the same records.
 
 mod accounts;
-mod claims;
+mod admit;
+mod dead_letter;
+mod draft;
 mod lookup;
 mod pattern;
-mod publish;
 mod removal;
 mod snapshot;
 mod topology;
@@ -16,19 +17,22 @@ mod users;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use accounts::{Account, Accounts, Grant};
+pub use admit::{Admission, Stop, Terms};
+pub use dead_letter::DeadLetter;
+pub use draft::{Draft, Publication};
 pub use lookup::{BindingFilter, shortened};
-pub use publish::Publication;
 use rustc_hash::FxHashMap;
 pub use snapshot::StateSnapshot;
 pub use topology::NewQueue;
 
 use crate::{
     model::{
-        Change, Counters, DEFAULT_VHOST, Definition, QueueDefinition, QueueId, Record,
-        index::{Key, WriteIndex},
+        Change, Counters, DEFAULT_VHOST, Definition, MessageId, QueueDefinition, QueueId, Record,
+        index::{Entry, Key, WriteIndex},
     },
-    queue::{Arrivals, Leases, Queue},
+    queue::{Arrivals, Queue},
     routing::Router,
+    storage,
 };
 
 #[derive(Default)]
@@ -53,6 +57,25 @@ pub struct Slot {
 impl Slot {
     pub fn survives_restart(&self) -> bool {
         self.definition.lifetime.survives_restart()
+    }
+
+    /// Whether anything can happen to it with no consumer there.
+    pub fn has_chores(&self) -> bool {
+        let (settings, stock) = (&self.definition.settings, self.queue.stock());
+        self.can_expire()
+            || stock.delayed.count + stock.leaving > 0
+            || settings.expires.is_some()
+            || self.is_overfull()
+    }
+
+    pub fn can_expire(&self) -> bool {
+        self.definition.settings.message_ttl.is_some() || self.queue.stock().has_expirations
+    }
+
+    /// Whether messages must be dropped from its front.
+    pub fn is_overfull(&self) -> bool {
+        let (settings, waiting) = (&self.definition.settings, self.queue.waiting());
+        settings.is_exceeded_by(waiting.count, waiting.bytes) && !settings.can_refuse()
     }
 
     fn queue_mut(&mut self) -> &mut Queue {
@@ -85,15 +108,31 @@ impl State {
         slots
     }
 
-    /// For naming holders, which the log does not record.
-    pub fn leases_mut(&mut self, id: QueueId) -> Option<&mut Leases> {
-        self.queues.get_mut(&id).map(|slot| &mut Arc::make_mut(&mut slot.queue).leases)
+    /// For what the log does not record: holders, and hints.
+    pub fn unlogged_mut(&mut self, id: QueueId) -> Option<&mut Queue> {
+        self.queues.get_mut(&id).map(|slot| Arc::make_mut(&mut slot.queue))
     }
 
     /// A record about something that is not there changes nothing. Only a repair applies such.
     pub fn apply(&mut self, record: &Record, index: &mut impl WriteIndex) {
         match record {
-            Record::Started { counters } => self.counters = *counters,
+            Record::Started { counters } => {
+                self.counters = *counters;
+                for slot in self.queues.values_mut() {
+                    let mark = slot.queue.stock().mark;
+                    if mark != MessageId::default() {
+                        slot.queue_mut().doubt(mark);
+                    }
+                }
+            }
+            Record::Remembered { until, keys } => {
+                for (key, ids) in keys {
+                    index.put(
+                        Key::idempotency(*key),
+                        Entry::Ids { until: *until, ids: ids.clone() },
+                    );
+                }
+            }
             Record::Doubted => {
                 let below = self.counters.message;
                 self.queues.values_mut().for_each(|slot| slot.queue_mut().doubt(below));
@@ -101,11 +140,12 @@ impl State {
             Record::Defined { definition } => self.define(definition),
             Record::Removed { definition } => self.remove(definition, index),
             Record::Published { route, messages } => {
-                let arrivals = Arrivals::of(messages);
-                self.counters.message = self.counters.message.max(arrivals.span().end);
+                let arrivals = Arrivals::of(messages, storage::handling);
+                self.counters.message = self.counters.message.max(arrivals.span.end);
                 for id in route {
                     if let Some(slot) = self.queues.get_mut(id) {
-                        slot.queue_mut().enqueue(&arrivals, index);
+                        slot.changed = true;
+                        Arc::make_mut(&mut slot.queue).enqueue(&arrivals, &slot.definition, index);
                     }
                 }
             }
@@ -126,7 +166,7 @@ impl State {
     pub fn must_last(&self, record: &Record) -> bool {
         let lasts = |id: &QueueId| self.slot(*id).is_some_and(Slot::survives_restart);
         match record {
-            Record::Started { .. } | Record::Doubted => true,
+            Record::Started { .. } | Record::Doubted | Record::Remembered { .. } => true,
             Record::Published { route, .. } => route.iter().any(lasts),
             Record::Changed { queue, .. } => lasts(queue),
             Record::Defined { definition } | Record::Removed { definition } => {
@@ -154,8 +194,12 @@ impl State {
                     Some(slot) => (slot.queue, slot.changed),
                     None => (Arc::new(Queue::new(id)), false),
                 };
-                let slot =
-                    Slot { vhost: vhost.clone(), definition: definition.clone(), queue, changed };
+                let slot = Slot {
+                    vhost: vhost.clone(),
+                    definition: (**definition).clone(),
+                    queue,
+                    changed,
+                };
                 self.queues.insert(id, slot);
             }
         }

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use super::{Slot, State, topology::check_unreserved};
 use crate::{
     model::{
-        Binding, Change, Counters, DEFAULT_VHOST, Definition, Destination, Error, Exchange,
-        MessageId, QueueId, Record, Serial, Timestamp,
+        Binding, Counters, DEFAULT_VHOST, Definition, Destination, Error, Exchange, MessageId,
+        QueueId, Record, Serial, Timestamp,
     },
     routing::Router,
 };
@@ -45,13 +45,9 @@ impl<'a> Removal<'a> {
     fn queue(&mut self, slot: &Slot) {
         let queue = slot.definition.clone();
         self.bindings_to(&Destination::Queue(queue.name.clone()));
-        // These tell storage which space may have come free.
-        let held: Vec<_> =
-            slot.queue.leases.iter().map(|(id, held)| (id, held.lease.size)).collect();
-        let acked = (!held.is_empty()).then_some(Change::Acked { messages: held });
-        let changes = slot.queue.purging().into_iter().chain(acked);
+        let changes = slot.queue.clearing();
         self.records.extend(changes.map(|change| Record::Changed { queue: queue.id, change }));
-        self.push(Definition::Queue { vhost: self.vhost.into(), queue });
+        self.push(Definition::Queue { vhost: self.vhost.into(), queue: queue.into() });
     }
 
     fn exchange(&mut self, exchange: &'a Exchange) {

@@ -4,7 +4,7 @@ use super::State;
 use crate::{
     model::{
         Binding, Definition, Destination, Error, Exchange, Lifetime, QueueDefinition,
-        QueueSettings, RESERVED_PREFIX, Record, check_name, short_text, table_weight,
+        QueueSettings, RESERVED_PREFIX, Record, Table, check_name, short_text, table_weight,
     },
     routing,
 };
@@ -15,6 +15,15 @@ pub struct NewQueue {
     pub name: Option<String>,
     pub lifetime: Lifetime,
     pub settings: QueueSettings,
+    /// These two are as in [`QueueDefinition`].
+    pub is_quorum: bool,
+    pub arguments: Option<Table>,
+}
+
+impl NewQueue {
+    pub fn new(name: Option<String>, lifetime: Lifetime, settings: QueueSettings) -> Self {
+        Self { name, lifetime, settings, is_quorum: false, arguments: None }
+    }
 }
 
 fn define(definition: Definition) -> Option<Record> {
@@ -56,7 +65,8 @@ impl State {
     ) -> Result<Option<Record>, Error> {
         check_name("queue name", name)?;
         wanted.settings.check()?;
-        let NewQueue { lifetime, settings, .. } = wanted.clone();
+        wanted.arguments.as_ref().map(table_weight).transpose()?;
+        let NewQueue { lifetime, settings, is_quorum, arguments, .. } = wanted.clone();
         if let Some(slot) = self.router(vhost)?.queue(name).and_then(|id| self.slot(id)) {
             let has = slot.definition.lifetime;
             let fields = [
@@ -69,23 +79,29 @@ impl State {
         if wanted.name.is_some() {
             check_unreserved(name)?;
         }
-        let queue =
-            QueueDefinition { id: self.counters.queue, name: name.into(), lifetime, settings };
-        Ok(define(Definition::Queue { vhost: vhost.into(), queue }))
+        let queue = QueueDefinition {
+            id: self.counters.queue,
+            name: name.into(),
+            lifetime,
+            settings,
+            is_quorum,
+            arguments,
+        };
+        Ok(define(Definition::Queue { vhost: vhost.into(), queue: queue.into() }))
     }
 
     pub fn update_queue(
         &self,
         vhost: &str,
         name: &str,
-        changes: &QueueSettings,
+        settings: QueueSettings,
     ) -> Result<Option<Record>, Error> {
-        changes.check()?;
         let before = &self.queue(vhost, name)?.definition;
-        let queue =
-            QueueDefinition { settings: before.settings.updated(changes), ..before.clone() };
+        settings.check()?;
+        let queue = QueueDefinition { settings, ..before.clone() };
         let differs = queue != *before;
-        Ok(define(Definition::Queue { vhost: vhost.into(), queue }).filter(|_| differs))
+        Ok(define(Definition::Queue { vhost: vhost.into(), queue: queue.into() })
+            .filter(|_| differs))
     }
 
     pub fn declare_exchange(

@@ -110,7 +110,7 @@ impl Source {
         let written = mem::take(&mut self.held);
         match &mut self.way {
             Way::Stream(subscription) => {
-                subscription.settle(SettleRequest::all(&written, Action::Ack(Ack {})));
+                subscription.settle(SettleRequest::all(&written, Action::Ack(Ack::default())));
             }
             Way::Pulls(pulls) => pulls.written = written,
         }

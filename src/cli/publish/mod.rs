@@ -105,8 +105,11 @@ impl PublishArgs {
                     .report(output);
             }
         };
-        let request =
-            PublishRequest { messages: vec![message], allow_unroutable: self.allow_unroutable };
+        let request = PublishRequest {
+            messages: vec![message],
+            allow_unroutable: self.allow_unroutable,
+            ..Default::default()
+        };
         let mut confirmed = Confirmed::default();
         confirmed.add(&answer(client.broker().publish(request)).await?.ids);
         confirmed.report(output)

@@ -29,7 +29,9 @@ pub async fn publish_lines(
     let (sender, requests) = mpsc::channel(READ_AHEAD);
     let reader = thread::spawn(move || {
         read_batches(&template, |messages| {
-            sender.blocking_send(PublishRequest { messages, allow_unroutable }).is_ok()
+            sender
+                .blocking_send(PublishRequest { messages, allow_unroutable, ..Default::default() })
+                .is_ok()
         })
     });
 

@@ -1,19 +1,20 @@
 //! Queues, exchanges and bindings.
 
 use super::{
-    duration, given,
+    given,
     message::{fields, table},
 };
 use crate::{
     api,
-    broker::NewQueue,
+    broker::{Caller, Core, NewQueue},
     model::{
-        Binding, Destination, Error, Exchange, ExchangeKind, Lifetime, QueueInfo, QueueSettings,
+        Binding, Destination, Discards, Error, Exchange, ExchangeKind, Lifetime, QueueInfo,
+        QueueSettings,
     },
 };
 
 pub fn settings(given: Option<api::QueueSettings>) -> Result<QueueSettings, Error> {
-    Ok(QueueSettings { lease: duration("lease", given.unwrap_or_default().lease)? })
+    given.unwrap_or_default().try_into()
 }
 
 impl TryFrom<api::DeclareQueueRequest> for NewQueue {
@@ -23,21 +24,23 @@ impl TryFrom<api::DeclareQueueRequest> for NewQueue {
         let api::DeclareQueueRequest { exclusive, auto_delete, .. } = request;
         let lifetime =
             Lifetime { durable: request.durable.unwrap_or(!exclusive), exclusive, auto_delete };
-        Ok(Self { name: given(request.name), lifetime, settings: settings(request.settings)? })
+        Ok(Self::new(given(request.name), lifetime, settings(request.settings)?))
     }
 }
 
 impl From<QueueInfo> for api::Queue {
     fn from(info: QueueInfo) -> Self {
+        let Discards { expired, overflowed, rejected, dead_lettered, refused } = info.discards;
         let lifetime = info.definition.lifetime;
         Self {
             name: info.definition.name,
             durable: lifetime.survives_restart(),
             exclusive: lifetime.exclusive,
             auto_delete: lifetime.auto_delete,
-            settings: Some(api::QueueSettings {
-                lease: info.definition.settings.lease().try_into().ok(),
-            }),
+            settings: Some(info.definition.settings.with_defaults().into()),
+            delayed: info.delayed,
+            dead: info.dead,
+            discards: Some(api::Discards { expired, overflowed, rejected, dead_lettered, refused }),
             waiting: info.waiting,
             waiting_bytes: info.waiting_bytes,
             held: info.held,
@@ -69,20 +72,31 @@ impl TryFrom<api::DeclareExchangeRequest> for Exchange {
             auto_delete: request.auto_delete,
             internal: request.internal,
             alternate: given(request.alternate_exchange),
+            delays: request.delays,
         })
     }
 }
 
-impl From<Exchange> for api::Exchange {
-    fn from(Exchange { name, kind, durable, auto_delete, internal, alternate }: Exchange) -> Self {
-        let kind = match kind {
-            ExchangeKind::Direct => api::ExchangeType::Direct,
-            ExchangeKind::Fanout => api::ExchangeType::Fanout,
-            ExchangeKind::Topic => api::ExchangeType::Topic,
-            ExchangeKind::Headers => api::ExchangeType::Headers,
-        };
-        let alternate_exchange = alternate.unwrap_or_default();
-        Self { name, r#type: kind.into(), durable, auto_delete, internal, alternate_exchange }
+pub fn exchange(core: &Core, caller: &Caller, exchange: &Exchange) -> api::Exchange {
+    let Exchange { name, kind, durable, auto_delete, internal, alternate, delays } =
+        exchange.clone();
+    let kind = match kind {
+        ExchangeKind::Direct => api::ExchangeType::Direct,
+        ExchangeKind::Fanout => api::ExchangeType::Fanout,
+        ExchangeKind::Topic => api::ExchangeType::Topic,
+        ExchangeKind::Headers => api::ExchangeType::Headers,
+    };
+    let alternate_exchange = alternate.unwrap_or_default();
+    let unroutable = core.unroutable(&caller.vhost, &name);
+    api::Exchange {
+        name,
+        r#type: kind.into(),
+        durable,
+        auto_delete,
+        internal,
+        alternate_exchange,
+        delays,
+        unroutable,
     }
 }
 

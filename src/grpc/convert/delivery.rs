@@ -4,10 +4,11 @@ use bytes::{BufMut, Bytes, BytesMut};
 
 use super::duration;
 use crate::{
-    api::{self, settlement},
+    api::{self, fail, settlement},
+    broker::Revoked,
     model::{
-        Action, Delivery, MessageId, Outcome, Oversized, QueueId, Receipt, Serial, Settlement,
-        limits,
+        Action, Complaint, Delivery, MessageId, Outcome, Oversized, Progress, QueueId, Receipt,
+        Retry, Serial, Settlement, limits,
     },
     storage,
 };
@@ -20,14 +21,23 @@ pub fn receipt(bytes: &[u8]) -> Option<Receipt> {
     Some(Receipt { queue: QueueId(queue), message: MessageId(message), serial: Serial(serial) })
 }
 
+fn encode(Receipt { queue, message, serial }: Receipt, buffer: &mut BytesMut) -> Bytes {
+    [queue.0, message.0, serial.0].into_iter().for_each(|part| buffer.put_u64(part));
+    buffer.split().freeze()
+}
+
+pub fn stop(receipt: Receipt, why: Revoked) -> api::Stop {
+    let reason = match why {
+        Revoked::Cancelled => api::StopReason::Cancelled,
+        Revoked::TimedOut => api::StopReason::TimedOut,
+    };
+    api::Stop { receipt: encode(receipt, &mut BytesMut::new()), reason: reason.into() }
+}
+
 pub fn deliveries(deliveries: impl ExactSizeIterator<Item = Delivery>) -> Vec<api::Delivery> {
     let mut receipts = BytesMut::with_capacity(RECEIPT_BYTES * deliveries.len());
-    let mut encode = |Receipt { queue, message, serial }| -> Bytes {
-        [queue.0, message.0, serial.0].into_iter().for_each(|part| receipts.put_u64(part));
-        receipts.split().freeze()
-    };
-    let convert = |Delivery { receipt, attempt, redelivered, message }| api::Delivery {
-        receipt: encode(receipt),
+    let convert = |Delivery { receipt, attempt, redelivered, message, .. }| api::Delivery {
+        receipt: encode(receipt, &mut receipts),
         attempt,
         redelivered,
         id: message.id.0,
@@ -50,19 +60,32 @@ pub fn oversized(notices: Vec<Oversized>) -> Vec<api::Oversized> {
 }
 
 /// `None` for one that makes no sense. It must not fail its neighbours.
-pub fn settlements(request: &api::SettleRequest) -> Vec<Option<Settlement>> {
-    let convert = |settlement: &api::Settlement| {
+pub fn settlements(settlements: Vec<api::Settlement>) -> Vec<Option<Settlement>> {
+    let convert = |settlement: api::Settlement| {
         let action = match settlement.action? {
-            settlement::Action::Ack(_) => Action::Ack,
-            settlement::Action::Fail(_) => Action::Fail,
+            settlement::Action::Ack(api::Ack { result: None }) => Action::Ack,
+            settlement::Action::Ack(api::Ack { result: Some(result) }) => {
+                Action::Complete(result.into())
+            }
+            settlement::Action::Fail(api::Fail { reason, retry }) => {
+                let retry = match retry {
+                    None | Some(fail::Retry::NoRetry(false)) => Retry::WithBackoff,
+                    Some(fail::Retry::NoRetry(true)) => Retry::Never,
+                    Some(fail::Retry::RetryAfter(delay)) => Retry::After(delay.try_into().ok()?),
+                };
+                Action::Fail(Complaint { reason, retry }.into())
+            }
             settlement::Action::Release(_) => Action::Release,
             settlement::Action::Extend(extend) => {
                 Action::Extend(duration("lease", extend.lease).ok()?)
             }
+            settlement::Action::Progress(api::Progress { done, total, text }) => {
+                Action::Report(Progress { done, total, text }.into())
+            }
         };
         Some(Settlement { receipt: receipt(&settlement.receipt)?, action })
     };
-    request.settlements.iter().map(convert).collect()
+    settlements.into_iter().map(convert).collect()
 }
 
 pub fn outcomes(outcomes: Vec<Outcome>) -> Vec<i32> {
@@ -70,6 +93,7 @@ pub fn outcomes(outcomes: Vec<Outcome>) -> Vec<i32> {
         Outcome::Applied => api::SettleOutcome::Applied,
         Outcome::AlreadySettled => api::SettleOutcome::AlreadySettled,
         Outcome::Stale => api::SettleOutcome::Stale,
+        Outcome::Cancelled => api::SettleOutcome::Cancelled,
         Outcome::Invalid => api::SettleOutcome::Invalid,
     };
     outcomes.into_iter().map(|outcome| convert(outcome).into()).collect()

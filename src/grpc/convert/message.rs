@@ -4,25 +4,77 @@ use std::collections::BTreeMap;
 
 use super::{duration, octet};
 use crate::{
-    api::{self, value::Kind},
-    model::{Error, Float, Message, Properties, Table, Timestamp, Value},
+    api::{self, job_options, value::Kind},
+    model::{Error, Float, JobOptions, Message, Properties, Start, Table, Timestamp, Value},
 };
+
+/// Protobuf's own range. A consumer's library may fail on anything else.
+const YEARS_1_TO_9999: std::ops::RangeInclusive<i64> = -62_135_596_800..=253_402_300_799;
 
 impl TryFrom<api::Message> for Message {
     type Error = Error;
 
     fn try_from(message: api::Message) -> Result<Self, Error> {
-        let api::Message { exchange, routing_key, body, headers, properties } = message;
+        let api::Message { exchange, routing_key, body, headers, properties, job } = message;
+        let job = job.map(|job| (*job).try_into().map(Box::new)).transpose()?;
         let properties =
             properties.map(|properties| (*properties).try_into().map(Box::new)).transpose()?;
-        Ok(Self { exchange, routing_key, headers: table(headers)?, properties, body })
+        Ok(Self { exchange, routing_key, headers: table(headers)?, properties, job, body })
     }
 }
 
 impl From<Message> for api::Message {
-    fn from(Message { exchange, routing_key, headers, properties, body }: Message) -> Self {
+    fn from(Message { exchange, routing_key, headers, properties, job, body }: Message) -> Self {
+        let job = job.map(|job| Box::new((*job).into()));
         let properties = properties.map(|properties| Box::new((*properties).into()));
-        Self { exchange, routing_key, body, headers: fields(headers), properties }
+        Self { exchange, routing_key, body, headers: fields(headers), properties, job }
+    }
+}
+
+impl TryFrom<api::JobOptions> for JobOptions {
+    type Error = Error;
+
+    fn try_from(given: api::JobOptions) -> Result<Self, Error> {
+        let start = match given.start {
+            None => None,
+            Some(job_options::Start::Delay(delay)) => {
+                duration("delay", Some(delay))?.map(Start::After)
+            }
+            Some(job_options::Start::RunAt(time)) => {
+                Some(Start::At(Timestamp::try_from(time)?.into()))
+            }
+        };
+        let too_many =
+            |_| Error::Invalid("a job's max_attempts is over the limit of 65,535".into());
+        Ok(Self {
+            start,
+            group: given.group,
+            unique_key: given.unique_key,
+            replaces: given.replace,
+            idempotency_key: given.idempotency_key,
+            keeps_outcome: given.keep_outcome,
+            time_limit: duration("time limit", given.time_limit)?,
+            max_attempts: given.max_attempts.try_into().map_err(too_many)?,
+        })
+    }
+}
+
+impl From<JobOptions> for api::JobOptions {
+    fn from(kept: JobOptions) -> Self {
+        let start = kept.start.and_then(|start| match start {
+            Start::After(delay) => delay.try_into().ok().map(job_options::Start::Delay),
+            Start::At(time) => Some(job_options::Start::RunAt(Timestamp::from(time).into())),
+        });
+        Self {
+            start,
+            group: kept.group,
+            unique_key: kept.unique_key,
+            replace: kept.replaces,
+            idempotency_key: kept.idempotency_key,
+            keep_outcome: kept.keeps_outcome,
+            time_limit: kept.time_limit.and_then(|limit| limit.try_into().ok()),
+            max_attempts: kept.max_attempts.into(),
+        }
     }
 }
 
@@ -74,8 +126,6 @@ impl TryFrom<prost_types::Timestamp> for Timestamp {
     fn try_from(
         prost_types::Timestamp { seconds, nanos }: prost_types::Timestamp,
     ) -> Result<Self, Error> {
-        /// Protobuf's own range. A consumer's library may fail on anything else.
-        const YEARS_1_TO_9999: std::ops::RangeInclusive<i64> = -62_135_596_800..=253_402_300_799;
         match nanos {
             0..1_000_000_000 if YEARS_1_TO_9999.contains(&seconds) => {
                 Ok(Self { seconds, nanos: nanos.cast_unsigned() })
@@ -138,6 +188,10 @@ impl From<Value> for api::Value {
             Value::Float(Float(bits)) => Kind::DoubleValue(f64::from_bits(bits)),
             Value::Bool(truth) => Kind::BoolValue(truth),
             Value::Bytes(bytes) => Kind::BytesValue(bytes.into()),
+            // Some AMQP programs put milliseconds there.
+            Value::Timestamp(time) if !YEARS_1_TO_9999.contains(&time.seconds) => {
+                Kind::IntValue(time.seconds)
+            }
             Value::Timestamp(time) => Kind::TimestampValue(time.into()),
             Value::List(items) => Kind::ListValue(api::ValueList {
                 values: items.into_iter().map(Into::into).collect(),

@@ -3,6 +3,7 @@
 pub mod catalog;
 pub mod delivery;
 pub mod message;
+mod settings;
 
 use std::time::Duration;
 

@@ -8,6 +8,7 @@ use crate::model::{Binding, Destination, Exchange, ExchangeKind};
 
 fn exchange(name: &str, kind: ExchangeKind, alternate: Option<&str>) -> Exchange {
     Exchange {
+        delays: false,
         name: name.into(),
         kind,
         durable: true,

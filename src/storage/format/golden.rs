@@ -6,9 +6,10 @@ use bytes::Bytes;
 
 use super::{
     frame::{self, Frames, Salt},
-    message::pack,
+    message::{Envelope, Packer},
 };
 use crate::{
+    fields::RawProperties,
     model::*,
     storage::log::{Item, intact_items, push_record},
 };
@@ -24,17 +25,80 @@ fn records() -> Vec<(Record, &'static str)> {
         (QueueId(7), MessageId(300), Serial(9), Duration::from_secs(30));
     let size = Size { body: 2, weight: 99 };
     let changed = |change| Record::Changed { queue, change };
-    let message = Message { routing_key: "q".into(), body: "hi".into(), ..Message::default() };
-    let stored = StoredMessage {
-        id,
-        published_at: Timestamp { seconds: 1, nanos: 2 },
-        ..pack(&[message], &[size]).remove(0)
+    let published = |envelope| {
+        let mut packer = Packer::default();
+        packer.pack(&envelope, &[b"hi"], size);
+        let published_at = Timestamp { seconds: 1, nanos: 2 };
+        let stored = StoredMessage { id, published_at, ..packer.finish().remove(0) };
+        Record::Published { route: [queue].into_iter().collect(), messages: [stored].into() }
     };
-    let definition = QueueDefinition {
-        id: queue,
-        name: "q".into(),
-        lifetime: Lifetime::DURABLE,
-        settings: QueueSettings { lease: Some(term) },
+    let plain = Envelope { routing_key: "q", ..Envelope::default() };
+    let handled = Envelope {
+        exchange: "x",
+        routing_key: "q",
+        properties: RawProperties::stored(b"\x08\0\x03"),
+        handling: Handling {
+            priority: 3,
+            time_to_live: Some(term),
+            start: Some(Start::At(Moment(4))),
+            group: Group::named("g"),
+            unique: Digest::of(&[b"u"]),
+            replaces: true,
+            deduplication: Digest(5, 7),
+            keeps_outcome: false,
+            time_limit: None,
+            max_attempts: 6,
+            is_dead_letter: true,
+        },
+        group: "g",
+        unique_key: "u",
+        also_to: vec!["c"],
+    };
+    let seconds = |seconds| Some(Duration::from_secs(seconds));
+    let settings = QueueSettings {
+        lease: seconds(1),
+        message_ttl: seconds(2),
+        expires: seconds(3),
+        max_length: Some(4),
+        max_bytes: Some(5),
+        overflow: Some(Overflow::DropHead),
+        dead_letter_exchange: Some("x".into()),
+        dead_letter_routing_key: Some("k".into()),
+        max_priority: Some(6),
+        single_active_consumer: Some(true),
+        max_attempts: Some(7),
+        backoff: seconds(8),
+        max_backoff: seconds(9),
+        time_limit: seconds(10),
+        max_running: Some(11),
+        max_running_per_group: Some(12),
+        rate: Some(Rate { count: 13, period: term }),
+        paused: Some(false),
+        deduplicate: None,
+        result_ttl: seconds(14),
+    };
+    let arguments = Some(vec![("a".into(), Value::Int(1))]);
+    let definition = QueueDefinition { settings, arguments, ..QueueDefinition::plain(queue, "q") };
+    let (at, flags) = (Moment(8), Flags::CANCELLED);
+    let extras = Extras {
+        track: Track(1),
+        unique: Digest(2, 3),
+        deadline: Moment(4),
+        notes: 5,
+        max_attempts: 6,
+        flags,
+    };
+    let lease = Lease { serial, attempt: 1, size, started: at, term, extras };
+    let card = Card { lease, cause: Cause::TimedOut, ending: Some(Ending::Exhausted) };
+    let note = Note::Failure(Failure { attempt: 1, at, reason: "r".into() });
+    let finished = Finished {
+        ending: Ending::Completed,
+        is_forwarded: false,
+        attempts: 2,
+        at,
+        until: Moment(9),
+        notes: vec![Note::Progress(Progress { done: 1, total: 2, text: "t".into() })],
+        result: vec![7],
     };
     let user = |password| Record::Defined {
         definition: Definition::User {
@@ -58,33 +122,50 @@ fn records() -> Vec<(Record, &'static str)> {
         (Record::Doubted, "09"),
         (
             Record::Defined {
-                definition: Definition::Queue { vhost: "/".into(), queue: definition },
+                definition: Definition::Queue { vhost: "/".into(), queue: definition.into() },
             },
             "0402012f070171010000011e00",
         ),
         (Record::Removed { definition: Definition::VirtualHost { vhost: "v".into() } }, "05000176"),
-        (
-            Record::Published { route: [queue].into_iter().collect(), messages: [stored].into() },
-            "02fb2c0102020263010700017100006869",
-        ),
+        (published(plain), "?"),
+        (published(handled), "?"),
         (
             changed(Change::Delivered {
                 serial,
+                at,
                 term,
-                messages: vec![Taken { id, size, attempt: 1 }],
+                messages: vec![Taken {
+                    id,
+                    size,
+                    attempt: 1,
+                    has_card: false,
+                    extras: Extras::default(),
+                }],
             }),
-            "030700091e0001fb2c01026301",
+            "?",
         ),
-        (
-            changed(Change::Leased { id, lease: Lease { serial, attempt: 1, size, term } }),
-            "030701fb2c01090102631e00",
-        ),
-        (
-            changed(Change::Returned { ids: vec![id], cause: ReturnCause::Interrupted }),
-            "03070201fb2c0103",
-        ),
+        (changed(Change::Leased { id, lease }), "?"),
+        (changed(Move { id, from: Place::Delayed(at), to: Place::Dead, card }.into()), "?"),
         (changed(Change::Acked { messages: vec![(id, size)] }), "03070301fb2c010263"),
-        (changed(Change::SetAside { id }), "030704fb2c01"),
+        (
+            changed(Change::Singled {
+                id,
+                card: Card::new(size, Extras::default()),
+                shelf: vec![IdRange::only(id)],
+            }),
+            "?",
+        ),
+        (changed(Change::Noted { id, slot: 1, note, is_dead: true }), "?"),
+        (changed(Change::Finished { id, finished: finished.into() }), "?"),
+        (changed(Change::Marked { below: id }), "030708fb2c01"),
+        (changed(Change::Refused { count: 2 }), "03070902"),
+        (
+            Record::Remembered {
+                until: at,
+                keys: vec![(Digest(2, 3), Runs([IdRange::only(id)].into()))],
+            },
+            "0a0801020301fb2c0101",
+        ),
         (changed(Change::Purged { span: IdRange::only(id), weight: 99 }), "030705fb2c01fb2d0163"),
     ]
 }

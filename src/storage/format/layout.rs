@@ -83,18 +83,30 @@ layout!(enum Value {
     7 => List(values),
     8 => Table(table),
 });
-layout!(struct Properties {
-    content_type, content_encoding, correlation_id, reply_to, message_id, timestamp, kind, user_id,
-    app_id, priority, cluster_id, delivery_mode, expiration
+layout!(struct Moment { 0 });
+layout!(struct Group { 0 });
+layout!(struct Track { 0 });
+layout!(struct Digest { 0, 1 });
+layout!(enum Start { 0 => After(delay), 1 => At(time), });
+layout!(struct Handling {
+    priority, time_to_live, start, group, unique, replaces, deduplication, keeps_outcome,
+    time_limit, max_attempts, is_dead_letter
 });
 
 layout!(enum ExchangeKind { 0 => Direct, 1 => Fanout, 2 => Topic, 3 => Headers, });
-layout!(struct Exchange { name, kind, durable, auto_delete, internal, alternate });
+layout!(struct Exchange { name, kind, durable, auto_delete, internal, alternate, delays });
 layout!(enum Destination { 0 => Queue(name), 1 => Exchange(name), });
 layout!(struct Binding { source, destination, key, arguments });
 layout!(struct Lifetime { durable, exclusive, auto_delete });
-layout!(struct QueueSettings { lease });
-layout!(struct QueueDefinition { id, name, lifetime, settings });
+layout!(enum Overflow { 0 => Reject, 1 => RejectAndDeadLetter, 2 => DropHead, });
+layout!(struct Rate { count, period });
+layout!(struct QueueSettings {
+    lease, message_ttl, expires, max_length, max_bytes, overflow, dead_letter_exchange,
+    dead_letter_routing_key, max_priority, single_active_consumer, max_attempts, backoff,
+    max_backoff, time_limit, max_running, max_running_per_group, rate, paused, deduplicate,
+    result_ttl
+});
+layout!(struct QueueDefinition { id, name, lifetime, settings, is_quorum, arguments });
 layout!(enum Definition {
     0 => VirtualHost { vhost },
     1 => Exchange { vhost, exchange },
@@ -107,21 +119,55 @@ layout!(enum PasswordHash { 0 => None, 1 => Argon2(phc), 2 => Sha256(salted), 3 
 layout!(struct User { name, password, tags });
 layout!(struct Permission { user, configure, write, read });
 
-layout!(struct Taken { id, size, attempt });
-layout!(struct Lease { serial, attempt, size, term });
-layout!(enum ReturnCause { 0 => Released, 1 => Failed, 2 => Lapsed, 3 => Interrupted, });
-layout!(struct Returned { lease, cause });
+layout!(struct Taken { id, size, attempt, has_card, extras });
+layout!(struct Lease { serial, attempt, size, started, term, extras });
+layout!(enum Cause { 0 => Released, 1 => Failed, 2 => Lapsed, 3 => Interrupted, 4 => TimedOut, });
+layout!(enum Ending {
+    0 => Completed,
+    1 => Cancelled,
+    2 => Replaced,
+    3 => Rejected,
+    4 => Failed,
+    5 => Exhausted,
+    6 => Expired,
+    7 => Overflowed,
+});
+layout!(struct Card { lease, cause, ending });
+layout!(enum Place {
+    0 => Fresh,
+    1 => Ready,
+    2 => Delayed(due),
+    3 => Held,
+    4 => Leaving,
+    5 => Dead,
+    6 => Damaged,
+    7 => Forwarded,
+    8 => Gone,
+});
+layout!(struct Move { id, from, to, card });
+layout!(struct Failure { attempt, at, reason });
+layout!(struct Progress { done, total, text });
+layout!(enum Note { 0 => Failure(failure), 1 => Progress(progress), });
+layout!(struct Finished { ending, is_forwarded, attempts, at, until, notes, result });
 layout!(enum Change {
-    0 => Delivered { serial, term, messages },
+    0 => Delivered { serial, at, term, messages },
     1 => Leased { id, lease },
-    2 => Returned { ids, cause },
+    2 => Moved { moves },
     3 => Acked { messages },
-    4 => SetAside { id },
+    4 => Singled { id, card, shelf },
     5 => Purged { span, weight },
+    6 => Noted { id, slot, note, is_dead },
+    7 => Finished { id, finished },
+    8 => Marked { below },
+    9 => Refused { count },
 });
-layout!(struct QueueImage {
-    waiting, span, maybe_delivered_below, shelved, tail, returned, large, held, damaged
+layout!(struct Discards { expired, overflowed, rejected, dead_lettered, refused });
+layout!(struct Lane { priority, shelved, tail, ungrouped, grouped, last_group });
+layout!(struct Stock {
+    waiting, delayed, leaving, dead, lanes, damaged, span, has_expirations,
+    maybe_delivered_below, mark, last_delivery, discards
 });
+layout!(struct QueueImage { stock, held });
 
 layout!(enum Name {
     0 => Segment(number),
@@ -140,38 +186,56 @@ layout!(enum Name {
     13 => OldCatalog,
 });
 
-layout!(struct Key { queue, section, position });
+layout!(struct Key { queue, section, major, minor });
+layout!(enum Entry {
+    0 => Runs(runs),
+    1 => Card(card),
+    2 => Resting,
+    3 => Number(number),
+    4 => Note(note),
+    5 => Finished(finished),
+    6 => Ids { until, ids },
+});
 
 /// Runs are stored as gaps and lengths, which take a byte or three where an id takes nine.
-impl Encode for Entry {
+impl Encode for Runs {
     fn encode<E: Encoder>(&self, out: &mut E) -> Result<(), EncodeError> {
-        match self {
-            Self::Runs(runs) => {
-                let mut end = 0;
-                let steps = runs
-                    .iter()
-                    .map(|run| (run.start.0 - std::mem::replace(&mut end, run.end.0), run.len()));
-                (0u8, steps.collect::<Vec<_>>()).encode(out)
-            }
-            Self::Returned(returned) => (1u8, returned).encode(out),
-        }
+        self.len().encode(out)?;
+        let mut end = 0;
+        self.iter().try_for_each(|run| {
+            (run.start.0.wrapping_sub(std::mem::replace(&mut end, run.end.0)), run.len())
+                .encode(out)
+        })
     }
 }
 
-impl<C> Decode<C> for Entry {
+impl<C> Decode<C> for Runs {
     fn decode<D: Decoder<Context = C>>(input: &mut D) -> Result<Self, DecodeError> {
-        match u8::decode(input)? {
-            0 => {
-                let mut end = 0u64;
-                let runs = Vec::<(u64, u64)>::decode(input)?.into_iter().map(|(gap, length)| {
-                    let start = end.saturating_add(gap);
-                    end = start.saturating_add(length);
-                    IdRange { start: MessageId(start), end: MessageId(end) }
-                });
-                Ok(Self::Runs(runs.collect()))
-            }
-            1 => Decode::decode(input).map(Self::Returned),
-            _ => Err(DecodeError::Other("unknown kind of index entry")),
-        }
+        let mut end = 0u64;
+        let runs = (0..u64::decode(input)?).map(|_| {
+            let (gap, length): (u64, u64) = Decode::decode(input)?;
+            let start = end.wrapping_add(gap);
+            end = start.saturating_add(length);
+            Ok(IdRange { start: MessageId(start), end: MessageId(end) })
+        });
+        runs.collect::<Result<_, _>>().map(Self)
+    }
+}
+
+/// A plain message's take one byte.
+impl Encode for Extras {
+    fn encode<E: Encoder>(&self, out: &mut E) -> Result<(), EncodeError> {
+        let Self { track, unique, deadline, notes, max_attempts, flags } = self;
+        let fields = (track, unique, deadline, notes, max_attempts, flags.bits());
+        (*self != Self::default()).then_some(fields).encode(out)
+    }
+}
+
+impl<C> Decode<C> for Extras {
+    fn decode<D: Decoder<Context = C>>(input: &mut D) -> Result<Self, DecodeError> {
+        let fields: Option<_> = Decode::decode(input)?;
+        let (track, unique, deadline, notes, max_attempts, flags) = fields.unwrap_or_default();
+        let flags = Flags::from_bits_retain(flags);
+        Ok(Self { track, unique, deadline, notes, max_attempts, flags })
     }
 }

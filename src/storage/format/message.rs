@@ -1,58 +1,167 @@
-//! A message's own bytes: its exchange, key, headers and properties, and then its body as it is.
+//! A message's own bytes: a flag, its handling if it has any, its exchange and routing key, its
+//! properties as AMQP encodes them, and then its body as it is.
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 
-use super::{CONFIG, decode_prefix};
-use crate::model::{Message, MessageId, Size, StoredMessage, Timestamp};
+use super::{CONFIG, decode_prefix, encode_into};
+use crate::{
+    fields::RawProperties,
+    model::{Handling, JobOptions, Message, MessageId, Size, StoredMessage, Timestamp},
+};
 
 /// Messages share a buffer up to about this size, so one that waits long pins little memory.
 const SHARED_BYTES: usize = 64 * 1024;
+const PLAIN: u8 = 0;
+const HANDLED: u8 = 1;
 
-/// Copies messages out of their receive buffer. Ids and times are left for the broker to fill in.
-pub fn pack(messages: &[Message], sizes: &[Size]) -> Vec<StoredMessage> {
-    let mut stored = Vec::with_capacity(messages.len());
-    let mut ends = Vec::new();
-    while stored.len() < messages.len() {
-        let (messages, sizes) = (&messages[stored.len()..], &sizes[stored.len()..]);
-        let mut weight = 0;
-        let sharing = sizes.iter().take_while(|size| {
-            let has_room = weight < SHARED_BYTES;
-            weight += if has_room { size.weight as usize } else { 0 };
-            has_room
-        });
-        let count = sharing.count();
-        let mut buffer = Vec::with_capacity(weight);
-        for Message { exchange, routing_key, headers, properties, body } in &messages[..count] {
-            bincode::encode_into_std_write(
-                (exchange, routing_key, headers, properties),
-                &mut buffer,
-                CONFIG,
-            )
-            .expect("encoding to memory cannot fail");
-            buffer.extend_from_slice(body);
-            ends.push(buffer.len());
-        }
-        // Slicing is atomic, and would stall on each copy if it came between them.
-        let (buffer, mut start) = (Bytes::from(buffer), 0);
-        stored.extend(ends.drain(..).zip(sizes).map(|(end, &size)| {
-            let packed = buffer.slice(std::mem::replace(&mut start, end)..end);
-            StoredMessage {
-                id: MessageId::default(),
-                published_at: Timestamp::default(),
-                size,
-                packed,
-            }
-        }));
-    }
-    stored
+/// All of a message but its body, where it lies.
+#[derive(Debug, Default, Clone)]
+pub struct Envelope<'a> {
+    pub exchange: &'a str,
+    pub routing_key: &'a str,
+    pub properties: RawProperties<'a>,
+    pub handling: Handling,
+    pub group: &'a str,
+    pub unique_key: &'a str,
+    /// More keys to route by: those of the CC and BCC headers.
+    pub also_to: Vec<&'a str>,
 }
 
-/// The message as it was published.
+fn borrow<'a, T: bincode::BorrowDecode<'a, ()>>(rest: &mut &'a [u8]) -> T {
+    let (value, used) = bincode::borrow_decode_from_slice(rest, CONFIG)
+        .expect("a message is checked when it is read from disk");
+    *rest = &rest[used..];
+    value
+}
+
+/// `None` for a plain message, at the cost of reading one byte.
+pub fn handling(message: &StoredMessage) -> Option<Handling> {
+    let (&HANDLED, rest) = message.packed.split_first()? else { return None };
+    decode_prefix(rest).map(|(handling, _)| handling)
+}
+
+impl<'a> Envelope<'a> {
+    pub fn of(message: &'a StoredMessage) -> Self {
+        let (mut envelope, mut rest) = (Self::default(), message.head());
+        if borrow::<u8>(&mut rest) == HANDLED {
+            (envelope.handling, envelope.group, envelope.unique_key, envelope.also_to) =
+                borrow(&mut rest);
+        }
+        (envelope.exchange, envelope.routing_key) = borrow(&mut rest);
+        if !rest.is_empty() {
+            envelope.properties = RawProperties::stored(rest);
+        }
+        envelope
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        let Self { exchange, routing_key, handling, group, unique_key, also_to, .. } = self;
+        if *handling == Handling::default() && also_to.is_empty() {
+            encode_into(&(PLAIN, exchange, routing_key), out);
+        } else {
+            encode_into(
+                &(HANDLED, handling, group, unique_key, also_to, exchange, routing_key),
+                out,
+            );
+        }
+        self.properties.store(out);
+    }
+
+    fn job_options(&self) -> Option<Box<JobOptions>> {
+        let Handling { start, replaces, keeps_outcome, time_limit, max_attempts, .. } =
+            Some(self.handling).filter(|handling| *handling != Handling::default())?;
+        let options = JobOptions {
+            group: self.group.into(),
+            unique_key: self.unique_key.into(),
+            idempotency_key: String::new(),
+            start,
+            replaces,
+            keeps_outcome,
+            time_limit,
+            max_attempts,
+        };
+        (options != JobOptions::default()).then(|| options.into())
+    }
+}
+
+/// Copies messages out of a buffer that must not stay in memory, into shared ones.
+#[derive(Default)]
+pub struct Packer {
+    messages: Vec<StoredMessage>,
+    buffer: Vec<u8>,
+    /// Where each message that is still in `buffer` ends.
+    ends: Vec<usize>,
+    expected_bytes: usize,
+}
+
+impl Packer {
+    pub fn expecting(bytes: usize) -> Self {
+        Self { expected_bytes: bytes, ..Self::default() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.messages.len()
+    }
+
+    /// Its id and its time are left for the broker to fill in.
+    pub fn pack(&mut self, envelope: &Envelope, body: &[&[u8]], size: Size) {
+        let (id, published_at) = (MessageId::default(), Timestamp::default());
+        let message = StoredMessage { id, published_at, size, packed: Bytes::new() };
+        self.add(message, |buffer| {
+            envelope.write(buffer);
+            body.iter().for_each(|part| buffer.extend_from_slice(part));
+        });
+    }
+
+    pub fn copy(&mut self, mut message: StoredMessage) {
+        let packed = std::mem::take(&mut message.packed);
+        self.add(message, |buffer| buffer.extend_from_slice(&packed));
+    }
+
+    pub fn finish(mut self) -> Vec<StoredMessage> {
+        self.share();
+        self.messages
+    }
+
+    fn add(&mut self, message: StoredMessage, write: impl FnOnce(&mut Vec<u8>)) {
+        let weight = message.size.weight as usize;
+        if self.buffer.len() + weight > SHARED_BYTES {
+            self.share();
+        }
+        if self.buffer.is_empty() {
+            self.buffer.reserve_exact(self.expected_bytes.min(SHARED_BYTES).max(weight));
+        }
+        write(&mut self.buffer);
+        self.ends.push(self.buffer.len());
+        self.messages.push(message);
+    }
+
+    /// Slicing is atomic, and would stall on each copy if it came between them.
+    fn share(&mut self) {
+        let buffer = Bytes::from(std::mem::take(&mut self.buffer).into_boxed_slice());
+        self.expected_bytes = self.expected_bytes.saturating_sub(buffer.len());
+        let (first, mut start) = (self.messages.len() - self.ends.len(), 0);
+        for (message, end) in self.messages[first..].iter_mut().zip(self.ends.drain(..)) {
+            message.packed = buffer.slice(std::mem::replace(&mut start, end)..end);
+        }
+    }
+}
+
+/// The message as it was published, but for an idempotency key and a BCC header.
 pub fn unpack(stored: StoredMessage) -> Message {
-    let ((exchange, routing_key, headers, properties), body) =
-        decode_prefix(&stored.packed).expect("a message is checked when it is read from disk");
-    let envelope_length = stored.packed.len() - body.len();
-    let mut body = stored.packed;
-    body.advance(envelope_length);
-    Message { exchange, routing_key, headers, properties, body }
+    let envelope = Envelope::of(&stored);
+    let mut message = Message {
+        exchange: envelope.exchange.into(),
+        routing_key: envelope.routing_key.into(),
+        job: envelope.job_options(),
+        ..Message::default()
+    };
+    if !envelope.properties.is_empty() {
+        (message.headers, message.properties) =
+            (envelope.properties.headers(), envelope.properties.decode());
+    }
+    let head_length = stored.head().len();
+    message.body = stored.packed;
+    bytes::Buf::advance(&mut message.body, head_length);
+    message
 }

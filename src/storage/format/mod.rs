@@ -22,6 +22,10 @@ pub fn encode(value: &impl Encode) -> Vec<u8> {
     bincode::encode_to_vec(value, CONFIG).expect("encoding to memory cannot fail")
 }
 
+pub fn encode_into(value: &impl Encode, out: &mut Vec<u8>) {
+    bincode::encode_into_std_write(value, out, CONFIG).expect("encoding to memory cannot fail");
+}
+
 /// The value at the start of `bytes`, and what follows it.
 pub fn decode_prefix<T: Decode<()>>(bytes: &[u8]) -> Option<(T, &[u8])> {
     let (value, used) = bincode::decode_from_slice(bytes, CONFIG).ok()?;

@@ -10,10 +10,13 @@ use super::{
     Frozen,
     memtable::{Hidden, Memtable},
     merge::{self, Layer},
-    table::{Page, Table, TableInfo, TableWriter},
+    table::{Footer, Page, Table, TableInfo, TableWriter},
 };
 use crate::{
-    model::index::{Entry, Key, ReadIndex},
+    model::{
+        Moment,
+        index::{Entry, Key, ReadIndex},
+    },
     storage::{
         error::{Result, StorageError},
         files::Files,
@@ -46,7 +49,13 @@ impl Tables {
     }
 
     pub(in crate::storage) fn under(self, frozen: Frozen) -> Self {
-        Self { unwritten: Some(frozen.0), ..self }
+        Self { unwritten: Some(frozen.changes), ..self }
+    }
+
+    /// When a checkpoint may next find expired entries to drop.
+    pub fn next_expiry(&self, now: Moment) -> Option<Moment> {
+        let times = self.list.iter().flat_map(|table| table.footer.expiries.keys());
+        times.copied().filter(|time| *time > now).min()
     }
 
     pub(in crate::storage) fn infos(&self) -> Vec<TableInfo> {
@@ -60,7 +69,11 @@ impl Tables {
         files: &Files,
         number: u64,
     ) -> Result<Self> {
-        if frozen.0.entries.is_empty() && frozen.0.hidden.is_empty() {
+        let sum = |count: &dyn Fn(&Footer) -> u64| -> u64 {
+            self.list.iter().map(|table| count(&table.footer)).sum()
+        };
+        let is_stale = 2 * sum(&|footer| footer.expired(frozen.at)) > sum(&|footer| footer.entries);
+        if frozen.changes.entries.is_empty() && frozen.changes.hidden.is_empty() && !is_stale {
             return Ok(self.clone());
         }
         match self.merged_with(frozen, files, number) {
@@ -74,21 +87,31 @@ impl Tables {
     }
 
     fn merged_with(&self, frozen: &Frozen, files: &Files, number: u64) -> Result<Self> {
-        let mut layers = vec![Layer::Memory(&frozen.0)];
+        let mut layers = vec![Layer::Memory(&frozen.changes)];
         layers.extend(self.list.iter().map(Layer::Disk));
-        let merged =
-            tables_to_merge(&layers, files.folder.free_bytes()? / 2, files.tuning.page_bytes);
+        let merged = tables_to_merge(
+            &layers,
+            files.folder.free_bytes()? / 2,
+            files.tuning.page_bytes,
+            frozen.at,
+        );
         let (layers, older) = layers.split_at(1 + merged);
         let matters = |keys: &Range<Key>| older.iter().any(|layer| layer.may_have(keys));
 
         let mut hidden = Hidden::default();
         let ranges = layers.iter().flat_map(|layer| layer.hidden().ranges());
         ranges.filter(matters).for_each(|keys| hidden.add(keys));
-        let mut writer = TableWriter::create(files, number, hidden)?;
+        let digests = frozen.changes.entries.keys().filter(|key| key.is_digest()).count() as u64
+            + self.list[..merged].iter().map(|table| table.footer.digests).sum::<u64>();
+        let mut writer = TableWriter::create(files, number, hidden, digests)?;
         let read = |table: &Arc<Table>, page| table.read_page(page);
         merge::scan(layers, Key::MIN..Key::MAX, read, |key, entry| {
-            if entry.is_some() || matters(&(key..key.successor())) {
-                writer.push(key, entry)?;
+            let is_wanted = match entry {
+                Some(entry) => entry.expiry().is_none_or(|expiry| expiry > frozen.at),
+                None => older.iter().any(|layer| layer.may_have_key(key)),
+            };
+            if is_wanted {
+                writer.push(key, entry, frozen.at)?;
             }
             Ok(ControlFlow::Continue(()))
         })?;
@@ -101,7 +124,7 @@ impl Tables {
 /// How many of the newest tables to merge with the frozen layer. A table joins when it is no more
 /// than twice what is above it, so each entry is rewritten a logarithmic number of times; all of
 /// them join when half of the index is dead. None joins unless the disk has `room` for the result.
-fn tables_to_merge(layers: &[Layer], room: u64, page_bytes: usize) -> usize {
+fn tables_to_merge(layers: &[Layer], room: u64, page_bytes: usize, now: Moment) -> usize {
     let (mut total, mut dead, mut needed, mut merged, mut affordable) = (0, 0, 0, 0, 0);
     for (depth, layer) in layers.iter().enumerate() {
         let footer = match layer {
@@ -109,8 +132,8 @@ fn tables_to_merge(layers: &[Layer], room: u64, page_bytes: usize) -> usize {
             Layer::Disk(table) => &table.footer,
             Layer::Memory(memtable) => {
                 total += memtable.entries.len() as u64;
-                dead +=
-                    2 * memtable.entries.values().filter(|entry| entry.is_none()).count() as u64;
+                dead += 2 * memtable.entries.values().filter(|slot| slot.entry.is_none()).count()
+                    as u64;
                 continue;
             }
         };
@@ -128,7 +151,7 @@ fn tables_to_merge(layers: &[Layer], room: u64, page_bytes: usize) -> usize {
             }
         }
         total += footer.entries;
-        dead += footer.entries * hidden / pages.max(1) + 2 * footer.removals;
+        dead += footer.entries * hidden / pages.max(1) + 2 * footer.removals + footer.expired(now);
     }
     if 2 * dead >= total { affordable } else { merged }
 }

@@ -8,9 +8,23 @@ use crate::model::index::{Entry, Key};
 
 #[derive(Default)]
 pub struct Memtable {
-    /// `None` hides an older layer's entry.
-    pub entries: BTreeMap<Key, Option<Entry>>,
+    pub entries: BTreeMap<Key, Slot>,
     pub hidden: Hidden,
+}
+
+pub struct Slot {
+    /// `None` hides an older layer's entry.
+    pub entry: Option<Entry>,
+    /// Whether an older layer may show an entry for the key without this one.
+    pub covers: bool,
+}
+
+impl Memtable {
+    /// `None` if it is for older layers to say.
+    pub fn knows(&self, key: Key) -> Option<Option<&Entry>> {
+        let entry = self.entries.get(&key).map(|slot| slot.entry.as_ref());
+        entry.or_else(|| self.hidden.end_of(key).map(|_| None))
+    }
 }
 
 /// Ranges of keys that are removed from all older layers, from start to end. They never touch.

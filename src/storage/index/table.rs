@@ -1,13 +1,16 @@
 //! One immutable file of the index: sorted pages, then a footer that lists them. Each is a frame.
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
 
 use bincode::{Decode, Encode};
 use parking_lot::Mutex;
 
-use super::memtable::Hidden;
+use super::{filter::Filter, memtable::Hidden};
 use crate::{
-    model::index::{Entry, Key},
+    model::{
+        Moment,
+        index::{Entry, Key},
+    },
     storage::{
         error::{Result, StorageError},
         files::Files,
@@ -36,6 +39,17 @@ pub struct Footer {
     pub entries: u64,
     /// How many of the entries only mark a removal.
     pub removals: u64,
+    /// How many of the keys are digests, and which.
+    pub digests: u64,
+    pub filter: Filter,
+    /// How many entries will have expired by each of a few times, and not by the one before.
+    pub expiries: BTreeMap<Moment, u64>,
+}
+
+impl Footer {
+    pub fn expired(&self, now: Moment) -> u64 {
+        self.expiries.range(..=now).map(|(_, count)| count).sum()
+    }
 }
 
 #[derive(Encode, Decode)]
@@ -68,6 +82,14 @@ impl Table {
     pub fn page_from(&self, from: Key) -> Option<(usize, &PageInfo)> {
         let number = self.footer.pages.partition_point(|page| page.last < from);
         Some((number, self.footer.pages.get(number)?))
+    }
+
+    /// The only page that can have `key`, if any can.
+    pub fn page_with(&self, key: Key) -> Option<usize> {
+        if key.is_digest() && !self.footer.filter.may_have(key) {
+            return None;
+        }
+        self.page_from(key).filter(|(_, page)| page.first <= key).map(|(number, _)| number)
     }
 
     pub fn read_page(&self, number: usize) -> Result<Page> {
@@ -113,12 +135,13 @@ pub struct TableWriter {
 }
 
 impl TableWriter {
-    pub fn create(files: &Files, number: u64, hidden: Hidden) -> Result<Self> {
+    /// It will get at most `digests` keys that are digests.
+    pub fn create(files: &Files, number: u64, hidden: Hidden, digests: u64) -> Result<Self> {
         Ok(Self {
             file: files.folder.create(Name::Table(number))?,
             number,
             page_bytes: files.tuning.page_bytes,
-            footer: Footer { hidden, ..Footer::default() },
+            footer: Footer { hidden, filter: Filter::for_keys(digests), ..Footer::default() },
             frames: Frames::new(files.new_salt()),
             offset: 0,
             keys: None,
@@ -127,8 +150,16 @@ impl TableWriter {
     }
 
     /// Keys must rise.
-    pub fn push(&mut self, key: Key, entry: Option<&Entry>) -> Result<()> {
-        self.page.extend(format::encode(&(key, entry)));
+    pub fn push(&mut self, key: Key, entry: Option<&Entry>, now: Moment) -> Result<()> {
+        format::encode_into(&(key, entry), &mut self.page);
+        if key.is_digest() {
+            self.footer.digests += 1;
+            self.footer.filter.add(key);
+        }
+        if let Some(expiry) = entry.and_then(Entry::expiry) {
+            let seconds = (expiry.since(now).as_secs() + 1).next_power_of_two();
+            *self.footer.expiries.entry(now + Duration::from_secs(seconds)).or_default() += 1;
+        }
         self.keys.get_or_insert((key, key)).1 = key;
         self.footer.entries += 1;
         self.footer.removals += u64::from(entry.is_none());

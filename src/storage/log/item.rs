@@ -23,6 +23,7 @@ const STARTED: u8 = 6;
 const CHECKPOINTED: u8 = 7;
 const SEAL: u8 = 8;
 const DOUBTED: u8 = 9;
+const REMEMBERED: u8 = 10;
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct CommitNumber(pub u64);
@@ -133,6 +134,10 @@ impl Item {
             REMOVED => Self::Record(Record::Removed { definition: format::decode(fields)? }),
             STARTED => Self::Record(Record::Started { counters: format::decode(fields)? }),
             DOUBTED => Self::Record(Record::Doubted),
+            REMEMBERED => {
+                let (until, keys) = format::decode(fields)?;
+                Self::Record(Record::Remembered { until, keys })
+            }
             CHECKPOINTED => Self::Checkpointed(format::decode(fields)?),
             SEAL => Self::Seal(format::decode(fields)?),
             _ => return None,
@@ -160,6 +165,7 @@ pub fn push_record(
         Record::Changed { queue, change } => _ = frames.push((CHANGED, queue, change), &[]),
         Record::Defined { definition } => _ = frames.push((DEFINED, definition), &[]),
         Record::Removed { definition } => _ = frames.push((REMOVED, definition), &[]),
+        Record::Remembered { until, keys } => _ = frames.push((REMEMBERED, until, keys), &[]),
         Record::Doubted => _ = frames.push(DOUBTED, &[]),
         Record::Started { counters } => _ = frames.push((STARTED, counters), &[]),
     }

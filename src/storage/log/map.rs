@@ -105,14 +105,12 @@ impl FileMap {
     /// Notes the messages that `record` lets go of.
     pub fn account(&mut self, record: &Record) {
         match record {
-            Record::Changed { change: Change::Acked { messages }, .. } => {
-                for &(id, size) in messages {
-                    self.release(IdRange::only(id), size.weight.into());
-                }
-            }
             Record::Changed { change: Change::Purged { span, weight }, .. } => {
                 self.release(*span, *weight);
             }
+            Record::Changed { change, .. } => change
+                .departures()
+                .for_each(|(id, size)| self.release(IdRange::only(id), size.weight.into())),
             _ => {}
         }
     }

@@ -14,13 +14,16 @@ use super::{
     map::{Contents, Span},
 };
 use crate::{
-    model::{IdRange, MessageId, Route, StoredMessage},
+    model::{IdRange, MessageId, Route, StoredMessage, index::stop_if},
     storage::{
         disk::BLOCK,
         error::{Result, StorageError},
         files::Files,
         folder::File,
-        format::frame::{self, Salt},
+        format::{
+            frame::{self, Salt},
+            message::Packer,
+        },
         name::Name,
         space::PIECE_BYTES,
     },
@@ -53,27 +56,33 @@ impl Reader {
         Self { files, directories: Mutex::new(LruCache::new(CACHED_DIRECTORIES)) }
     }
 
-    /// The first of `wanted` and those after it, up to about one piece, from one file.
+    /// `first`, and about one piece of `others`, which are in order and may include it.
     /// An error says nothing about the messages.
-    pub fn load(&self, wanted: &[IdRange]) -> Result<Loaded> {
-        let first = wanted[0].start;
+    pub fn load(&self, first: MessageId, others: &[IdRange]) -> Result<Loaded> {
         let _no_reuse = self.files.reading.read();
-        let (mut messages, mut bytes, mut ends) = (Vec::new(), Vec::new(), Vec::new());
-        let read = self.source_of(first).and_then(|source| {
-            source.read(wanted, |_, mut message, _| {
-                // The read's own buffer also has the neighbours, which must not stay in memory.
-                bytes.extend_from_slice(&std::mem::take(&mut message.packed));
-                ends.push(bytes.len());
-                messages.push(message);
-                let is_enough = bytes.len() as u64 >= PIECE_BYTES;
-                Ok(if is_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-            })
-        });
-        let (bytes, mut start) = (Bytes::from(bytes.into_boxed_slice()), 0);
-        for (message, end) in messages.iter_mut().zip(ends) {
-            message.packed = bytes.slice(std::mem::replace(&mut start, end)..end);
-        }
-        match read {
+        let (mut packer, mut bytes) = (Packer::expecting(PIECE_BYTES as usize), 0);
+        let mut read = |wanted: &[IdRange]| {
+            let mut from = MessageId(0);
+            while bytes < PIECE_BYTES
+                && let Some(run) = wanted.iter().find(|run| run.end > from)
+            {
+                let source = self.source_of(run.start.max(from))?;
+                from = source.ids.end;
+                source.read(wanted, |_, message, length| {
+                    // The read's own buffer also has the neighbours, which must not stay in memory.
+                    packer.copy(message);
+                    bytes += length;
+                    Ok(stop_if(bytes >= PIECE_BYTES))
+                })?;
+            }
+            Ok(())
+        };
+        let outcome: Result<()> = match others.first() {
+            Some(run) if run.start == first => read(others),
+            _ => read(&[IdRange::only(first)]).and_then(|()| read(others)),
+        };
+        let messages = packer.finish();
+        match outcome {
             Err(error) if !error.is_damage() => Err(error),
             // Trouble further on is found again, and reported, when that message is the first.
             Err(error) if messages.is_empty() => Ok(Loaded::Damaged(first, error)),

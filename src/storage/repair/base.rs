@@ -101,8 +101,10 @@ impl Base {
                 snapshot.set_aside()
             ));
         }
-        let (tables, sealed) =
-            (tables.under(index.freeze()), sealed.iter().map(|file| file.name).collect());
+        let (tables, sealed) = (
+            tables.under(index.freeze(crate::model::Moment::ZERO)),
+            sealed.iter().map(|file| file.name).collect(),
+        );
         Ok(Some(Self { root, definitions, snapshot, tables, sealed }))
     }
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Report, base::Base, survey::Survey};
 use crate::{
     model::{
-        Change, Counters, DEFAULT_VHOST, Definition, Destination, IdRange, Lifetime, MessageId,
-        Permission, QueueDefinition, QueueId, QueueSettings, RESERVED_PREFIX, Record,
+        Change, Counters, DEFAULT_VHOST, Definition, Destination, IdRange, MessageId, Permission,
+        QueueDefinition, QueueId, RESERVED_PREFIX, Record,
     },
     storage::{
         checkpoint::CatalogChanges,
@@ -84,12 +84,7 @@ impl History {
     /// Whether the queue is to be kept. One whose declaration is lost gets a new one.
     pub fn keeps(&mut self, id: QueueId, report: &mut Report) -> bool {
         if id >= self.first_unknown && self.mentioned.insert(id) {
-            let queue = QueueDefinition {
-                id,
-                name: String::new(),
-                lifetime: Lifetime::DURABLE,
-                settings: QueueSettings::default(),
-            };
+            let queue = QueueDefinition::plain(id, "");
             self.counters.queue = self.counters.queue.max(id.next());
             self.rename(DEFAULT_VHOST.into(), queue, report);
         }
@@ -169,9 +164,9 @@ impl History {
             Record::Changed { change: Change::Delivered { serial, .. }, .. } => {
                 counters.serial = counters.serial.max(serial.next());
             }
-            Record::Changed { queue, change: Change::Acked { messages } } => {
+            Record::Changed { queue, change } => {
                 let runs = self.acked.entry(*queue).or_default();
-                messages.iter().for_each(|(id, _)| IdRange::push_to(runs, IdRange::only(*id)));
+                change.departures().for_each(|(id, _)| IdRange::push_to(runs, IdRange::only(id)));
             }
             _ => {}
         }
@@ -185,7 +180,7 @@ impl History {
     fn settle_queues(&mut self, report: &mut Report) {
         self.acked.values_mut().for_each(IdRange::join);
         let queues = self.catalog.definitions().filter_map(|definition| match definition {
-            Definition::Queue { vhost, queue } => Some((queue.id, (vhost, queue))),
+            Definition::Queue { vhost, queue } => Some((queue.id, (vhost, *queue))),
             _ => None,
         });
         let mut names = BTreeSet::new();
@@ -207,6 +202,6 @@ impl History {
             ));
             self.queues.insert(queue.id, (vhost.clone(), queue.clone()));
         }
-        self.define(Definition::Queue { vhost, queue });
+        self.define(Definition::Queue { vhost, queue: queue.into() });
     }
 }

@@ -10,7 +10,7 @@ use super::{
     survey::{self, Survey, Surveyed},
 };
 use crate::{
-    model::{Definition, Record},
+    model::{Definition, Moment, Record},
     storage::{
         checkpoint::{self, CatalogChanges, Changes, Checkpoints, Root},
         error::Result,
@@ -112,7 +112,9 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
             self.state
                 .apply(&Record::Published { route, messages: [message].into() }, &mut self.index);
         }
-        if self.unwritten_copies >= COPIES_IN_MEMORY {
+        if self.unwritten_copies >= COPIES_IN_MEMORY
+            || self.index.unsaved() >= self.files.tuning.index_entries
+        {
             self.write_index()?;
         }
         Ok(())
@@ -184,7 +186,7 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
 
     fn write_index(&mut self) -> Result<()> {
         let number = self.take_number();
-        self.tables = self.tables.with(&self.index.freeze(), self.files, number)?;
+        self.tables = self.tables.with(&self.index.freeze(Moment::ZERO), self.files, number)?;
         self.index.thaw(self.tables.clone());
         self.unwritten_copies = 0;
         Ok(())

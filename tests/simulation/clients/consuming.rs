@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use leveret::{
     broker::{Core, Event, PullOptions, Source, StreamOptions},
-    model::{Action, ConsumerId, Now, Outcome, QueueId, Receipt, Settlement, Uptime},
+    model::{Action, ConsumerId, MailboxId, Now, Outcome, QueueId, Receipt, Settlement, Uptime},
 };
-use tokio::sync::mpsc;
 
-use super::{Clients, caller};
+use super::{Clients, Events, caller, mailbox};
 use crate::{model::Effect, server::Server};
 
 /// Every lease and grace is at least this.
@@ -18,7 +17,8 @@ const FOR_EVER: Uptime = Uptime(Duration::MAX);
 pub struct Consumer {
     id: ConsumerId,
     queue: QueueId,
-    events: mpsc::UnboundedReceiver<Event>,
+    mailbox: MailboxId,
+    events: Events,
     /// For a pull, the earliest that its leases can lapse.
     held_until: Uptime,
     prefetch: usize,
@@ -48,7 +48,7 @@ impl Clients {
         let prefetch_bytes = [0, 0, 3_000][self.random.usize(..3)];
         let grace = Some(TERM * self.random.u32(1..3));
         let options = StreamOptions { prefetch, prefetch_bytes, grace, ..StreamOptions::default() };
-        let (mailbox, events) = mpsc::unbounded_channel();
+        let (mailbox, events) = mailbox();
         let open = |core: &mut Core| {
             core.open_stream(&caller(), &Source::Queue(name.into()), options, &mailbox)
         };
@@ -68,6 +68,7 @@ impl Clients {
         self.consumers.push(Consumer {
             id,
             queue,
+            mailbox: mailbox.id,
             events,
             held_until: FOR_EVER,
             prefetch,
@@ -85,7 +86,7 @@ impl Clients {
             lease: Some(TERM * self.random.u32(1..3)),
             response_bytes: 0,
         };
-        let (mailbox, events) = mpsc::unbounded_channel();
+        let (mailbox, events) = mailbox();
         let id = core
             .run(now, |core| core.pull(&caller(), name, options, &mailbox))
             .unwrap()
@@ -96,6 +97,7 @@ impl Clients {
         self.consumers.push(Consumer {
             id,
             queue,
+            mailbox: mailbox.id,
             events,
             held_until,
             prefetch,
@@ -106,8 +108,9 @@ impl Clients {
 
     pub fn leave(&mut self, core: &mut Core, now: Now) {
         let Some(position) = self.random.choice(0..self.consumers.len()) else { return };
-        let Consumer { id, held_until, unsettled, resuming, .. } = &self.consumers[position];
-        let (id, closes) = (*id, *held_until == FOR_EVER && self.random.bool());
+        let Consumer { id, mailbox, held_until, unsettled, resuming, .. } =
+            &self.consumers[position];
+        let (id, mailbox, closes) = (*id, *mailbox, *held_until == FOR_EVER && self.random.bool());
         if closes {
             unsettled
                 .iter()
@@ -115,7 +118,7 @@ impl Clients {
                 .for_each(|receipt| self.witness.let_go(*receipt, now.uptime));
         }
         let mut unsent = Vec::new();
-        while let Ok(Event::Delivered { deliveries, .. }) =
+        while let Ok((_, Event::Delivered { deliveries, .. })) =
             self.consumers[position].events.try_recv()
         {
             unsent.extend(deliveries);
@@ -125,7 +128,7 @@ impl Clients {
             if closes {
                 core.close_stream(id)
             } else {
-                core.break_consumer(id, unsent)
+                core.close_mailbox(mailbox, unsent)
             }
             Ok(())
         });
@@ -140,7 +143,7 @@ impl Clients {
     pub(super) fn read_events(&mut self, core: &mut Core, now: Now) -> bool {
         let mut heard = false;
         for position in (0..self.consumers.len()).rev() {
-            while let Ok(event) = self.consumers[position].events.try_recv() {
+            while let Ok((_, event)) = self.consumers[position].events.try_recv() {
                 heard = true;
                 if self.read_event(position, event, core, now) {
                     self.forget_consumer(position, now);
@@ -172,7 +175,7 @@ impl Clients {
             "a consumer got more than its prefetch"
         );
         _ = core.run(now, |core| {
-            core.sent(consumer.id, weight);
+            core.sent(consumer.mailbox, weight);
             Ok(())
         });
         consumer.held_until != FOR_EVER
@@ -188,10 +191,18 @@ impl Clients {
         // Some are kept to be used again, late or twice.
         self.holdings.extend(chosen.iter().filter(|_| self.random.u8(..10) == 0));
         let acks = [100, 90, 20][self.random.usize(..3)];
-        let others =
-            [Action::Fail, Action::Release, Action::Extend(None), Action::Extend(Some(3 * TERM))];
+        let others = [
+            Action::Fail(Default::default()),
+            Action::Release,
+            Action::Extend(None),
+            Action::Extend(Some(3 * TERM)),
+        ];
         let mut action = || {
-            if self.random.u8(..100) < acks { Action::Ack } else { others[self.random.usize(..4)] }
+            if self.random.u8(..100) < acks {
+                Action::Ack
+            } else {
+                others[self.random.usize(..4)].clone()
+            }
         };
         let items = chosen.into_iter().map(|holding| (holding, action())).collect();
         self.settle(items, core, now);
@@ -213,14 +224,16 @@ impl Clients {
         let Some(Settling { items, mut outcomes, mut applied }) = self.settling.take() else {
             return false;
         };
-        let settlement =
-            |&(Holding { receipt, .. }, action): &(Holding, Action)| Settlement { receipt, action };
+        let settlement = |(holding, action): &(Holding, Action)| Settlement {
+            receipt: holding.receipt,
+            action: action.clone(),
+        };
         let settlements: Vec<_> = items.iter().map(settlement).map(Some).collect();
         let done = outcomes.len();
         let answer = core.run(now, |core| core.settle(&caller(), &settlements, &mut outcomes));
 
         let mut removed = Vec::new();
-        for (item @ &(Holding { receipt, .. }, action), &outcome) in
+        for (item @ &(Holding { receipt, .. }, ref action), &outcome) in
             items.iter().zip(&outcomes).skip(done)
         {
             self.witness.decided(settlement(item), outcome);
@@ -236,14 +249,14 @@ impl Clients {
             if outcome != Outcome::Applied {
                 continue;
             }
-            applied.push(*item);
+            applied.push(item.clone());
             if !matches!(action, Action::Extend(_)) {
                 self.witness.let_go(receipt, now.uptime);
                 self.consumers
                     .iter_mut()
                     .for_each(|consumer| consumer.unsettled.retain(|other| *other != receipt));
             }
-            removed.extend((action == Action::Ack).then_some((receipt.queue, receipt.message)));
+            removed.extend((*action == Action::Ack).then_some((receipt.queue, receipt.message)));
         }
         let number = self.model.add(Effect::Removed(removed));
         let progressed = outcomes.len() > done;

@@ -3,11 +3,19 @@
 mod consuming;
 mod producing;
 
+use std::{
+    sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
+};
+
 use fastrand::Rng;
 use leveret::{
-    broker::{Caller, Core, Halt, engine::Mark},
-    model::{Action, DEFAULT_VHOST, Error, Login, Now, OwnerId},
+    broker::{Caller, Core, Event, Halt, Mailbox, engine::Mark},
+    model::{
+        Action, ConsumerId, DEFAULT_VHOST, Error, Login, MailboxId, Now, OwnerId, QueueSettings,
+    },
 };
+use tokio::sync::mpsc;
 
 use crate::{model::Model, server::Server, witness::Witness};
 use consuming::{Consumer, Holding, Settling};
@@ -35,6 +43,23 @@ pub struct Clients {
 
 pub fn caller() -> Caller {
     Caller { vhost: DEFAULT_VHOST.into(), owner: OwnerId(0), login: Login::server() }
+}
+
+pub type Events = mpsc::UnboundedReceiver<(ConsumerId, Event)>;
+
+pub fn mailbox() -> (Mailbox, Events) {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    let (sender, events) = mpsc::unbounded_channel();
+    (Mailbox { id: MailboxId(LAST.fetch_add(1, Ordering::Relaxed)), sender }, events)
+}
+
+/// A failed job is offered again at once, and without end.
+pub fn tireless() -> QueueSettings {
+    QueueSettings {
+        backoff: Some(Duration::ZERO),
+        max_attempts: Some(0),
+        ..QueueSettings::default()
+    }
 }
 
 impl Clients {

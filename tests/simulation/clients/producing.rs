@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use leveret::{
     broker::{Core, NewQueue, Publication},
-    model::{Binding, Destination, Error, Lifetime, Message, Now, QueueSettings, Value},
+    model::{Binding, Destination, Error, Fate, Lifetime, Message, Now, Value},
 };
 
-use super::{Clients, caller};
+use super::{Clients, caller, tireless};
 use crate::{
     disk::SimDisk,
     model::Effect,
@@ -44,8 +44,7 @@ impl Clients {
     pub(super) fn declare(&mut self, core: &mut Core, now: Now, name: &str) {
         let durable = name != "transient";
         let lifetime = Lifetime { durable, ..Lifetime::DURABLE };
-        let wanted =
-            NewQueue { name: Some(name.into()), lifetime, settings: QueueSettings::default() };
+        let wanted = NewQueue::new(Some(name.into()), lifetime, tireless());
         self.request(
             core,
             now,
@@ -135,8 +134,7 @@ impl Clients {
             (0..self.random.usize(1..=count)).map(|_| self.message(longest)).collect();
         let routes: Vec<Vec<String>> = messages.iter().map(|message| self.route(message)).collect();
         let allow_unroutable = self.random.u8(..8) > 0;
-        let mut publication =
-            Publication::new(messages.clone(), allow_unroutable, &LIMITS).unwrap();
+        let mut publication = Publication::new(&messages, allow_unroutable, &LIMITS).unwrap();
         self.request(
             core,
             now,
@@ -152,7 +150,7 @@ impl Clients {
                     {
                         return None;
                     }
-                    result => result.unwrap(),
+                    result => Vec::from_iter(result.unwrap().into_iter().map(Fate::id)),
                 };
                 assert!(ids.iter().map(Option::is_none).eq(routes.iter().map(Vec::is_empty)));
                 let copies = routes
@@ -187,6 +185,7 @@ impl Clients {
                 .into_iter()
                 .collect(),
             properties: None,
+            job: None,
             body: body.into(),
         }
     }

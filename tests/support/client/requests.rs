@@ -83,11 +83,11 @@ fn settlement(delivery: &Delivery, action: Action) -> Settlement {
 }
 
 pub fn ack(delivery: &Delivery) -> Settlement {
-    settlement(delivery, Action::Ack(Ack {}))
+    settlement(delivery, Action::Ack(Ack::default()))
 }
 
 pub fn fail(delivery: &Delivery) -> Settlement {
-    settlement(delivery, Action::Fail(Fail {}))
+    settlement(delivery, Action::Fail(Fail::default()))
 }
 
 pub fn release(delivery: &Delivery) -> Settlement {

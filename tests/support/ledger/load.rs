@@ -94,8 +94,8 @@ impl Load {
                     Some(4..7) => release(delivery),
                     _ => ack(delivery),
                 };
-                let action = settlement.action.unwrap();
-                self.ledger.borrow_mut().settling(queue, number, action);
+                let action = settlement.action.clone().unwrap();
+                self.ledger.borrow_mut().settling(queue, number, action.clone());
                 settled.push((number, delivery.attempt, action));
                 settlements.push(settlement);
             }

@@ -125,7 +125,7 @@ impl Ledger {
         match action {
             Action::Ack(_) => copy.ack_confirmed = true,
             Action::Fail(_) => copy.lowest_next_attempt = copy.lowest_next_attempt.max(attempt + 1),
-            Action::Release(_) | Action::Extend(_) => {}
+            Action::Release(_) | Action::Extend(_) | Action::Progress(_) => {}
         }
     }
 

@@ -2,7 +2,10 @@ use proptest::{collection::vec, option, prelude::*, test_runner::RngSeed};
 use prost::Message as _;
 
 use super::*;
-use crate::model::{Float, Message, Properties, Timestamp, Value, limits::Limits};
+use crate::broker::Publication;
+use crate::model::{
+    Float, JobOptions, Message, Moment, Properties, Start, Timestamp, Value, limits::Limits,
+};
 
 fn time() -> impl Strategy<Value = Timestamp> {
     (-62_135_596_800i64..253_402_300_799, 0u32..1_000_000_000)
@@ -56,12 +59,30 @@ fn message() -> impl Strategy<Value = Message> {
     );
     let body =
         prop_oneof![0..300usize, Just(3 << 20)].prop_map(|length| Bytes::from(vec![7; length]));
-    (text(), text(), table(value()), option::of(properties), body).prop_map(
-        |(exchange, routing_key, headers, properties, body)| Message {
+    let job = (text(), any::<bool>()).prop_map(|(text, is_delay)| {
+        let latest = Moment(u64::MAX - 1);
+        Box::new(JobOptions {
+            start: Some(if is_delay {
+                Start::After(limits::LONGEST_DELAY)
+            } else {
+                Start::At(latest)
+            }),
+            replaces: !text.is_empty(),
+            group: text.clone(),
+            unique_key: text,
+            idempotency_key: String::new(),
+            keeps_outcome: true,
+            time_limit: Some(limits::LONGEST_TERM),
+            max_attempts: u16::MAX,
+        })
+    });
+    (text(), text(), table(value()), option::of(properties), option::of(job), body).prop_map(
+        |(exchange, routing_key, headers, properties, job, body)| Message {
             exchange,
             routing_key,
             headers,
             properties,
+            job,
             body,
         },
     )
@@ -72,14 +93,14 @@ proptest! {
 
     #[test]
     fn a_delivery_carries_its_message_and_never_outgrows_its_weight(message in message(), at in time()) {
-        let size = message.measure(&Limits::default());
-        prop_assume!(size.is_ok());
-        let size = size.unwrap();
-        let mut stored = storage::pack(std::slice::from_ref(&message), &[size]).remove(0);
+        let publication = Publication::new(std::slice::from_ref(&message), false, &Limits::default());
+        prop_assume!(publication.is_ok());
+        let mut stored = publication.unwrap().messages()[0].clone();
+        let size = stored.size;
         (stored.id, stored.published_at) = (MessageId::MAX, at);
         prop_assert!(stored.packed.len() <= size.weight as usize);
         let sent = Receipt { queue: QueueId(1), message: stored.id, serial: Serial(3) };
-        let delivery = Delivery { receipt: sent, attempt: u32::MAX, redelivered: true, message: stored };
+        let delivery = Delivery { receipt: sent, attempt: u32::MAX, redelivered: true, is_counted: false, message: stored };
 
         let mut response = api::PullResponse { deliveries: deliveries([delivery].into_iter()), oversized: vec![] };
         prop_assert!(response.encoded_len() <= size.weight as usize);

@@ -1,0 +1,228 @@
+//! Finds one job by its id or its key, and lists the jobs in each place. It changes nothing.
+
+use super::{Candidate, Passing, Queue, strand::card_in};
+use crate::model::{
+    Change, Digest, Finished, Group, IdRange, Job, MessageId, Moment, Note, Place, Size, Track,
+    index::{Entry, Key, ReadIndex, Section, stop_if},
+};
+
+pub enum Found {
+    Job(Job),
+    /// In a run, which does not know its size.
+    Fresh {
+        candidate: Candidate,
+        shelf: Vec<IdRange>,
+    },
+}
+
+impl Found {
+    /// The job, and the change that must come before it can be moved.
+    pub fn singled(self, size: Size) -> (Job, Option<Change>) {
+        match self {
+            Self::Job(job) => (job, None),
+            Self::Fresh { candidate, shelf } => {
+                let job @ Job { id, card, .. } = candidate.job(size);
+                (Job { place: Place::Ready, ..job }, Some(Change::Singled { id, card, shelf }))
+            }
+        }
+    }
+}
+
+/// A waiting message whose card, if it has one, is not read yet.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Waiting {
+    pub id: MessageId,
+    track: Track,
+    has_card: bool,
+}
+
+pub(super) fn slots(mut bits: u32) -> impl Iterator<Item = u32> {
+    std::iter::from_fn(move || {
+        let slot = (bits != 0).then(|| bits.trailing_zeros())?;
+        bits &= bits - 1;
+        Some(slot)
+    })
+}
+
+fn number_in(entry: &Entry) -> Option<u64> {
+    if let Entry::Number(number) = entry { Some(*number) } else { None }
+}
+
+impl Queue {
+    pub fn find<I: ReadIndex>(&self, id: MessageId, index: &I) -> Result<Option<Found>, I::Error> {
+        if let Some(job) = self.find_carded(id, index)? {
+            return Ok(Some(Found::Job(job)));
+        }
+        for lane in &self.stock.lanes {
+            if let Some(shelf) = lane.shelf_with(self.id, id, index)? {
+                let track = Track::new(lane.priority, Group::NONE);
+                return Ok(Some(Found::Fresh {
+                    candidate: Candidate { id, track, card: None },
+                    shelf,
+                }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Looks everywhere but in the runs.
+    pub fn find_carded<I: ReadIndex>(
+        &self,
+        id: MessageId,
+        index: &I,
+    ) -> Result<Option<Job>, I::Error> {
+        if let Some(held) = self.leases.get(id) {
+            return Ok(Some(Job { id, place: Place::Held, card: held.lease.into() }));
+        }
+        let (queue, stock) = (self.id, &self.stock);
+        let look = |section: Section, count: u64| match count {
+            1.. if stock.span.contains(id) => index.get(section.by_id(queue, id)),
+            _ => Ok(None),
+        };
+        let (place, entry) = if let Some(Entry::Number(track)) =
+            look(Section::ReadyById, self.ready_count())?
+        {
+            (Place::Ready, index.get(Key::ready(queue, Track(track), id))?)
+        } else if let Some(Entry::Number(due)) = look(Section::DelayedById, stock.delayed.count)? {
+            (Place::Delayed(Moment(due)), index.get(Section::Delayed.key(queue, due, id.0))?)
+        } else if let leaving @ Some(_) = look(Section::Leaving, stock.leaving)? {
+            (Place::Leaving, leaving)
+        } else {
+            (Place::Dead, look(Section::Dead, stock.dead)?)
+        };
+        Ok(entry.as_ref().and_then(card_in).map(|card| Job { id, place, card }))
+    }
+
+    /// The waiting, delayed or running job that has this unique key.
+    pub fn owner_of<I: ReadIndex>(
+        &self,
+        key: Digest,
+        index: &I,
+    ) -> Result<Option<MessageId>, I::Error> {
+        Ok(index.get(Key::unique(self.id, key))?.as_ref().and_then(number_in).map(MessageId))
+    }
+
+    pub fn finished<I: ReadIndex>(
+        &self,
+        id: MessageId,
+        now: Moment,
+        index: &I,
+    ) -> Result<Option<Box<Finished>>, I::Error> {
+        Ok(match index.get(Section::Finished.by_id(self.id, id))? {
+            Some(Entry::Finished(finished)) if finished.until > now => Some(finished),
+            _ => None,
+        })
+    }
+
+    /// Each with its slot.
+    pub fn notes<I: ReadIndex>(&self, job: &Job, index: &I) -> Result<Vec<(u32, Note)>, I::Error> {
+        let mut notes = Vec::new();
+        if job.card.lease.extras.notes != 0 {
+            let section =
+                if job.place == Place::Dead { Section::DeadNotes } else { Section::Notes };
+            index.scan(section.keys(self.id, job.id.0, IdRange::ALL), |key, entry| {
+                if let Entry::Note(note) = entry {
+                    notes.push((key.minor as u32, (**note).clone()));
+                }
+                stop_if(false)
+            })?;
+        }
+        Ok(notes)
+    }
+
+    /// The first `count` waiting messages from `from` on, in order of id.
+    pub fn waiting_from<I: ReadIndex>(
+        &self,
+        from: MessageId,
+        count: usize,
+        index: &I,
+    ) -> Result<Vec<Waiting>, I::Error> {
+        let (mut found, mut ids) = (Vec::new(), IdRange { start: from, ..IdRange::ALL });
+        if self.ready_count() > 0 {
+            let keys = Section::ReadyById.keys(self.id, 0, ids);
+            index.scan(keys, |key, entry| {
+                let track = Track(number_in(entry).unwrap_or_default());
+                found.push(Waiting { id: key.id(), track, has_card: true });
+                stop_if(found.len() == count)
+            })?;
+        }
+        for lane in &self.stock.lanes {
+            ids.end = found.get(count - 1).map_or(ids.end, |last| last.id);
+            let (track, enough) = (Track::new(lane.priority, Group::NONE), found.len() + count);
+            lane.scan(self.id, ids, index, |runs| {
+                let more = runs.flat_map(IdRange::ids).take(enough - found.len());
+                found.extend(more.map(|id| Waiting { id, track, has_card: false }));
+                stop_if(found.len() == enough)
+            })?;
+            found.sort();
+            found.truncate(count);
+        }
+        Ok(found)
+    }
+
+    /// Some of the first `count` waiting messages: the oldest, or else the next to be delivered.
+    pub fn heads<I: ReadIndex>(
+        &self,
+        by_age: bool,
+        count: usize,
+        index: &I,
+    ) -> Result<Vec<Candidate>, I::Error> {
+        let (mut front, mut heads) = (self.front(None, index), Vec::new());
+        let oldest = by_age.then(|| self.waiting_from(MessageId(0), count, index)).transpose()?;
+        let mut oldest = oldest.map(Vec::into_iter);
+        while heads.len() < count {
+            let next = match &mut oldest {
+                Some(oldest) => oldest.next().map(|one| self.candidate(one, index)).transpose(),
+                None => front.peek(),
+            };
+            match next {
+                Ok(Some(next)) => heads.push(next),
+                Err(missing) if heads.is_empty() => return Err(missing),
+                _ => break,
+            }
+            front.pass(heads[heads.len() - 1].id, Passing::Dropped);
+        }
+        Ok(heads)
+    }
+
+    pub fn candidate<I: ReadIndex>(
+        &self,
+        Waiting { id, track, has_card }: Waiting,
+        index: &I,
+    ) -> Result<Candidate, I::Error> {
+        let entry = if has_card { index.get(Key::ready(self.id, track, id))? } else { None };
+        Ok(Candidate { id, track, card: entry.as_ref().and_then(card_in) })
+    }
+
+    /// Some of the first `count` delayed jobs from `from` on, in the order that they are due.
+    pub fn delayed_from<I: ReadIndex>(
+        &self,
+        (due, id): (Moment, MessageId),
+        count: usize,
+        index: &I,
+    ) -> Result<Vec<Job>, I::Error> {
+        let keys = Section::Delayed.key(self.id, due.0, id.0)..Section::Delayed.all(self.id).end;
+        index.first(keys, count, |key, entry| job_at(Place::Delayed(Moment(key.major)), key, entry))
+    }
+
+    /// Some of the first `count` jobs from `from` on that are dead, or else leaving.
+    pub fn ended_from<I: ReadIndex>(
+        &self,
+        place: Place,
+        from: MessageId,
+        count: usize,
+        index: &I,
+    ) -> Result<Vec<Job>, I::Error> {
+        let section = if place == Place::Dead { Section::Dead } else { Section::Leaving };
+        let keys = section.keys(self.id, 0, IdRange { start: from, ..IdRange::ALL });
+        index.first(keys, count, |key, entry| job_at(place, key, entry))
+    }
+
+    pub(super) fn ready_count(&self) -> u64 {
+        self.stock.lanes.iter().map(|lane| lane.ungrouped + lane.grouped).sum()
+    }
+}
+
+fn job_at(place: Place, key: Key, entry: &Entry) -> Job {
+    Job { id: key.id(), place, card: card_in(entry).unwrap_or_default() }
+}

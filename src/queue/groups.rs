@@ -1,0 +1,141 @@
+//! Finds the groups of a lane that can deliver, in the order of their turns.
+//!
+//! A group has no state of its own. Turns go round the index in the order of the groups' digests,
+//! from the one that had the last turn, so ten million groups cost no more memory than ten.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    ops::{ControlFlow, Range},
+};
+
+use super::{
+    Queue,
+    strand::{Strand, card_in},
+};
+use crate::model::{
+    Group, Lane, MessageId, Track,
+    index::{Key, ReadIndex, stop_if},
+};
+
+/// Past this, all are forgotten. That costs only another look.
+const MOST_RANGES: usize = 1 << 16;
+/// Each search finds twice as many groups as the one before, up to this.
+const GROUPS_IN_ONE_SEARCH: usize = 256;
+
+/// Ranges of tracks, from start to end, on which nothing can be delivered. Without them, each
+/// look would go through every group that is at its cap.
+#[derive(Debug, Default, Clone)]
+pub struct Blocked(BTreeMap<Track, Track>);
+
+impl Blocked {
+    pub fn add(&mut self, Range { mut start, mut end }: Range<Track>) {
+        if self.0.len() >= MOST_RANGES {
+            self.0.clear();
+        }
+        if let Some((&before, &until)) = self.0.range(..=start).next_back()
+            && until >= start
+        {
+            start = before;
+        }
+        for (_, until) in self.0.extract_if(start..=end, |_, _| true) {
+            end = end.max(until);
+        }
+        self.0.insert(start, end);
+    }
+
+    pub(super) fn forget(&mut self, track: Track) {
+        let Some(Range { start, end }) = self.around(track) else { return };
+        self.0.remove(&start);
+        let sides = [(start, track), (Track(track.0 + 1), end)];
+        self.0.extend(sides.into_iter().filter(|(start, end)| start < end));
+    }
+
+    pub(super) fn forget_group(&mut self, group: Group, lanes: &[Lane]) {
+        lanes.iter().for_each(|lane| self.forget(Track::new(lane.priority, group)));
+    }
+
+    fn around(&self, track: Track) -> Option<Range<Track>> {
+        let (start, end) = self.0.range(..=track).next_back()?;
+        (*end > track).then_some(*start..*end)
+    }
+
+    fn next_start(&self, after: Track) -> Option<Track> {
+        self.0.range(after..).next().map(|(start, _)| *start)
+    }
+}
+
+/// One lap of a lane: the groups after the last one served, the ungrouped, and then the rest.
+pub struct Lap {
+    after: Range<Track>,
+    is_ungrouped_due: bool,
+    rest: Range<Track>,
+    count: usize,
+}
+
+impl Lap {
+    pub fn of(lane: &Lane) -> Self {
+        let track = |group| Track::new(lane.priority, group);
+        let (first, split) = (track(Group::NONE.next()), track(lane.last_group.next()));
+        let (after, rest) = match lane.grouped {
+            0 => Default::default(),
+            _ => (split..track(Group::END), first..split),
+        };
+        Self { after, is_ungrouped_due: true, rest, count: 1 }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.after.is_empty() && !self.is_ungrouped_due && self.rest.is_empty()
+    }
+
+    /// Goes some way further. What it finds blocked is added to `blocked`, even if a page is missing.
+    pub fn search<I: ReadIndex>(
+        &mut self,
+        (queue, lane, cap): (&Queue, &Lane, Option<u32>),
+        index: &I,
+        found: &mut VecDeque<Strand>,
+        blocked: &mut Vec<Range<Track>>,
+    ) -> Result<(), I::Error> {
+        if self.after.is_empty() && std::mem::take(&mut self.is_ungrouped_due) {
+            found.push_back(Strand::ungrouped(lane));
+            return Ok(());
+        }
+        let tracks = if self.after.is_empty() { &mut self.rest } else { &mut self.after };
+        if let Some(known) = queue.blocked.around(tracks.start) {
+            tracks.start = known.end;
+            return Ok(());
+        }
+        let end =
+            queue.blocked.next_start(tracks.start).map_or(tracks.end, |at| at.min(tracks.end));
+        self.count = (2 * self.count).min(GROUPS_IN_ONE_SEARCH);
+        let key = |track| Key::ready(queue.id, track, MessageId(0));
+        let (mut is_cut_short, mut is_last_open) = (false, false);
+        let scanned = index.scan(key(tracks.start)..key(end), |key, entry| {
+            let track = Track(key.major);
+            // A group's second entry may be one of millions, so the search goes on from behind it.
+            is_cut_short = track < tracks.start;
+            if is_cut_short {
+                return ControlFlow::Break(());
+            }
+            if let Some(last) = found.back_mut().filter(|_| is_last_open) {
+                last.end_here();
+            }
+            let (card, next) = (card_in(entry), Track(track.0 + 1));
+            is_last_open = cap.is_none_or(|cap| {
+                queue.leases.running(track.group()) < cap && (cap > 1 || card.is_some())
+            });
+            if is_last_open {
+                found.push_back(Strand::grouped(track, key.id(), card));
+            } else {
+                blocked.push(tracks.start..next);
+            }
+            tracks.start = next;
+            is_cut_short = found.len() >= self.count;
+            stop_if(is_cut_short)
+        });
+        if scanned.is_ok() && !is_cut_short {
+            tracks.start = end;
+            found.back_mut().filter(|_| is_last_open).into_iter().for_each(Strand::end_here);
+        }
+        if found.is_empty() { scanned } else { Ok(()) }
+    }
+}

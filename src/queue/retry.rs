@@ -1,0 +1,132 @@
+//! What becomes of a job that is not done: another attempt, now or later, or its end.
+
+use std::time::Duration;
+
+use super::{Holder, Queue};
+use crate::model::{
+    Card, Cause, Change, Ending, Failure, Finished, Flags, Group, Job, Move, Note, Now, Place,
+    Progress, QueueSettings, Retry, limits,
+};
+
+/// Failures take the slots below this one, in turn.
+const PROGRESS_SLOT: u32 = u32::BITS - 1;
+/// A backoff is up to this much longer, so that jobs that failed together do not return together.
+const JITTER: f64 = 0.25;
+
+/// What the rules depend on, besides the queue.
+pub struct Rules<'a> {
+    pub settings: &'a QueueSettings,
+    pub now: Now,
+    pub random: &'a mut fastrand::Rng,
+}
+
+fn shortened(text: &str) -> String {
+    text[..text.floor_char_boundary(limits::NOTE_BYTES)].into()
+}
+
+fn note(job: &mut Job, slot: u32, note: Note) -> Change {
+    job.card.lease.extras.notes |= 1 << slot;
+    Change::Noted { id: job.id, slot, note, is_dead: false }
+}
+
+impl Rules<'_> {
+    /// The change that notes a failure. The job's next change must carry its card.
+    pub fn note_failure(&self, job: &mut Job, reason: &str) -> Change {
+        let attempt = job.card.lease.attempt;
+        let failure = Failure { attempt, at: self.now.moment(), reason: shortened(reason) };
+        note(job, attempt % limits::FAILURES_KEPT, Note::Failure(failure))
+    }
+
+    pub(super) fn note_progress(job: &mut Job, progress: &Progress) -> Change {
+        let progress = Progress { text: shortened(&progress.text), ..*progress };
+        note(job, PROGRESS_SLOT, Note::Progress(progress))
+    }
+
+    /// Where a held job goes when its delivery ends for `cause`.
+    pub(super) fn give_back(&mut self, job: Job, cause: Cause, retry: Retry) -> Move {
+        self.give_back_within(job, cause, retry, self.settings.max_attempts())
+    }
+
+    /// As AMQP programs expect: at once and without end, unless the queue is set otherwise.
+    pub(super) fn requeue(&mut self, job: Job) -> Move {
+        let at_once = Retry::After(Duration::ZERO);
+        let retry = self.settings.backoff.map_or(at_once, |_| Retry::WithBackoff);
+        self.give_back_within(job, Cause::Failed, retry, self.settings.max_attempts.unwrap_or(0))
+    }
+
+    fn give_back_within(&mut self, mut job: Job, cause: Cause, retry: Retry, most: u32) -> Move {
+        job.card.cause = cause;
+        let (attempt, extras) = (job.card.lease.attempt, &mut job.card.lease.extras);
+        let most = if extras.max_attempts > 0 { extras.max_attempts.into() } else { most };
+        let delay = match retry {
+            _ if extras.flags.contains(Flags::CANCELLED) => {
+                return self.end(job, Ending::Cancelled);
+            }
+            _ if !cause.uses_attempt() => Duration::ZERO,
+            Retry::Never => return self.end(job, Ending::Failed),
+            _ if most > 0 && attempt >= most => return self.end(job, Ending::Exhausted),
+            Retry::After(delay) => delay,
+            Retry::WithBackoff => self.backoff(attempt),
+        };
+        if delay.is_zero() {
+            return job.moving(Place::Ready);
+        }
+        let is_in_strict_order =
+            self.settings.max_running_per_group == Some(1) && extras.track.group() != Group::NONE;
+        extras.flags.set(Flags::KEEPS_TURN, is_in_strict_order);
+        job.moving(Place::Delayed(self.now.moment() + delay))
+    }
+
+    /// At the cap, the jitter goes the other way.
+    fn backoff(&mut self, attempt: u32) -> Duration {
+        let first = self.settings.backoff();
+        let most = self.settings.max_backoff.unwrap_or(self.settings.max_backoff().max(first));
+        let doubled = first.saturating_mul(2u32.saturating_pow(attempt - 1));
+        let base = doubled.min(most.div_f64(1.0 + JITTER).max(first));
+        base.mul_f64(1.0 + JITTER * self.random.f64()).min(most)
+    }
+
+    /// A job goes at once only if there is nothing to keep of it, and nowhere to send it.
+    pub fn end(&self, job: Job, ending: Ending) -> Move {
+        let is_discard = matches!(ending, Ending::Rejected | Ending::Expired | Ending::Overflowed);
+        let is_simple = is_discard
+            && self.settings.dead_letter_exchange.is_none()
+            && !job.card.lease.extras.flags.contains(Flags::KEEPS_OUTCOME);
+        job.ending(ending).moving(if is_simple { Place::Gone } else { Place::Leaving })
+    }
+
+    /// What there is to say of a job that goes to `to`, which is gone.
+    pub fn outcome(&self, job: &Job, to: Place, notes: Vec<(u32, Note)>) -> Finished {
+        let at = self.now.moment();
+        Finished {
+            ending: job.card.ending.unwrap_or(Ending::Completed),
+            is_forwarded: to == Place::Forwarded,
+            attempts: job.card.attempts(job.place),
+            at,
+            until: at + self.settings.result_ttl(),
+            notes: notes.into_iter().map(|(_, note)| note).collect(),
+            result: Default::default(),
+        }
+    }
+}
+
+impl Queue {
+    /// The changes for the held messages whose lease or time limit has run out.
+    pub fn lapsed(&self, rules: &mut Rules) -> Vec<Change> {
+        let (mut changes, mut moves) = (Vec::new(), Vec::new());
+        for (id, held) in self.leases.run_out(rules.now) {
+            let mut job = Job { id, place: Place::Held, card: Card::from(held.lease) };
+            let (cause, reason) = match held.holder {
+                _ if held.is_out_of_time(rules.now) => {
+                    (Cause::TimedOut, "it ran past its time limit")
+                }
+                Holder::Renewed(_) => (Cause::Interrupted, ""),
+                _ => (Cause::Lapsed, "its worker was lost, or let its lease lapse"),
+            };
+            changes.extend(cause.uses_attempt().then(|| rules.note_failure(&mut job, reason)));
+            moves.push(rules.give_back(job, cause, Retry::WithBackoff));
+        }
+        changes.extend((!moves.is_empty()).then_some(Change::Moved { moves }));
+        changes
+    }
+}
