@@ -1,5 +1,6 @@
 //! Leveret, a durable queue server. `docs/architecture.md` has the code map.
 
+pub mod amqp;
 pub mod api;
 pub mod auth;
 pub mod bench;

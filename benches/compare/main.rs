@@ -3,6 +3,8 @@
 //! `cargo bench --bench compare -- --help` lists the options. It needs Linux, and the peers'
 //! servers on the `PATH`.
 
+#[path = "../peers/rabbitmq.rs"]
+mod rabbitmq_node;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod system;

@@ -1,12 +1,16 @@
 //! The systems that are compared. A new one needs a variant here, a way to start, and a `Driver`.
 
-use std::time::{Duration, Instant};
+use std::{
+    net::SocketAddr,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use clap::ValueEnum;
-use leveret::bench::{Driver, Grpc, Report, Workload, measure};
+use leveret::bench::{Amqp, Driver, Grpc, QueueType, Report, Workload, measure};
 
 use crate::{
+    rabbitmq_node::Node,
     support::{
         Server,
         process::{Process, cpu_time},
@@ -17,7 +21,10 @@ use crate::{
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum System {
     LeveretGrpc,
+    LeveretAmqp,
     Valkey,
+    RabbitmqQuorum,
+    RabbitmqClassic,
 }
 
 /// One workload on one fresh server.
@@ -33,7 +40,10 @@ impl System {
     pub fn title(self) -> &'static str {
         match self {
             Self::LeveretGrpc => "Leveret, gRPC",
+            Self::LeveretAmqp => "Leveret, AMQP",
             Self::Valkey => "Valkey streams, `appendfsync always`",
+            Self::RabbitmqQuorum => "RabbitMQ, quorum queue",
+            Self::RabbitmqClassic => "RabbitMQ, classic queue (does not sync)",
         }
     }
 
@@ -45,12 +55,33 @@ impl System {
                 let server = Server::start();
                 watch(server.process(), Grpc::connect(&server.url()), workload, duration)
             }
+            Self::LeveretAmqp => {
+                let server = Server::start();
+                watch(
+                    server.process(),
+                    amqp(server.amqp_addr(), QueueType::Quorum),
+                    workload,
+                    duration,
+                )
+            }
+            Self::RabbitmqQuorum | Self::RabbitmqClassic => {
+                let is_quorum = self == Self::RabbitmqQuorum;
+                let queue_type = if is_quorum { QueueType::Quorum } else { QueueType::Classic };
+                let node = Node::prepare()?;
+                let mut process = node.spawn();
+                process.wait_until_ready(|| node.amqp.accepts());
+                watch(&process, amqp(node.amqp.addr(), queue_type), workload, duration)
+            }
             Self::Valkey => {
                 let server = ValkeyServer::start();
                 watch(&server.process, Valkey::connect(server.port.addr()), workload, duration)
             }
         }
     }
+}
+
+async fn amqp(address: SocketAddr, queue_type: QueueType) -> Result<Amqp> {
+    Amqp::connect(&format!("amqp://guest:guest@{address}"), None, queue_type).await
 }
 
 fn watch<D: Driver>(

@@ -11,6 +11,8 @@ mod latency;
 mod logins;
 mod memory;
 mod rabbitmq;
+#[path = "../peers/rabbitmq.rs"]
+mod rabbitmq_node;
 mod restart;
 #[path = "../../tests/support/mod.rs"]
 mod support;

@@ -1,10 +1,6 @@
 //! A RabbitMQ quorum queue with its default settings, from a start after `kill -9` to delivering.
 
-use std::{
-    fs,
-    process::Command,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use amqprs::{
     BasicProperties, FieldTable,
@@ -13,13 +9,13 @@ use amqprs::{
 };
 use anyhow::{Context, Result, ensure};
 use rustix::process::Signal;
-use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 
 use crate::{
     Scale,
     figures::{Figure::*, Figures},
-    support::process::{PATIENCE, POLL_INTERVAL, Port, Process, scratch_folder},
+    rabbitmq_node::Node,
+    support::process::{PATIENCE, POLL_INTERVAL, Process},
     traffic::SMALL,
 };
 
@@ -34,14 +30,14 @@ pub async fn run(scale: Scale, leveret: Duration, figures: &mut Figures) -> Resu
     let node = Node::prepare()?;
     // A kill just after the declaration loses the queue, so a clean stop comes in between.
     let mut process = node.spawn();
-    let (connection, channel) = node.connect(&mut process).await?;
+    let (connection, channel) = connect(&node, &mut process).await?;
     declare(&channel).await?;
     connection.close().await?;
     process.signal(Signal::TERM);
     process.wait();
 
     let mut process = node.spawn();
-    let (connection, channel) = node.connect(&mut process).await?;
+    let (connection, channel) = connect(&node, &mut process).await?;
     fill(&channel, count).await?;
     figures.note("peak resident, filling", Bytes(process.peak_resident_bytes()));
     connection.close().await?;
@@ -52,7 +48,7 @@ pub async fn run(scale: Scale, leveret: Duration, figures: &mut Figures) -> Resu
     let mut process = node.spawn();
     // A queue that is still recovering may refuse a consumer, which ends the connection.
     let (connection, channel, mut deliveries) = loop {
-        let (connection, channel) = node.connect(&mut process).await?;
+        let (connection, channel) = connect(&node, &mut process).await?;
         channel.basic_qos(BasicQosArguments::new(0, 1_000, false)).await?;
         match channel.basic_consume_rx(BasicConsumeArguments::new(QUEUE, "")).await {
             Ok((_, deliveries)) => break (connection, channel, deliveries),
@@ -107,59 +103,11 @@ async fn fill(channel: &Channel, count: u64) -> Result<()> {
     until_stored(count).await
 }
 
-/// A node's folder and its ports, all on loopback.
-struct Node {
-    /// Erlang's name server. Left to itself, Erlang starts one that outlives the benchmark.
-    _epmd: Process,
-    epmd: Port,
-    amqp: Port,
-    distribution: Port,
-    folder: TempDir,
-}
-
-impl Node {
-    fn prepare() -> Result<Self> {
-        let ([epmd, amqp, distribution], folder) =
-            ([(); 3].map(|()| Port::reserve()), scratch_folder());
-        let settings = format!("listeners.tcp.1 = {}\n", amqp.addr());
-        fs::write(folder.path().join("rabbitmq.conf"), settings)?;
-        let mut command = Command::new("epmd");
-        command.args(["-address", "127.0.0.1", "-port", &epmd.addr().port().to_string()]);
-        let mut process = Process::spawn(command, &folder.path().join("epmd.log"));
-        process.wait_until_ready(|| epmd.accepts());
-        Ok(Self { _epmd: process, epmd, amqp, distribution, folder })
-    }
-
-    fn spawn(&self) -> Process {
-        let folder = self.folder.path();
-        let mut command = Command::new("rabbitmq-server");
-        command
-            // With these two the script becomes the server, so that a kill reaches it.
-            .env("RABBITMQ_ALLOW_INPUT", "true")
-            .arg("-noinput")
-            .env("HOME", folder)
-            .env("ERL_CRASH_DUMP", folder.join("crash.dump"))
-            .env("ERL_EPMD_ADDRESS", "127.0.0.1")
-            .env("ERL_EPMD_PORT", self.epmd.addr().port().to_string())
-            .env("ERL_AFLAGS", "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}")
-            .env("RABBITMQ_NODENAME", "scale@localhost")
-            .env("RABBITMQ_DIST_PORT", self.distribution.addr().port().to_string())
-            .env("RABBITMQ_CONF_ENV_FILE", folder.join("rabbitmq-env.conf"))
-            .env("RABBITMQ_CONFIG_FILE", folder.join("rabbitmq.conf"))
-            .env("RABBITMQ_CONFIG_FILES", folder.join("conf.d"))
-            .env("RABBITMQ_ADVANCED_CONFIG_FILE", folder.join("advanced.config"))
-            .env("RABBITMQ_ENABLED_PLUGINS_FILE", folder.join("enabled_plugins"))
-            .env("RABBITMQ_MNESIA_BASE", folder.join("data"))
-            .env("RABBITMQ_LOG_BASE", folder.join("logs"));
-        Process::spawn(command, &folder.join("log"))
-    }
-
-    async fn connect(&self, process: &mut Process) -> Result<(Connection, Channel)> {
-        process.wait_until_ready(|| self.amqp.accepts());
-        let port = self.amqp.addr().port();
-        let arguments = OpenConnectionArguments::new("127.0.0.1", port, "guest", "guest");
-        let connection = Connection::open(&arguments).await?;
-        let channel = connection.open_channel(None).await?;
-        Ok((connection, channel))
-    }
+async fn connect(node: &Node, process: &mut Process) -> Result<(Connection, Channel)> {
+    process.wait_until_ready(|| node.amqp.accepts());
+    let port = node.amqp.addr().port();
+    let arguments = OpenConnectionArguments::new("127.0.0.1", port, "guest", "guest");
+    let connection = Connection::open(&arguments).await?;
+    let channel = connection.open_channel(None).await?;
+    Ok((connection, channel))
 }

@@ -1,5 +1,6 @@
 //! `leveret bench`: one load generator, which reaches any queue server through a [`Driver`].
 
+mod amqp;
 mod bodies;
 mod driver;
 mod generator;
@@ -10,6 +11,7 @@ mod workload;
 
 use std::{num::NonZeroU32, time::Duration};
 
+pub use amqp::{Amqp, QueueType};
 use anyhow::Result;
 use bytesize::ByteSize;
 pub use driver::{Consumer, Driver, Producer};
@@ -49,6 +51,9 @@ pub struct BenchArgs {
     /// The number of queues that the producers and consumers are spread over
     #[arg(long, value_name = "N")]
     queues: Option<NonZeroU32>,
+    /// With an amqp:// URL, the type of queue to declare
+    #[arg(long, value_enum, default_value_t = QueueType::Quorum)]
+    queue_type: QueueType,
 }
 
 impl BenchArgs {
@@ -74,7 +79,12 @@ pub fn parse_seconds(text: &str) -> Result<Duration> {
     Ok(duration)
 }
 
-/// Measures a server. It blocks, and starts a runtime of its own.
+/// Measures a server over gRPC. It blocks, and starts a runtime of its own.
 pub fn run(args: &BenchArgs, target: Target) -> Result<Report> {
     measure(Grpc::connect_to(target), args.workload(), args.seconds)
+}
+
+/// The same over AMQP, so the server may be RabbitMQ too. `password` is for a URL without one.
+pub fn run_amqp(args: &BenchArgs, url: &str, password: Option<String>) -> Result<Report> {
+    measure(Amqp::connect(url, password, args.queue_type), args.workload(), args.seconds)
 }

@@ -56,7 +56,7 @@ enum Command {
     Check(folder::CheckArgs),
     /// Make a data folder of a backup
     Restore(folder::RestoreArgs),
-    /// Measure the rate and latency of a running server
+    /// Measure the rate and latency of a running server, over gRPC or an amqp:// URL
     Bench(bench::BenchArgs),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -116,7 +116,11 @@ impl Cli {
             Command::Check(args) => args.run(output),
             Command::Restore(args) => args.run(output),
             Command::Bench(args) => {
-                let report = bench::run(&args, password::target(&self.url, self.options)?)?;
+                let report = if self.url.starts_with("amqp") {
+                    bench::run_amqp(&args, &self.url, password::given()?)?
+                } else {
+                    bench::run(&args, password::target(&self.url, self.options)?)?
+                };
                 output.report(&report, &report)
             }
             Command::Remote(command) => {

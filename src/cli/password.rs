@@ -14,9 +14,13 @@ use crate::{
 
 const NEW_PASSWORD: &str = "LEVERET_NEW_PASSWORD";
 
+pub fn given() -> Result<Option<String>> {
+    secret::from_variable("LEVERET_PASSWORD")
+}
+
 /// Asks for the password to log in with, if nothing else gives it and someone is there to ask.
 pub fn target(url: &str, options: Options) -> Result<Target> {
-    let mut options = Options { password: secret::from_variable("LEVERET_PASSWORD")?, ..options };
+    let mut options = Options { password: given()?, ..options };
     match Target::new(url, &options) {
         Err(Error::NoPassword(user)) if io::stderr().is_terminal() => {
             options.password = Some(prompt(&format!("Password of {user:?}: "))?);

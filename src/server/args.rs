@@ -26,6 +26,14 @@ pub struct ServeArgs {
         value_name = "ADDRESS"
     )]
     pub grpc_addr: String,
+    /// Where AMQP 0-9-1 listens. Port 0 picks a free port, and "off" turns the listener off
+    #[arg(
+        long,
+        env = "LEVERET_AMQP_ADDR",
+        default_value = "127.0.0.1:5672",
+        value_name = "ADDRESS"
+    )]
+    pub amqp_addr: String,
     /// A file to write the addresses to, as JSON, once the server is ready
     #[arg(long, env = "LEVERET_READY_FILE", value_name = "FILE")]
     pub ready_file: Option<PathBuf>,

@@ -3,7 +3,7 @@
 use futures_util::{FutureExt, future::BoxFuture};
 
 use super::ServeArgs;
-use crate::{auth::Logins, broker::Broker, grpc, net::Listener};
+use crate::{amqp, auth::Logins, broker::Broker, grpc, net::Listener};
 
 pub struct FrontEnd {
     /// As in the flag `--NAME-addr`, the ready line and the ready file.
@@ -16,10 +16,18 @@ pub struct FrontEnd {
 }
 
 pub fn all(args: &ServeArgs) -> Vec<FrontEnd> {
-    vec![FrontEnd {
-        name: "grpc",
-        address: args.grpc_addr.clone(),
-        protocols: &["h2"],
-        serve: |listener, broker, logins| grpc::serve(listener, broker, logins).boxed(),
-    }]
+    vec![
+        FrontEnd {
+            name: "grpc",
+            address: args.grpc_addr.clone(),
+            protocols: &["h2"],
+            serve: |listener, broker, logins| grpc::serve(listener, broker, logins).boxed(),
+        },
+        FrontEnd {
+            name: "amqp",
+            address: args.amqp_addr.clone(),
+            protocols: &[],
+            serve: |listener, broker, logins| amqp::serve(listener, broker, logins).boxed(),
+        },
+    ]
 }

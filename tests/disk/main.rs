@@ -12,6 +12,8 @@ mod numbered;
 mod volume;
 
 mod backup;
+#[cfg(target_os = "linux")]
+mod blocked;
 mod damage;
 #[cfg(target_os = "linux")]
 mod full;

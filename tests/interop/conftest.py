@@ -19,6 +19,7 @@ class Server:
         ready = self.folder / "ready.json"
         ready.unlink(missing_ok=True)
         command = [os.environ["LEVERET_BINARY"], "serve", "--grpc-addr", "127.0.0.1:0"]
+        command += ["--amqp-addr", "127.0.0.1:0"]
         command += ["--data-dir", self.folder / "data", "--ready-file", ready]
         clean = {name: text for name, text in os.environ.items() if not name.startswith("LEVERET_")}
         self.process = subprocess.Popen(command, env=clean)

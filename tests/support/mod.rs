@@ -3,6 +3,7 @@
 // Each test binary uses a part of this module.
 #![allow(dead_code, unused_imports)]
 
+pub mod amqp;
 pub mod bodies;
 pub mod certificates;
 pub mod client;
@@ -88,6 +89,13 @@ impl Server {
         self.port.addr()
     }
 
+    /// It changes with each start.
+    pub fn amqp_addr(&self) -> SocketAddr {
+        let ready: serde_json::Value =
+            serde_json::from_slice(&fs::read(self.ready_file()).unwrap()).unwrap();
+        ready["amqp"].as_str().unwrap().parse().unwrap()
+    }
+
     pub fn url(&self) -> String {
         format!("http://{}", self.addr())
     }
@@ -96,11 +104,14 @@ impl Server {
         self.data_dir.clone()
     }
 
-    /// `leveret serve` on this server's folder, with the address left to the caller.
+    /// `leveret serve` on this server's folder, with gRPC's address left to the caller.
     pub fn serve_command(&self) -> Command {
         let mut command = leveret();
         command.arg("serve").arg("--data-dir").arg(self.data_dir()).args(&self.flags);
         command.envs(self.environment.clone());
+        if !self.flags.iter().any(|flag| flag == "--amqp-addr") {
+            command.args(["--amqp-addr", "127.0.0.1:0"]);
+        }
         command
     }
 

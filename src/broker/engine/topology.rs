@@ -36,7 +36,7 @@ impl Core {
 
     /// What a passive declaration finds. Like any declaration, it counts as a use of the queue.
     pub fn find_queue(&mut self, caller: &Caller, name: &str) -> Result<QueueInfo, Halt> {
-        self.permit_look(caller, Resource::Queue, name)?;
+        self.rights(caller)?;
         let queue = self.usable_queue(caller, name)?.definition.id;
         self.note_use(queue);
         Ok(self.queue_info(self.state.queue(&caller.vhost, name)?))

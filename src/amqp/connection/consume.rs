@@ -1,0 +1,159 @@
+//! How consumers come and go, and their prefetch.
+
+use amq_protocol::{protocol::basic, types::ShortString};
+use tokio::time::Instant;
+
+use super::{Connection, gather::Step, owed::Debt};
+use crate::{
+    amqp::{
+        arguments::Arguments,
+        fault::{Code, Fault, Named},
+    },
+    broker::{ChannelOptions, Event, Halt, Source},
+    model::{ChannelId, Error, Table},
+};
+
+/// The queue that a direct reply-to consumer names, and how the addresses made for such start.
+pub const REPLY_TO: &str = "amq.rabbitmq.reply-to";
+const REPLY_ADDRESS: &str = "amq.rabbitmq.reply-to.";
+const GENERATED_TAG_LETTERS: usize = 22;
+
+/// It stays until the broker's last event for it, which may be after its channel has closed.
+pub struct Consumer {
+    pub number: u16,
+    pub channel: ChannelId,
+    pub tag: String,
+    pub no_ack: bool,
+    /// Its prefetch, and what that was before the last change.
+    prefetch: [u16; 2],
+    /// Events that came before its `basic.consume-ok` had left. `None` from then on.
+    pub early: Option<Vec<Event>>,
+}
+
+fn limit(prefetch: u16) -> Option<u32> {
+    (prefetch > 0).then_some(prefetch.into())
+}
+
+fn generate_tag() -> String {
+    let letters = std::iter::repeat_with(fastrand::alphanumeric);
+    "amq.ctag-".chars().chain(letters.take(GENERATED_TAG_LETTERS)).collect()
+}
+
+impl Connection {
+    pub(super) async fn consume(
+        &mut self,
+        number: u16,
+        request: basic::Consume,
+        table: Table,
+    ) -> Result<(), Fault> {
+        let basic::Consume { no_ack, exclusive, nowait, .. } = request;
+        let name = self.queue_name(number, &request.queue)?;
+        let tag = Some(String::from(request.consumer_tag)).filter(|tag| !tag.is_empty());
+        let (tag, channel) = (tag.unwrap_or_else(generate_tag), self.channel(number));
+        if channel.consumers.contains_key(&tag) {
+            return Err(Code::NotAllowed.because(format!("attempt to reuse consumer tag '{tag}'")));
+        }
+        let is_for_replies = name == REPLY_TO;
+        if is_for_replies && (!no_ack || channel.reply_to.is_some()) {
+            let why = if no_ack { "already set" } else { "cannot acknowledge" };
+            return Err(Code::PreconditionFailed.because(format!("reply consumer {why}")));
+        }
+        let (channel, prefetch) = (channel.id, if no_ack { 0 } else { channel.prefetch.count });
+        let arguments = Arguments { table: &table, of: Named::queue(&name, &self.caller.vhost) };
+        let options = ChannelOptions {
+            prefetch: limit(prefetch),
+            channel: (!no_ack).then_some(channel),
+            standing: arguments.standing(exclusive)?,
+        };
+        if !no_ack && self.channel(number).prefetch.claim(Instant::now()) {
+            self.change_prefetches(number, |[_, before]| [before; 2]);
+        }
+        let source =
+            if is_for_replies { Source::Replies(REPLY_ADDRESS) } else { Source::Queue(name) };
+        let mailbox = self.mail.inbox.mailbox.clone();
+        let id = self.ask(|core, caller| core.consume(caller, &source, options, &mailbox)).await?;
+
+        self.channel(number).consumers.insert(tag.clone(), id);
+        if is_for_replies {
+            self.channel(number).reply_to = Some((id, String::new()));
+            self.step = Some(Step::AwaitReplyAddress(number));
+        }
+        self.reply(
+            number,
+            nowait,
+            basic::ConsumeOk { consumer_tag: ShortString::truncated(&tag) },
+        )?;
+        let (prefetch, early) = ([prefetch; 2], Some(Vec::new()));
+        self.consumers.insert(id, Consumer { number, channel, tag, no_ack, prefetch, early });
+        self.owed.push(Debt::Start(id));
+        Ok(())
+    }
+
+    pub(super) async fn cancel(
+        &mut self,
+        number: u16,
+        request: basic::Cancel,
+    ) -> Result<(), Fault> {
+        let basic::Cancel { consumer_tag, nowait } = request;
+        let channel = self.channel(number);
+        if let Some(id) = channel.consumers.remove(consumer_tag.as_str()) {
+            channel.reply_to.take_if(|(consumer, _)| *consumer == id);
+            self.tell(|core| core.cancel_consumer(id)).await;
+            self.owed.push(Debt::End(id));
+        }
+        self.reply(number, nowait, basic::CancelOk { consumer_tag })
+    }
+
+    /// A server that replies may declare the address first, to see whether its client is still there.
+    pub(super) async fn check_reply_address(&mut self, name: &str) -> Result<(), Fault> {
+        self.ask(|core, caller| match core.state().queue(&caller.vhost, name) {
+            Err(Error::QueueNotFound(_)) if name == REPLY_TO => Ok(()),
+            found => found.map(drop).map_err(Halt::from),
+        })
+        .await
+    }
+
+    /// As in RabbitMQ, one that is not global also lifts the channel's shared limit.
+    pub(super) fn qos(&mut self, number: u16, request: basic::Qos) -> Result<(), Fault> {
+        let (now, channel) = (Instant::now(), self.channel(number));
+        if !request.global {
+            channel.prefetch.set(request.prefetch_count, !channel.consumers.is_empty(), now);
+        }
+        let (id, shared) = (channel.id, limit(request.prefetch_count).filter(|_| request.global));
+        if std::mem::replace(&mut channel.has_shared_prefetch, shared.is_some()) || shared.is_some()
+        {
+            self.broker
+                .tell(|core| core.set_channel_prefetch(&self.mail.inbox.mailbox, id, shared));
+        }
+        self.apply_prefetch(number, now);
+        self.reply(number, false, basic::QosOk {})
+    }
+
+    pub(super) fn apply_prefetches(&mut self, now: Instant) {
+        self.prefetch_due = None;
+        let waiting = self.channels.iter().filter(|(_, channel)| channel.prefetch.due.is_some());
+        for number in waiting.map(|(number, _)| *number).collect::<Vec<_>>() {
+            self.apply_prefetch(number, now);
+        }
+    }
+
+    fn apply_prefetch(&mut self, number: u16, now: Instant) {
+        let prefetch = &mut self.channel(number).prefetch;
+        let (is_due, count, later) = (prefetch.take_due(now), prefetch.count, prefetch.due);
+        self.prefetch_due = self.prefetch_due.into_iter().chain(later).min();
+        if is_due {
+            self.change_prefetches(number, |[current, _]| [count, current]);
+        }
+    }
+
+    fn change_prefetches(&mut self, number: u16, change: impl Fn([u16; 2]) -> [u16; 2]) {
+        self.broker.tell(|core| {
+            for id in self.channels[&number].consumers.values() {
+                if let Some(consumer) = self.consumers.get_mut(id).filter(|it| !it.no_ack) {
+                    consumer.prefetch = change(consumer.prefetch);
+                    core.set_prefetch(*id, limit(consumer.prefetch[0]));
+                }
+            }
+        });
+    }
+}

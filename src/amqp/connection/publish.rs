@@ -1,0 +1,242 @@
+//! The batch of publishes and acks that one read brought, and the confirms and returns for it.
+
+use std::time::Duration;
+
+use amq_protocol::{
+    protocol::{basic, confirm, connection},
+    types::ShortString,
+};
+use tokio::time::Instant;
+
+use super::{Connection, Ending, consume::REPLY_TO, owed::Debt};
+use crate::{
+    amqp::{
+        fault::{Code, Fault},
+        refusal,
+        wire::{self, Ack, Frame, FrameKind, MethodId},
+    },
+    broker::{Draft, Publication},
+    fields::{Property, RawProperties},
+    model::{Action, Error, Fate, Receipt, Settlement, StoredMessage},
+    storage::Envelope,
+};
+
+/// How often a blocked connection asks whether the disk has room again.
+const RETRY_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Its publishes are from one channel, since an error in one of them voids the rest.
+#[derive(Default)]
+pub struct Batch {
+    channel: u16,
+    draft: Option<Draft>,
+    /// About how many bytes of messages are still to come in this read.
+    pub expected_bytes: usize,
+    /// The finished draft, while a full disk keeps it here.
+    publication: Option<Publication>,
+    fates: Vec<Fate>,
+    /// The positions of the publishes that are mandatory.
+    mandatory: Vec<usize>,
+    settlements: Vec<Settlement>,
+    /// The positions of that channel's settlements, each with how many publishes came before it.
+    followers: Vec<(usize, usize)>,
+}
+
+impl Batch {
+    #[inline]
+    pub fn has_room_for(&self, frame: &Frame) -> bool {
+        frame.kind == FrameKind::Method || frame.channel == self.channel || self.draft.is_none()
+    }
+
+    #[inline]
+    pub fn settle(&mut self, channel: u16, receipt: Receipt, action: &Action) {
+        if let Some(draft) = self.draft.as_ref().filter(|_| channel == self.channel) {
+            self.followers.push((self.settlements.len(), draft.count()));
+        }
+        self.settlements.push(Settlement { receipt, action: action.clone() });
+    }
+
+    /// A job must not be acked if the result that was published before that ack is not stored.
+    fn void_followers(&mut self) {
+        for (position, publishes) in self.followers.drain(..) {
+            if publishes > self.fates.len() {
+                self.settlements[position].action = Action::Requeue;
+            }
+        }
+    }
+
+    /// The connection ends while the disk is full.
+    pub fn abandon(&mut self, settlements: &mut Vec<Settlement>) {
+        self.void_followers();
+        settlements.append(&mut self.settlements);
+    }
+
+    pub fn shrink(&mut self) {
+        if self.publication.is_none() {
+            *self = Self::default();
+        }
+    }
+}
+
+impl Connection {
+    pub(super) fn select_confirms(
+        &mut self,
+        number: u16,
+        request: confirm::Select,
+    ) -> Result<(), Fault> {
+        let channel = self.channel(number);
+        if channel.transaction.is_some() {
+            return Err(Code::PreconditionFailed.because("cannot switch from tx to confirm mode"));
+        }
+        channel.confirmed.get_or_insert(0);
+        self.reply(number, request.nowait, confirm::SelectOk {})
+    }
+
+    /// Takes a header or a body frame. A message that it completes joins the batch or the transaction.
+    #[inline]
+    pub(super) fn take_content(&mut self, frame: &Frame) -> Result<(), Fault> {
+        let channel = self.channels.get_mut(&frame.channel).expect("the channel is open");
+        let (limits, held) = (self.broker.limits(), channel.assembly.held_bytes());
+        let Some(content) = channel.assembly.feed(frame, limits.body_bytes)? else {
+            self.unfinished_bytes += channel.assembly.held_bytes() - held;
+            return Ok(());
+        };
+        let refusal = |error| refusal::of_method(error, &self.caller.vhost);
+        let added = RawProperties::from_client(content.properties).map_err(refusal).and_then(
+            |mut properties| {
+                if properties.get(Property::ReplyTo) == Some(REPLY_TO.as_bytes()) {
+                    let missing =
+                        || Code::PreconditionFailed.because("fast reply consumer does not exist");
+                    let (_, address) = channel.reply_to.as_ref().ok_or_else(missing)?;
+                    properties = properties.with(Property::ReplyTo, Some(address.as_bytes()));
+                }
+                let (draft, mandatory) = match &mut channel.transaction {
+                    Some(transaction) => (&mut transaction.draft, &mut transaction.mandatory),
+                    None => {
+                        let Batch { channel, draft, expected_bytes, mandatory, .. } =
+                            &mut self.batch;
+                        *channel = frame.channel;
+                        (
+                            draft.get_or_insert_with(|| Draft::new(limits, *expected_bytes)),
+                            mandatory,
+                        )
+                    }
+                };
+                let (position, weight) = (draft.count(), draft.weight());
+                let body = [content.body];
+                draft
+                    .push(content.exchange, content.routing_key, &properties, &body)
+                    .map_err(refusal)?;
+                if content.mandatory {
+                    mandatory.push(position);
+                }
+                Ok((draft.weight() - weight) as usize)
+            },
+        );
+        channel.assembly.clear();
+        self.unfinished_bytes -= held;
+        let weight = added?;
+        if let Some(transaction) = &mut channel.transaction {
+            transaction.weight += weight;
+            self.unfinished_bytes += weight;
+        }
+        Ok(())
+    }
+
+    /// Publishes go first, so that no crash can keep an ack and lose what was published before it.
+    pub(super) async fn submit_batch(&mut self) -> Result<(), Ending> {
+        let batch = &mut self.batch;
+        let mut failure = None;
+        if let Some(mut publication) =
+            batch.publication.take().or(batch.draft.take().map(Draft::finish))
+        {
+            let (caller, fates) = (&self.caller, &mut batch.fates);
+            let answer =
+                self.broker.submit(|core| core.publish_each(caller, &mut publication, fates));
+            let answer = answer.await;
+            self.owed.wait_for(answer.after);
+            if self.note_disk(&answer.result) {
+                self.batch.publication = Some(publication);
+                return Ok(());
+            }
+            self.batch.void_followers();
+            self.answer_publishes(&publication);
+            failure = answer.result.err();
+        }
+        let mut settlements = std::mem::take(&mut self.batch.settlements);
+        self.settle(&mut settlements).await;
+        self.batch.settlements = settlements;
+        let Some(error) = failure else { return Ok(()) };
+        let fault = refusal::of_method(error, &self.caller.vhost).during(MethodId::PUBLISH);
+        self.fail(self.batch.channel, fault).await
+    }
+
+    /// Blocks or unblocks the connection by the result of a publish. Returns whether it is blocked.
+    pub(super) fn note_disk<T>(&mut self, result: &Result<T, Error>) -> bool {
+        let is_full = matches!(result, Err(Error::DiskFull));
+        self.blocked_until = is_full.then(|| Instant::now() + RETRY_INTERVAL);
+        if self.terms.wants_blocked_notices && is_full != self.is_told_blocked {
+            self.is_told_blocked = is_full;
+            if is_full {
+                self.owed.method(0, connection::Blocked { reason: "low on disk".into() });
+            } else {
+                self.owed.method(0, connection::Unblocked {});
+            }
+        }
+        is_full
+    }
+
+    /// All returns come first, and then a confirm for each run of messages with the same answer.
+    fn answer_publishes(&mut self, publication: &Publication) {
+        let (number, mut fates) = (self.batch.channel, std::mem::take(&mut self.batch.fates));
+        let mandatory = std::mem::take(&mut self.batch.mandatory);
+        self.owe_returns(number, publication, &fates, &mandatory);
+        if let Some(tag) = self.channels.get_mut(&number).and_then(|it| it.confirmed.as_mut()) {
+            for run in fates.chunk_by(|a, b| (*a == Fate::Refused) == (*b == Fate::Refused)) {
+                *tag += run.len() as u64;
+                let (delivery_tag, multiple) = (*tag, run.len() > 1);
+                if run[0] == Fate::Refused {
+                    self.owed
+                        .method(number, basic::Nack { delivery_tag, multiple, requeue: false });
+                } else {
+                    let ack = Ack { tag: delivery_tag, multiple };
+                    self.owed.push(Debt::Confirm { channel: number, ack });
+                }
+            }
+        }
+        fates.clear();
+        self.batch.fates = fates;
+    }
+
+    pub(super) fn owe_returns(
+        &mut self,
+        number: u16,
+        publication: &Publication,
+        fates: &[Fate],
+        mandatory: &[usize],
+    ) {
+        let mut frames = Vec::new();
+        for &position in mandatory.iter().filter(|it| fates.get(**it) == Some(&Fate::Unroutable)) {
+            put_return(
+                &mut frames,
+                number,
+                self.terms.frame_max,
+                &publication.messages()[position],
+            );
+        }
+        if !frames.is_empty() {
+            self.owed.push(Debt::Frames(frames));
+        }
+    }
+}
+
+fn put_return(out: &mut Vec<u8>, number: u16, frame_max: usize, message: &StoredMessage) {
+    let envelope = Envelope::of(message);
+    let returned = basic::Return {
+        reply_code: 312,
+        reply_text: "NO_ROUTE".into(),
+        exchange: ShortString::truncated(envelope.exchange),
+        routing_key: ShortString::truncated(envelope.routing_key),
+    };
+    wire::put_method(out, number, returned);
+    wire::put_content(out, number, frame_max, |out| envelope.properties.write(out), message.body());
+}

@@ -1,0 +1,267 @@
+//! Declaring, binding, purging and deleting.
+
+use amq_protocol::{
+    protocol::{exchange, queue},
+    types::ShortString,
+};
+
+use super::{Connection, consume::REPLY_TO};
+use crate::{
+    amqp::{
+        arguments::{ALTERNATE_EXCHANGE, Arguments},
+        equivalence,
+        fault::{Code, Fault, Named},
+    },
+    broker::{Caller, Core, Halt, NewQueue},
+    model::{Binding, Destination, Error, Exchange, Lifetime, QueueInfo, Resource, Right, Table},
+};
+
+/// RabbitMQ drops line breaks from names.
+fn clean(name: &str) -> String {
+    name.replace(['\r', '\n'], "")
+}
+
+pub fn count(count: u64) -> u32 {
+    count.try_into().unwrap_or(u32::MAX)
+}
+
+/// To delete or unbind what does not exist is no error.
+fn if_present<T>(result: Result<T, Halt>) -> Result<Option<T>, Halt> {
+    match result {
+        Err(Halt::Refused(Error::QueueNotFound(_) | Error::ExchangeNotFound(_))) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+impl Connection {
+    pub(super) async fn declare_exchange(
+        &mut self,
+        number: u16,
+        request: exchange::Declare,
+        table: Table,
+    ) -> Result<(), Fault> {
+        let (name, vhost) = (clean(request.exchange.as_str()), self.caller.vhost.clone());
+        let named = Named::exchange(&name, &vhost);
+        if name.is_empty() {
+            return Err(named.reserved());
+        }
+        if request.passive {
+            self.ask(|core, caller| {
+                core.rights(caller)?;
+                Ok(core.state().exchange(&vhost, &name).map(drop)?)
+            })
+            .await?;
+            return self.reply(number, request.nowait, exchange::DeclareOk {});
+        }
+        let arguments = Arguments { table: &table, of: named };
+        let (kind, delays) = arguments.exchange_kind(request.kind.as_str())?;
+        let exchange::Declare { durable, auto_delete, internal, .. } = request;
+        // The default exchange is no alternate in RabbitMQ either.
+        let alternate = arguments.exchange_name(ALTERNATE_EXCHANGE)?.filter(|it| !it.is_empty());
+        let wanted = Exchange {
+            name: name.clone(),
+            kind,
+            durable,
+            auto_delete,
+            internal,
+            alternate,
+            delays,
+        };
+        self.ask(|core, caller| {
+            core.permit(caller, Right::Configure, Resource::Exchange, &name)?;
+            match core.state().exchange(&vhost, &name) {
+                Ok(current) => Ok(equivalence::check_exchange(named, current, &wanted)),
+                Err(_) => core.declare_exchange(caller, &wanted).map(|_| Ok(())),
+            }
+        })
+        .await??;
+        self.reply(number, request.nowait, exchange::DeclareOk {})
+    }
+
+    pub(super) async fn delete_exchange(
+        &mut self,
+        number: u16,
+        request: exchange::Delete,
+    ) -> Result<(), Fault> {
+        let name = clean(request.exchange.as_str());
+        self.ask(|core, caller| match core.delete_exchange(caller, &name, request.if_unused) {
+            Err(Halt::Refused(Error::Reserved(_))) if !name.is_empty() => {
+                let named = Named::exchange(&name, &caller.vhost);
+                let why = format!("deletion of system {named} not allowed");
+                Ok(Err(Code::AccessRefused.because(why)))
+            }
+            result => if_present(result).map(Ok),
+        })
+        .await??;
+        self.reply(number, request.nowait, exchange::DeleteOk {})
+    }
+
+    pub(super) async fn declare_queue(
+        &mut self,
+        number: u16,
+        request: queue::Declare,
+        table: Table,
+    ) -> Result<(), Fault> {
+        let name = clean(request.queue.as_str());
+        let (name, messages, consumers) = if name.starts_with(REPLY_TO) {
+            self.check_reply_address(&name).await?;
+            (name, 0, 1)
+        } else {
+            let queue = self.ask(|core, caller| declare(core, caller, &name, &request, &table));
+            let QueueInfo { definition, waiting, consumers, .. } = queue.await??;
+            (definition.name, waiting, consumers as u64)
+        };
+        let declared = queue::DeclareOk {
+            queue: ShortString::truncated(&name),
+            message_count: count(messages),
+            consumer_count: count(consumers),
+        };
+        self.channel(number).last_declared = name;
+        self.reply(number, request.nowait, declared)
+    }
+
+    pub(super) async fn purge_queue(
+        &mut self,
+        number: u16,
+        request: queue::Purge,
+    ) -> Result<(), Fault> {
+        let name = self.queue_name(number, &request.queue)?;
+        let purged = self.ask(|core, caller| core.purge_queue(caller, &name)).await?;
+        self.reply(number, request.nowait, queue::PurgeOk { message_count: count(purged) })
+    }
+
+    pub(super) async fn delete_queue(
+        &mut self,
+        number: u16,
+        request: queue::Delete,
+    ) -> Result<(), Fault> {
+        let name = clean(&self.queue_name(number, &request.queue)?);
+        let delete = |core: &mut Core, caller: &Caller| {
+            // RabbitMQ leaves unacked messages out, of the count and of `if-empty` alike.
+            let slot = core.state().queue(&caller.vhost, &name);
+            let info = slot.map(|slot| core.queue_info(slot));
+            let waiting = info.map_or(0, |info| info.waiting + info.delayed + info.dead);
+            let if_empty = request.if_empty && waiting > 0;
+            if_present(core.delete_queue(caller, &name, request.if_unused, if_empty))?;
+            Ok(waiting)
+        };
+        let message_count = count(self.ask(delete).await?);
+        self.reply(number, request.nowait, queue::DeleteOk { message_count })
+    }
+
+    pub(super) async fn bind_queue(
+        &mut self,
+        number: u16,
+        request: queue::Bind,
+        table: Table,
+    ) -> Result<(), Fault> {
+        let (queue, key) = self.queue_and_key(number, &request.queue, &request.routing_key)?;
+        let binding = binding(&request.exchange, queue, &key, table);
+        self.ask(|core, caller| core.bind(caller, &binding)).await?;
+        self.reply(number, request.nowait, queue::BindOk {})
+    }
+
+    pub(super) async fn unbind_queue(
+        &mut self,
+        number: u16,
+        request: queue::Unbind,
+        table: Table,
+    ) -> Result<(), Fault> {
+        let (queue, key) = self.queue_and_key(number, &request.queue, &request.routing_key)?;
+        let binding = binding(&request.exchange, queue, &key, table);
+        self.ask(|core, caller| if_present(core.unbind(caller, &binding))).await?;
+        self.reply(number, false, queue::UnbindOk {})
+    }
+
+    pub(super) async fn bind_exchange(
+        &mut self,
+        number: u16,
+        request: exchange::Bind,
+        table: Table,
+    ) -> Result<(), Fault> {
+        let destination = Destination::Exchange(clean(request.destination.as_str()));
+        let binding = binding(&request.source, destination, request.routing_key.as_str(), table);
+        self.ask(|core, caller| core.bind(caller, &binding)).await?;
+        self.reply(number, request.nowait, exchange::BindOk {})
+    }
+
+    pub(super) async fn unbind_exchange(
+        &mut self,
+        number: u16,
+        request: exchange::Unbind,
+        table: Table,
+    ) -> Result<(), Fault> {
+        let destination = Destination::Exchange(clean(request.destination.as_str()));
+        let binding = binding(&request.source, destination, request.routing_key.as_str(), table);
+        self.ask(|core, caller| if_present(core.unbind(caller, &binding))).await?;
+        self.reply(number, request.nowait, exchange::UnbindOk {})
+    }
+
+    /// An empty name stands for the queue that the channel declared last.
+    pub(super) fn queue_name(&mut self, number: u16, name: &ShortString) -> Result<String, Fault> {
+        match (name.as_str(), self.channel(number).last_declared.as_str()) {
+            ("", "") => Err(Code::NotFound.because("no previously declared queue")),
+            ("", name) | (name, _) => Ok(name.into()),
+        }
+    }
+
+    /// If both are empty, the key is that queue's name too.
+    fn queue_and_key(
+        &mut self,
+        number: u16,
+        queue: &ShortString,
+        key: &ShortString,
+    ) -> Result<(Destination, String), Fault> {
+        let name = self.queue_name(number, queue)?;
+        let key = if queue.is_empty() && key.is_empty() { &name } else { key.as_str() };
+        Ok((Destination::Queue(clean(&name)), key.into()))
+    }
+}
+
+fn binding(
+    source: &ShortString,
+    destination: Destination,
+    key: &str,
+    mut arguments: Table,
+) -> Binding {
+    arguments.sort();
+    Binding { source: clean(source.as_str()), destination, key: key.into(), arguments }
+}
+
+/// The inner error is a refusal of this protocol's own.
+fn declare(
+    core: &mut Core,
+    caller: &Caller,
+    name: &str,
+    request: &queue::Declare,
+    table: &Table,
+) -> Result<Result<QueueInfo, Fault>, Halt> {
+    if request.passive {
+        return core.find_queue(caller, name).map(Ok);
+    }
+    let queue::Declare { durable, exclusive, auto_delete, .. } = *request;
+    let lifetime = Lifetime { durable, exclusive, auto_delete };
+    let named = Named::queue(name, &caller.vhost);
+    if !name.is_empty() {
+        core.permit(caller, Right::Configure, Resource::Queue, name)?;
+        if let Some(current) = if_present(core.find_queue(caller, name))? {
+            let same = equivalence::check_queue(named, &current.definition, lifetime, table);
+            return Ok(same.map(|()| current));
+        }
+    }
+    let arguments = Arguments { table, of: named };
+    let wanted = arguments.queue_settings(lifetime).and_then(|settings| {
+        Ok(NewQueue {
+            name: (!name.is_empty()).then(|| name.into()),
+            lifetime,
+            settings,
+            is_quorum: arguments.is_quorum()?,
+            arguments: Some(table.clone()),
+        })
+    });
+    match wanted.map(|wanted| core.declare_queue(caller, &wanted)) {
+        Ok(Err(Halt::Refused(Error::Reserved(_)))) => Ok(Err(named.reserved())),
+        Ok(declared) => Ok(Ok(declared?.current)),
+        Err(fault) => Ok(Err(fault)),
+    }
+}

@@ -1,0 +1,144 @@
+//! Why a channel or a connection is closed, in RabbitMQ's codes and words.
+
+use std::fmt;
+
+use amq_protocol::{
+    protocol::{channel, connection},
+    types::ShortString,
+};
+
+use super::wire::MethodId;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Code {
+    ConnectionForced = 320,
+    AccessRefused = 403,
+    NotFound = 404,
+    ResourceLocked = 405,
+    PreconditionFailed = 406,
+    FrameError = 501,
+    SyntaxError = 502,
+    CommandInvalid = 503,
+    ChannelError = 504,
+    UnexpectedFrame = 505,
+    ResourceError = 506,
+    NotAllowed = 530,
+    NotImplemented = 540,
+    InternalError = 541,
+}
+
+impl Code {
+    #[cold]
+    pub fn because(self, why: impl Into<String>) -> Fault {
+        Fault { code: self, why: why.into(), cause: MethodId::default() }
+    }
+
+    /// The others close only the channel that they happen on.
+    pub fn closes_connection(self) -> bool {
+        !(400..500).contains(&(self as u16))
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::ConnectionForced => "CONNECTION_FORCED",
+            Self::AccessRefused => "ACCESS_REFUSED",
+            Self::NotFound => "NOT_FOUND",
+            Self::ResourceLocked => "RESOURCE_LOCKED",
+            Self::PreconditionFailed => "PRECONDITION_FAILED",
+            Self::FrameError => "FRAME_ERROR",
+            Self::SyntaxError => "SYNTAX_ERROR",
+            Self::CommandInvalid => "COMMAND_INVALID",
+            Self::ChannelError => "CHANNEL_ERROR",
+            Self::UnexpectedFrame => "UNEXPECTED_FRAME",
+            Self::ResourceError => "RESOURCE_ERROR",
+            Self::NotAllowed => "NOT_ALLOWED",
+            Self::NotImplemented => "NOT_IMPLEMENTED",
+            Self::InternalError => "INTERNAL_ERROR",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fault {
+    pub code: Code,
+    why: String,
+    /// The method that was refused, or zeros.
+    pub cause: MethodId,
+}
+
+impl Fault {
+    pub fn shutdown() -> Self {
+        Code::ConnectionForced.because("broker forced connection closure with reason 'shutdown'")
+    }
+
+    #[must_use]
+    pub fn during(self, cause: MethodId) -> Self {
+        Self { cause, ..self }
+    }
+
+    pub fn closing_connection(&self) -> connection::Close {
+        let channel::Close { reply_code, reply_text, class_id, method_id } = self.closing_channel();
+        connection::Close { reply_code, reply_text, class_id, method_id }
+    }
+
+    pub fn closing_channel(&self) -> channel::Close {
+        channel::Close {
+            reply_code: self.code as u16,
+            reply_text: ShortString::truncated(self.to_string()),
+            class_id: self.cause.class,
+            method_id: self.cause.method,
+        }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} - {}", self.code.name(), self.why)
+    }
+}
+
+impl std::error::Error for Fault {}
+
+/// A queue or an exchange, as reply texts name it.
+#[derive(Debug, Clone, Copy)]
+pub struct Named<'a> {
+    kind: &'static str,
+    pub name: &'a str,
+    vhost: &'a str,
+}
+
+impl<'a> Named<'a> {
+    pub fn queue(name: &'a str, vhost: &'a str) -> Self {
+        Self { kind: "queue", name, vhost }
+    }
+
+    pub fn exchange(name: &'a str, vhost: &'a str) -> Self {
+        Self { kind: "exchange", name, vhost }
+    }
+
+    pub fn missing(self) -> Fault {
+        Code::NotFound.because(format!("no {self}"))
+    }
+
+    pub fn locked(self) -> Fault {
+        Code::ResourceLocked.because(format!(
+            "cannot obtain exclusive access to locked {self}. It could be originally declared on \
+             another connection or the exclusive property value does not match that of the \
+             original declaration."
+        ))
+    }
+
+    pub fn reserved(self) -> Fault {
+        let Self { kind, name, .. } = self;
+        Code::AccessRefused.because(match name {
+            "" => "operation not permitted on the default exchange".into(),
+            _ => format!("{kind} name '{name}' contains reserved prefix 'amq.*'"),
+        })
+    }
+}
+
+impl fmt::Display for Named<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} '{}' in vhost '{}'", self.kind, self.name, self.vhost)
+    }
+}

@@ -1,0 +1,197 @@
+//! One connection's life: the handshake, the loop that serves it, and the goodbye.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use amq_protocol::protocol::connection as method;
+use tokio::{
+    io::AsyncWriteExt,
+    time::{self, Instant},
+};
+
+use super::{
+    Service,
+    connection::{Connection, Ending},
+    fault::{Code, Fault},
+    handshake::Handshake,
+    link::{Link, Output},
+    pulse::Pulse,
+    refusal,
+    wire::{FrameKind, HEARTBEAT, MethodId},
+};
+use crate::{
+    broker::{Admission, Caller},
+    net::Socket,
+};
+
+const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+/// How long a client may take to read what it is owed, once its connection has ended.
+const LAST_WORDS_TIME: Duration = Duration::from_secs(30);
+/// How long it then gets to answer. Closing with its bytes unread would be a reset, which can
+/// destroy those last words.
+const LINGER_TIME: Duration = Duration::from_secs(1);
+/// Buffers that have grown are given back this often.
+const SHRINK_INTERVAL: Duration = Duration::from_secs(2);
+
+pub async fn run(socket: Socket, service: Arc<Service>) {
+    let mut link = Link::new(socket);
+    let mut output = Output::default();
+    // Boxed, so that an idle connection does not keep the room that a login needs.
+    let opening = Box::pin(time::timeout(HANDSHAKE_TIME, open(&mut link, &mut output, &service)));
+    let opened = tokio::select! {
+        opened = opening => opened.unwrap_or(Err(None)),
+        () = service.broker.stopping() => Err(None),
+    };
+    let fault = match opened {
+        Ok((mut connection, admission)) => {
+            let ending = serve(&mut link, &mut connection, admission, &service).await;
+            connection.end(&ending).await;
+            _ = time::timeout(LAST_WORDS_TIME, last_words(&mut link, &mut connection)).await;
+            connection.give_back_unwritten().await;
+            match ending {
+                Ending::Closed => None,
+                Ending::Fault(fault) => Some(fault),
+                Ending::Lost => return,
+            }
+        }
+        Err(fault) => {
+            fault.iter().for_each(|fault| output.method(0, fault.closing_connection()));
+            fault
+        }
+    };
+    if let Some(fault) = fault.filter(|fault| *fault != Fault::shutdown()) {
+        service.complain(link.socket.peer(), &fault);
+    }
+    _ = time::timeout(LINGER_TIME, linger(&mut link, &mut output)).await;
+    _ = time::timeout(LINGER_TIME, link.socket.shutdown()).await;
+}
+
+async fn open(
+    link: &mut Link,
+    output: &mut Output,
+    service: &Service,
+) -> Result<(Connection, Admission), Option<Fault>> {
+    let agreed = Handshake { link, output }.run(service).await?;
+    let session = service.broker.session();
+    let caller = Caller { vhost: agreed.vhost, owner: session.owner, login: agreed.login };
+    let admission = service.broker.enter(&caller).await;
+    let admission = admission.map_err(|error| refusal::of_entry(error).during(MethodId::OPEN))?;
+    output.method(0, method::OpenOk {});
+    let (broker, output) = (service.broker.clone(), std::mem::take(output));
+    Ok((Connection::new(broker, session, caller, agreed.terms, output), admission))
+}
+
+/// Each round takes all that has arrived, from the client and from the broker, and writes once.
+async fn serve(
+    link: &mut Link,
+    connection: &mut Connection,
+    mut admission: Admission,
+    service: &Service,
+) -> Ending {
+    let mut pulse = Pulse::new(connection.terms.heartbeat_seconds);
+    let mut alarm = pin!(time::sleep_until(pulse.next_tick));
+    let mut shrink_at = None;
+    let mut forced = pin!(async {
+        tokio::select! {
+            () = service.broker.stopping() => Fault::shutdown(),
+            error = admission.revoked() => refusal::of_revocation(error),
+        }
+    });
+    loop {
+        if let Err(ending) = connection.advance(&mut link.input).await {
+            return ending;
+        }
+        if shrink_at.is_none() && (link.input.is_large() || connection.output.is_large()) {
+            shrink_at = Some(Instant::now() + SHRINK_INTERVAL);
+        }
+        let due = [shrink_at, connection.next_alarm()].into_iter().flatten();
+        let due = due.fold(pulse.next_tick, Instant::min);
+        if due != alarm.deadline() {
+            alarm.as_mut().reset(due);
+        }
+        let may_read = connection.takes_input();
+        let (news, output) = connection.news();
+        tokio::select! {
+            biased;
+            fault = &mut forced => return Ending::Fault(fault),
+            () = &mut alarm => {
+                let now = Instant::now();
+                connection.ring(now);
+                if shrink_at.take_if(|due| *due <= now).is_some() {
+                    link.input.shrink();
+                    connection.shrink();
+                }
+                if pulse.next_tick <= now && let Err(ending) = tick(&mut pulse, link, connection, service, now) {
+                    return ending;
+                }
+            }
+            moved = link.transfer(output, may_read) => {
+                pulse.spoke |= moved.wrote;
+                // While the server does not read, all that a client can do is take its bytes.
+                pulse.heard |= moved.read || (moved.wrote && !may_read);
+                if moved.read && link.input.is_full() {
+                    // A flood never has to wait for its socket, and would keep the thread.
+                    tokio::task::yield_now().await;
+                }
+            }
+            () = news => {}
+        }
+    }
+}
+
+fn tick(
+    pulse: &mut Pulse,
+    link: &Link,
+    connection: &mut Connection,
+    service: &Service,
+    now: Instant,
+) -> Result<(), Ending> {
+    let arriving_on = link.input.arriving_on().filter(|_| pulse.heard);
+    if pulse.tick(now) && connection.output.is_empty() {
+        connection.output.bytes.extend(HEARTBEAT);
+    }
+    if pulse.has_missed_heartbeats() {
+        service.complain(link.socket.peer(), &"the client missed its heartbeats");
+        connection.output.abandon();
+        return Err(Ending::Lost);
+    }
+    if !connection.takes_input() {
+        return Ok(());
+    }
+    let frame_ticks = if link.input.unread().is_empty() { 0 } else { pulse.silent_ticks() };
+    if pulse.is_stalled(connection.count_stalls(arriving_on).max(frame_ticks)) {
+        let why = "a half-sent frame or message was not finished in time";
+        return Err(Ending::Fault(Code::FrameError.because(why)));
+    }
+    Ok(())
+}
+
+/// Writes all that is owed. What the client still sends is dropped, so that it cannot get stuck.
+async fn last_words(link: &mut Link, connection: &mut Connection) {
+    while connection.wind_down().await {
+        link.input.skip_frames(|_| {});
+        let (news, output) = connection.news();
+        tokio::select! {
+            _ = link.transfer(output, true) => {}
+            () = news => {}
+        }
+    }
+}
+
+/// Returns when the client hangs up, or answers the close.
+async fn linger(link: &mut Link, output: &mut Output) {
+    let mut has_answered = false;
+    loop {
+        link.input.skip_frames(|frame| match (frame.kind, MethodId::of(frame.payload)) {
+            (FrameKind::Method, MethodId::CLOSE_OK) => has_answered = true,
+            // Both sides closed at once.
+            (FrameKind::Method, MethodId::CLOSE) if !std::mem::replace(&mut has_answered, true) => {
+                output.method(0, method::CloseOk {});
+            }
+            _ => {}
+        });
+        if output.is_empty() && (has_answered || link.input.has_ended) {
+            return;
+        }
+        link.transfer(output, true).await;
+    }
+}

@@ -1,0 +1,194 @@
+//! Drives Leveret or RabbitMQ over AMQP 0-9-1: persistent messages, confirms, and an ack for each.
+
+mod client;
+
+use std::collections::{BTreeSet, VecDeque};
+
+use amq_protocol::{
+    protocol::{AMQPClass, basic, confirm, queue},
+    uri::{AMQPScheme, AMQPUri},
+};
+use anyhow::{Result, anyhow, bail, ensure};
+use bytes::Bytes;
+use client::{CHANNEL, Client};
+use tokio::sync::Mutex;
+
+use super::{Consumer, Driver, Producer};
+use crate::{
+    amqp::wire::{self, Ack, ContentHeader, FrameKind, MethodId, Publish},
+    model::Value,
+};
+
+/// The properties: a delivery mode of 2, and no other.
+const PERSISTENT: [u8; 3] = [0x10, 0, 2];
+
+/// The `x-queue-type` to declare. RabbitMQ syncs before it confirms only for `Quorum`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum QueueType {
+    Classic,
+    Quorum,
+}
+
+pub struct Amqp {
+    uri: AMQPUri,
+    queue_type: QueueType,
+    control: Mutex<Client>,
+}
+
+impl Amqp {
+    pub async fn connect(
+        url: &str,
+        password: Option<String>,
+        queue_type: QueueType,
+    ) -> Result<Self> {
+        // The parser's errors can repeat the URL, which may hold a password.
+        let mut uri: AMQPUri = url.parse().map_err(|_| anyhow!("the AMQP URL is not valid"))?;
+        ensure!(uri.scheme == AMQPScheme::AMQP, "the benchmark does not speak AMQP over TLS");
+        if let Some(password) = password
+            && url::Url::parse(url)?.password().is_none()
+        {
+            uri.authority.userinfo.password = password;
+        }
+        Ok(Self { control: Client::connect(&uri).await?.into(), uri, queue_type })
+    }
+}
+
+impl Driver for Amqp {
+    type Producer = AmqpProducer;
+    type Consumer = AmqpConsumer;
+
+    async fn create_queue(&self, queue: &str) -> Result<()> {
+        let kind = if self.queue_type == QueueType::Quorum { "quorum" } else { "classic" };
+        let arguments = vec![("x-queue-type".into(), Value::Text(kind.into()))];
+        let declare = queue::Declare { queue: queue.into(), durable: true, ..Default::default() };
+        let mut control = self.control.lock().await;
+        wire::put_method_with(&mut control.output.bytes, CHANNEL, declare, &arguments);
+        control.reply().await.map(drop)
+    }
+
+    /// On a new connection, since an interrupted call leaves its reply on the old one.
+    async fn delete_queue(&self, queue: &str) -> Result<()> {
+        let delete = queue::Delete { queue: queue.into(), ..Default::default() };
+        Client::connect(&self.uri).await?.call(delete).await.map(drop)
+    }
+
+    /// AMQP does not count unacked messages. An ack that is not applied closes its channel.
+    async fn is_empty(&self, queue: &str) -> Result<bool> {
+        let passive = queue::Declare { queue: queue.into(), passive: true, ..Default::default() };
+        match self.control.lock().await.call(passive).await? {
+            AMQPClass::Queue(queue::AMQPMethod::DeclareOk(found)) => Ok(found.message_count == 0),
+            other => bail!("the server sent {other:?} in place of queue.declare-ok"),
+        }
+    }
+
+    async fn producer(&self, queue: &str) -> Result<AmqpProducer> {
+        let mut client = Client::connect(&self.uri).await?;
+        client.call(confirm::Select::default()).await?;
+        let (published, batch_ends, confirms) = Default::default();
+        Ok(AmqpProducer { client, queue: queue.into(), published, batch_ends, confirms })
+    }
+
+    async fn consumer(&self, queue: &str, prefetch: u32) -> Result<AmqpConsumer> {
+        let too_large = |_| anyhow!("AMQP has no prefetch over {}", u16::MAX);
+        let prefetch_count = prefetch.try_into().map_err(too_large)?;
+        let mut client = Client::connect(&self.uri).await?;
+        client.call(basic::Qos { prefetch_count, global: false }).await?;
+        let consume = basic::Consume { queue: queue.into(), ..Default::default() };
+        client.call(consume).await?;
+        Ok(AmqpConsumer { client, tag: 0, missing: 0, body: Vec::new() })
+    }
+}
+
+pub struct AmqpProducer {
+    client: Client,
+    queue: String,
+    published: u64,
+    batch_ends: VecDeque<u64>,
+    confirms: Confirms,
+}
+
+#[derive(Default)]
+struct Confirms {
+    /// Every message up to this is confirmed.
+    through: u64,
+    /// RabbitMQ may confirm out of order.
+    early: BTreeSet<u64>,
+}
+
+impl Confirms {
+    fn add(&mut self, Ack { tag, multiple }: Ack) {
+        if multiple || tag == self.through + 1 {
+            self.through = self.through.max(tag);
+        } else {
+            self.early.insert(tag);
+        }
+        while self.early.first().is_some_and(|next| *next <= self.through + 1) {
+            self.through = self.through.max(self.early.pop_first().unwrap_or_default());
+        }
+    }
+}
+
+impl Producer for AmqpProducer {
+    fn publish(&mut self, bodies: impl Iterator<Item = Bytes>) {
+        let (out, frame_max) = (&mut self.client.output.bytes, self.client.frame_max);
+        let method =
+            Publish { exchange: "", routing_key: &self.queue, mandatory: false, immediate: false };
+        for body in bodies {
+            method.put(out, CHANNEL);
+            wire::put_content(out, CHANNEL, frame_max, |out| out.extend(PERSISTENT), &body);
+            self.published += 1;
+        }
+        self.batch_ends.push_back(self.published);
+    }
+
+    async fn confirmed(&mut self) -> Result<()> {
+        let end = self.batch_ends.pop_front().unwrap_or_default();
+        while self.confirms.through < end {
+            self.client.transfer().await?;
+            self.client.frames(|frame, _| {
+                if MethodId::of(frame.payload) != MethodId::ACK {
+                    bail!("the server sent {:?} in place of a confirm", client::method(&frame)?);
+                }
+                self.confirms.add(Ack::parse(frame.payload)?);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}
+
+pub struct AmqpConsumer {
+    client: Client,
+    /// The delivery that is arriving, how much of its body is missing, and what has come of it.
+    tag: u64,
+    missing: u64,
+    body: Vec<u8>,
+}
+
+impl Consumer for AmqpConsumer {
+    async fn consume(&mut self, mut see: impl FnMut(&[u8])) -> Result<()> {
+        self.client.transfer().await?;
+        self.client.frames(|frame, output| {
+            match frame.kind {
+                FrameKind::Header => self.missing = ContentHeader::parse(frame.payload)?.body_bytes,
+                FrameKind::Body => {
+                    self.missing = self.missing.saturating_sub(frame.payload.len() as u64);
+                    let is_in_one_part = self.missing == 0 && self.body.is_empty();
+                    if !is_in_one_part {
+                        self.body.extend_from_slice(frame.payload);
+                    }
+                    if self.missing == 0 {
+                        see(if is_in_one_part { frame.payload } else { &self.body });
+                        self.body.clear();
+                        Ack { tag: self.tag, multiple: false }.put(&mut output.bytes, CHANNEL);
+                    }
+                }
+                _ => match wire::delivery_tag(frame.payload) {
+                    Some(tag) => self.tag = tag,
+                    None => bail!("the server sent {:?} to a consumer", client::method(&frame)?),
+                },
+            }
+            Ok(())
+        })
+    }
+}
