@@ -124,11 +124,11 @@ fn records() -> Vec<(Record, &'static str)> {
             Record::Defined {
                 definition: Definition::Queue { vhost: "/".into(), queue: definition.into() },
             },
-            "0402012f070171010000011e00",
+            "0402012f07017101000001010001020001030001040105010201017801016b010601010107010800010900010a00010b010c010d1e00010000010e0000010101610202",
         ),
         (Record::Removed { definition: Definition::VirtualHost { vhost: "v".into() } }, "05000176"),
-        (published(plain), "?"),
-        (published(handled), "?"),
+        (published(plain), "02fb2c01020202630107000001716869"),
+        (published(handled), "02fb2c010202026301070103011e00010104fd6ab59f7227641c00fdd50e71ead4ba806cfda1bba70b481428630105070000060101670175010163017801710800036869"),
         (
             changed(Change::Delivered {
                 serial,
@@ -142,10 +142,10 @@ fn records() -> Vec<(Record, &'static str)> {
                     extras: Extras::default(),
                 }],
             }),
-            "?",
+            "03070009081e0001fb2c010263010000",
         ),
-        (changed(Change::Leased { id, lease }), "?"),
-        (changed(Move { id, from: Place::Delayed(at), to: Place::Dead, card }.into()), "?"),
+        (changed(Change::Leased { id, lease }), "030701fb2c0109010263081e000101020304050602"),
+        (changed(Move { id, from: Place::Delayed(at), to: Place::Dead, card }.into()), "03070201fb2c0102080509010263081e000101020304050602040105"),
         (changed(Change::Acked { messages: vec![(id, size)] }), "03070301fb2c010263"),
         (
             changed(Change::Singled {
@@ -153,10 +153,10 @@ fn records() -> Vec<(Record, &'static str)> {
                 card: Card::new(size, Extras::default()),
                 shelf: vec![IdRange::only(id)],
             }),
-            "?",
+            "030704fb2c010001026300000000000001fb2c01fb2d01",
         ),
-        (changed(Change::Noted { id, slot: 1, note, is_dead: true }), "?"),
-        (changed(Change::Finished { id, finished: finished.into() }), "?"),
+        (changed(Change::Noted { id, slot: 1, note, is_dead: true }), "030706fb2c0101000108017201"),
+        (changed(Change::Finished { id, finished: finished.into() }), "030707fb2c0100000208090101010201740107"),
         (changed(Change::Marked { below: id }), "030708fb2c01"),
         (changed(Change::Refused { count: 2 }), "03070902"),
         (
