@@ -19,7 +19,8 @@ pub use connections::{
     ChannelOptions, Event, Mailbox, PullOptions, Revoked, Standing, StreamOptions,
 };
 pub use engine::{
-    Answer, Caller, Core, Declared, Halt, Mark, Rights, Source, UserChanges, VoidReceipts,
+    Answer, Caller, Core, Declared, Halt, JobInfo, JobPage, JobStatus, Listed, Mark, Remedy,
+    Rights, Source, Treatment, UserChanges, VoidReceipts, Watch,
 };
 pub use handle::{Broker, Inbox, Session};
 pub use state::{Account, BindingFilter, Draft, NewQueue, Publication, State};

@@ -9,6 +9,7 @@ mod connection;
 mod consume;
 mod convert;
 mod gate;
+mod jobs;
 mod pages;
 mod publish;
 mod status;
@@ -22,7 +23,7 @@ use std::time::Duration;
 
 use generated::{
     access_server::AccessServer, admin_server::AdminServer, broker_server::BrokerServer,
-    topology_server::TopologyServer,
+    jobs_server::JobsServer, topology_server::TopologyServer,
 };
 use tonic::{server::NamedService, transport::Server};
 use tonic_health::ServingStatus;
@@ -58,6 +59,7 @@ pub async fn serve(listener: Listener, broker: Broker, logins: Logins) -> anyhow
             AccessServer::<Service>::NAME,
             AdminServer::<Service>::NAME,
             BrokerServer::<Service>::NAME,
+            JobsServer::<Service>::NAME,
             TopologyServer::<Service>::NAME,
         ] {
             reporter.set_service_status(name, status).await;
@@ -87,6 +89,7 @@ pub async fn serve(listener: Listener, broker: Broker, logins: Logins) -> anyhow
         .add_service(BrokerServer::new(service()).max_decoding_message_size(usize::MAX))
         .add_service(AccessServer::new(service()))
         .add_service(AdminServer::new(service()))
+        .add_service(JobsServer::new(service()))
         .add_service(TopologyServer::new(service()))
         .serve_with_incoming_shutdown(connection::accept(listener, broker.clone()), async {
             broker.stopping().await;

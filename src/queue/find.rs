@@ -30,8 +30,8 @@ impl Found {
 
 /// A waiting message whose card, if it has one, is not read yet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Waiting {
-    pub id: MessageId,
+struct Waiting {
+    id: MessageId,
     track: Track,
     has_card: bool,
 }
@@ -42,6 +42,12 @@ pub(super) fn slots(mut bits: u32) -> impl Iterator<Item = u32> {
         bits &= bits - 1;
         Some(slot)
     })
+}
+
+/// What was read before a missing page is enough to go on with.
+fn up_to_missing<T, E>(mut reads: impl Iterator<Item = Result<T, E>>) -> Result<Vec<T>, E> {
+    let first = reads.next().transpose()?;
+    Ok(first.into_iter().chain(reads.map_while(Result::ok)).collect())
 }
 
 fn number_in(entry: &Entry) -> Option<u64> {
@@ -72,7 +78,7 @@ impl Queue {
         index: &I,
     ) -> Result<Option<Job>, I::Error> {
         if let Some(held) = self.leases.get(id) {
-            return Ok(Some(Job { id, place: Place::Held, card: held.lease.into() }));
+            return Ok(Some(held.job(id)));
         }
         let (queue, stock) = (self.id, &self.stock);
         let look = |section: Section, count: u64| match count {
@@ -130,8 +136,7 @@ impl Queue {
         Ok(notes)
     }
 
-    /// The first `count` waiting messages from `from` on, in order of id.
-    pub fn waiting_from<I: ReadIndex>(
+    fn waiting_from<I: ReadIndex>(
         &self,
         from: MessageId,
         count: usize,
@@ -167,31 +172,40 @@ impl Queue {
         count: usize,
         index: &I,
     ) -> Result<Vec<Candidate>, I::Error> {
-        let (mut front, mut heads) = (self.front(None, index), Vec::new());
-        let oldest = by_age.then(|| self.waiting_from(MessageId(0), count, index)).transpose()?;
-        let mut oldest = oldest.map(Vec::into_iter);
-        while heads.len() < count {
-            let next = match &mut oldest {
-                Some(oldest) => oldest.next().map(|one| self.candidate(one, index)).transpose(),
-                None => front.peek(),
-            };
-            match next {
-                Ok(Some(next)) => heads.push(next),
-                Err(missing) if heads.is_empty() => return Err(missing),
-                _ => break,
-            }
-            front.pass(heads[heads.len() - 1].id, Passing::Dropped);
+        if by_age {
+            return self.oldest_from(MessageId(0), count, index);
         }
-        Ok(heads)
+        let mut front = self.front(None, index);
+        let heads = std::iter::from_fn(|| {
+            let next = front.peek().transpose()?;
+            Some(next.inspect(|next| front.pass(next.id, Passing::Dropped)))
+        });
+        up_to_missing(heads.take(count))
     }
 
-    pub fn candidate<I: ReadIndex>(
+    /// Some of the first `count` waiting messages from `from` on, in order of id.
+    pub fn oldest_from<I: ReadIndex>(
         &self,
-        Waiting { id, track, has_card }: Waiting,
+        from: MessageId,
+        count: usize,
         index: &I,
-    ) -> Result<Candidate, I::Error> {
-        let entry = if has_card { index.get(Key::ready(self.id, track, id))? } else { None };
-        Ok(Candidate { id, track, card: entry.as_ref().and_then(card_in) })
+    ) -> Result<Vec<Candidate>, I::Error> {
+        let candidate = |Waiting { id, track, has_card }| {
+            let entry = if has_card { index.get(Key::ready(self.id, track, id))? } else { None };
+            Ok(Candidate { id, track, card: entry.as_ref().and_then(card_in) })
+        };
+        up_to_missing(self.waiting_from(from, count, index)?.into_iter().map(candidate))
+    }
+
+    /// The first `count` held jobs from `from` on.
+    pub fn held_from(&self, from: MessageId, count: usize) -> Vec<Job> {
+        let mut held: Vec<_> = self.leases.iter().filter(|(id, _)| *id >= from).collect();
+        if held.len() > count {
+            held.select_nth_unstable_by_key(count, |(id, _)| *id);
+            held.truncate(count);
+        }
+        held.sort_unstable_by_key(|(id, _)| *id);
+        held.into_iter().map(|(id, held)| held.job(id)).collect()
     }
 
     /// Some of the first `count` delayed jobs from `from` on, in the order that they are due.

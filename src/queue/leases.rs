@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, hash_map::Entry};
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{ConsumerId, Group, Lease, MessageId, Moment, Now, Uptime};
+use crate::model::{ConsumerId, Group, Job, Lease, MessageId, Moment, Now, Place, Uptime};
 
 /// A table larger than this is given back when it empties.
 const KEPT_CAPACITY: usize = 2048;
@@ -37,6 +37,10 @@ pub struct Held {
 }
 
 impl Held {
+    pub fn job(&self, id: MessageId) -> Job {
+        Job { id, place: Place::Held, card: self.lease.into() }
+    }
+
     pub fn is_out_of_time(&self, now: Now) -> bool {
         self.lease.extras.deadline != Moment::ZERO && self.lease.extras.deadline <= now.moment()
     }

@@ -29,7 +29,7 @@ mod strand;
 mod tests;
 
 pub use arrival::{Arrivals, arriving, expiry};
-pub use find::{Found, Waiting};
+pub use find::Found;
 pub use front::{Candidate, Front, Passing};
 pub use groups::Blocked;
 pub use leases::{Held, Holder, Leases};

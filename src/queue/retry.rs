@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{Holder, Queue};
 use crate::model::{
-    Card, Cause, Change, Ending, Failure, Finished, Flags, Group, Job, Move, Note, Now, Place,
-    Progress, QueueSettings, Retry, limits,
+    Cause, Change, Ending, Failure, Finished, Flags, Group, Job, Move, Note, Now, Place, Progress,
+    QueueSettings, Retry, limits,
 };
 
 /// Failures take the slots below this one, in turn.
@@ -115,7 +115,7 @@ impl Queue {
     pub fn lapsed(&self, rules: &mut Rules) -> Vec<Change> {
         let (mut changes, mut moves) = (Vec::new(), Vec::new());
         for (id, held) in self.leases.run_out(rules.now) {
-            let mut job = Job { id, place: Place::Held, card: Card::from(held.lease) };
+            let mut job = held.job(id);
             let (cause, reason) = match held.holder {
                 _ if held.is_out_of_time(rules.now) => {
                     (Cause::TimedOut, "it ran past its time limit")

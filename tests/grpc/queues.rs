@@ -14,7 +14,20 @@ async fn a_queue_declared_with_only_a_name_is_durable_and_shows_its_defaults() {
     let expected = Queue {
         name: "jobs".into(),
         durable: true,
-        settings: Some(QueueSettings { lease: millis(30_000), ..Default::default() }),
+        settings: Some(QueueSettings {
+            lease: millis(30_000),
+            overflow: Overflow::RejectPublish.into(),
+            max_priority: Some(0),
+            single_active_consumer: Some(false),
+            max_attempts: Some(20),
+            backoff: millis(1_000),
+            max_backoff: millis(3_600_000),
+            paused: Some(false),
+            deduplicate: Some(false),
+            result_ttl: millis(3_600_000),
+            ..Default::default()
+        }),
+        discards: Some(Discards::default()),
         ..Default::default()
     };
     assert_eq!((declared.name.as_str(), declared.created), ("jobs", true));

@@ -61,11 +61,9 @@ impl Core {
             }
             None => {}
         }
-        if !self.is_seeing_off(queue) {
-            self.nudge_parked();
-            if self.connections.line(queue).is_condemned {
-                self.remove_queue(queue);
-            }
+        self.nudge_parked();
+        if self.connections.line(queue).is_condemned && !self.is_seeing_off(queue) {
+            self.remove_queue(queue);
         }
     }
 

@@ -11,12 +11,14 @@ mod chore;
 mod consume;
 mod deal;
 mod dispatch;
+mod jobs;
 mod journal;
 mod leave;
 mod load;
 mod mark;
 mod permit;
 mod publish;
+mod revive;
 mod revoke;
 mod room;
 mod settle;
@@ -25,11 +27,13 @@ mod topology;
 mod turn;
 mod upkeep;
 mod users;
+mod watch;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 pub use chore::{Chore, ChoreDone};
 pub use consume::Source;
+pub use jobs::{JobInfo, JobPage, JobStatus, Listed};
 use journal::Journal;
 pub use journal::Mark;
 use load::Messages;
@@ -37,11 +41,13 @@ pub use load::{Load, LoadResult};
 pub use mark::DeliveryMark;
 pub use permit::Rights;
 pub use publish::VoidReceipts;
+pub use revive::{Remedy, Treatment};
 pub use revoke::Revocation;
 pub use topology::Declared;
 pub use turn::{Report, Turn};
 use upkeep::Upkeep;
 pub use users::UserChanges;
+pub use watch::Watch;
 
 use super::{
     connections::{Connections, Event},
@@ -62,6 +68,7 @@ pub struct Core {
     messages: Messages,
     connections: Connections,
     admitted: revoke::Admitted,
+    watchers: watch::Watchers,
     journal: Journal,
     upkeep: Upkeep,
     loads: VecDeque<Load>,
@@ -142,6 +149,7 @@ impl Core {
             parking: Parking::None,
             connections: Connections::default(),
             admitted: Default::default(),
+            watchers: Default::default(),
             loads: VecDeque::new(),
             starved: Default::default(),
             random: fastrand::Rng::with_seed(seed),
@@ -261,6 +269,9 @@ impl Core {
         self.journal.await_open(lasting);
         if let Record::Changed { queue, change } = &record {
             self.tell_holders(*queue, change);
+        }
+        if !self.watchers.is_empty() {
+            self.tell_watchers(&record);
         }
         self.state.apply(&record, &mut self.index);
         self.follow(&record);

@@ -57,7 +57,7 @@ impl Core {
         }
         let admission = admission.map_err(|stop| self.halt_for(stop))?;
         self.carry_out_all(verdicts);
-        Ok(self.store(caller, admission))
+        Ok(self.store(&caller.vhost, admission))
     }
 
     /// Publishes each message on its own, as AMQP does, and adds its fate to `fates`. That keeps the
@@ -79,9 +79,24 @@ impl Core {
                 self.state.admit(publication, fates.len(), terms, &self.index)
             });
             let admission = admission.map_err(|stop| self.halt_for(stop))?;
-            fates.extend(self.store(caller, admission));
+            fates.extend(self.store(&caller.vhost, admission));
         }
         Ok(())
+    }
+
+    /// Publishes what the server has kept, whose rights were checked when it came. A full queue
+    /// refuses only its own copy.
+    pub(super) fn republish(
+        &mut self,
+        vhost: &str,
+        publication: &mut Publication,
+    ) -> Result<Vec<Fate>, Halt> {
+        self.make_room(publication.weight())?;
+        let (now, limits, permit) = (self.now.wall, &self.limits, &|_: &Envelope| Ok(()));
+        let terms = Terms { vhost, now, limits, is_whole: false, permit, ending: &[], barred: &[] };
+        let admission = self.state.admit(publication, 0, &terms, &self.index);
+        let admission = admission.map_err(|stop| self.halt_for(stop))?;
+        Ok(self.store(vhost, admission))
     }
 
     /// How many messages the exchange has discarded since the start, because no queue took them.
@@ -110,7 +125,7 @@ impl Core {
         decide(&Terms { vhost, now, limits, is_whole, permit, ending, barred: &[] })
     }
 
-    pub(super) fn halt_for(&mut self, stop: Stop<NotLoaded>) -> Halt {
+    fn halt_for(&mut self, stop: Stop<NotLoaded>) -> Halt {
         match stop {
             Stop::Refused(error) => error.into(),
             Stop::Full(queue) => {
@@ -155,7 +170,7 @@ impl Core {
         Err(Error::VoidReceipt(Outcome::Invalid).into())
     }
 
-    pub(super) fn store(&mut self, caller: &Caller, admission: Admission) -> Vec<Fate> {
+    fn store(&mut self, vhost: &str, admission: Admission) -> Vec<Fate> {
         let Admission { records, fates, turned_away, unroutable } = admission;
         self.record_all(records);
         for alike in turned_away.chunk_by(|a, b| a.0 == b.0) {
@@ -163,7 +178,7 @@ impl Core {
             self.turn_away(alike[0].0, alike.len(), copied);
         }
         for (exchange, count) in unroutable {
-            *self.unroutable.entry((caller.vhost.clone(), exchange)).or_default() += count;
+            *self.unroutable.entry((vhost.into(), exchange)).or_default() += count;
         }
         if fates.iter().any(|fate| matches!(fate, Fate::Duplicate(_))) {
             // The first one may still be waiting for the disk.

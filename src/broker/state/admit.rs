@@ -285,14 +285,9 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
         Ok(self.admission.fates[last])
     }
 
-    /// Delayed jobs count, or they could fill the disk past any limit.
     fn is_full(&self, slot: &Slot, message: &StoredMessage) -> bool {
-        let (settings, stock) = (&slot.definition.settings, slot.queue.stock());
-        let added = self.added.get(&slot.definition.id).copied().unwrap_or_default();
-        let count = stock.waiting.count + stock.delayed.count + added.count + 1;
-        let bytes = stock.waiting.bytes + stock.delayed.bytes + added.bytes;
-        settings.can_refuse()
-            && settings.is_exceeded_by(count, bytes + u64::from(message.size.body))
+        let added = || self.added.get(&slot.definition.id).copied().unwrap_or_default();
+        slot.definition.settings.can_refuse() && slot.would_exceed_limit(added(), message.size)
     }
 
     fn owner(&mut self, slot: &Slot, key: Digest) -> Option<Job> {

@@ -64,6 +64,26 @@ impl Publication {
         Ok(self)
     }
 
+    /// A dead job as a new one for another queue. It is neither delayed nor expired there.
+    pub fn redirected(message: &StoredMessage, queue: &str, limits: &Limits) -> Self {
+        let (original, mut draft) = (Envelope::of(message), Draft::new(limits, 0));
+        let envelope = Envelope {
+            exchange: "",
+            routing_key: queue,
+            properties: original.properties.with(Property::Expiration, None),
+            handling: Handling {
+                start: None,
+                time_to_live: None,
+                replaces: false,
+                ..original.handling
+            },
+            also_to: Vec::new(),
+            ..original
+        };
+        draft.push_copy(&envelope, &[message.body()]);
+        draft.finish()
+    }
+
     pub fn weight(&self) -> u64 {
         self.weight
     }

@@ -28,6 +28,7 @@ pub use topology::NewQueue;
 use crate::{
     model::{
         Change, Counters, DEFAULT_VHOST, Definition, MessageId, QueueDefinition, QueueId, Record,
+        Size, Stock, Tally,
         index::{Entry, Key, WriteIndex},
     },
     queue::{Arrivals, Queue},
@@ -70,6 +71,15 @@ impl Slot {
 
     pub fn can_expire(&self) -> bool {
         self.definition.settings.message_ttl.is_some() || self.queue.stock().has_expirations
+    }
+
+    /// Whether one more message, after `added`, would take it over a length limit. Delayed jobs
+    /// count, or they could fill the disk past any limit.
+    pub fn would_exceed_limit(&self, mut added: Tally, size: Size) -> bool {
+        let Stock { waiting, delayed, .. } = self.queue.stock();
+        added.add(size);
+        let (count, bytes) = (waiting.count + delayed.count, waiting.bytes + delayed.bytes);
+        self.definition.settings.is_exceeded_by(count + added.count, bytes + added.bytes)
     }
 
     /// Whether messages must be dropped from its front.

@@ -2,6 +2,7 @@
 
 pub mod catalog;
 pub mod delivery;
+pub mod job;
 pub mod message;
 mod settings;
 

@@ -128,7 +128,10 @@ fn records() -> Vec<(Record, &'static str)> {
         ),
         (Record::Removed { definition: Definition::VirtualHost { vhost: "v".into() } }, "05000176"),
         (published(plain), "02fb2c01020202630107000001716869"),
-        (published(handled), "02fb2c010202026301070103011e00010104fd6ab59f7227641c00fdd50e71ead4ba806cfda1bba70b481428630105070000060101670175010163017801710800036869"),
+        (
+            published(handled),
+            "02fb2c010202026301070103011e00010104fd6ab59f7227641c00fdd50e71ead4ba806cfda1bba70b481428630105070000060101670175010163017801710800036869",
+        ),
         (
             changed(Change::Delivered {
                 serial,
@@ -145,7 +148,10 @@ fn records() -> Vec<(Record, &'static str)> {
             "03070009081e0001fb2c010263010000",
         ),
         (changed(Change::Leased { id, lease }), "030701fb2c0109010263081e000101020304050602"),
-        (changed(Move { id, from: Place::Delayed(at), to: Place::Dead, card }.into()), "03070201fb2c0102080509010263081e000101020304050602040105"),
+        (
+            changed(Move { id, from: Place::Delayed(at), to: Place::Dead, card }.into()),
+            "03070201fb2c0102080509010263081e000101020304050602040105",
+        ),
         (changed(Change::Acked { messages: vec![(id, size)] }), "03070301fb2c010263"),
         (
             changed(Change::Singled {
@@ -156,7 +162,10 @@ fn records() -> Vec<(Record, &'static str)> {
             "030704fb2c010001026300000000000001fb2c01fb2d01",
         ),
         (changed(Change::Noted { id, slot: 1, note, is_dead: true }), "030706fb2c0101000108017201"),
-        (changed(Change::Finished { id, finished: finished.into() }), "030707fb2c0100000208090101010201740107"),
+        (
+            changed(Change::Finished { id, finished: finished.into() }),
+            "030707fb2c0100000208090101010201740107",
+        ),
         (changed(Change::Marked { below: id }), "030708fb2c01"),
         (changed(Change::Refused { count: 2 }), "03070902"),
         (

@@ -54,7 +54,7 @@ pub async fn start() -> (Server, Client) {
 /// A new server whose durable queue "jobs" holds these bodies, and a connection to it.
 pub async fn start_with_jobs(bodies: &[&str]) -> (Server, Client) {
     let (server, client) = start().await;
-    client.declare("jobs").await;
+    client.try_declare(retrying("jobs", 0)).await.unwrap();
     if !bodies.is_empty() {
         client.send("jobs", bodies).await;
     }
@@ -139,10 +139,10 @@ impl Client {
         Ok(self.topology().purge_queue(request).await?.into_inner().purged)
     }
 
-    /// The messages that are waiting, and those that are held.
+    /// The messages that are waiting or delayed, and those that are held.
     pub async fn counts(&self, queue: &str) -> (u64, u64) {
         let queue = self.get(queue).await.unwrap();
-        (queue.waiting, queue.held)
+        (queue.waiting + queue.delayed, queue.held)
     }
 
     pub async fn until_counts(&self, queue: &str, counts: (u64, u64)) {

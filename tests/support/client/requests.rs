@@ -22,6 +22,18 @@ pub fn queue(name: &str) -> DeclareQueueRequest {
     DeclareQueueRequest { name: name.into(), ..Default::default() }
 }
 
+/// A queue whose failed jobs come back after this many milliseconds, without end.
+pub fn retrying(name: &str, backoff_millis: u64) -> DeclareQueueRequest {
+    let backoff = millis(backoff_millis);
+    let settings = QueueSettings {
+        backoff,
+        max_backoff: backoff,
+        max_attempts: Some(0),
+        ..Default::default()
+    };
+    DeclareQueueRequest { settings: Some(settings), ..queue(name) }
+}
+
 pub fn exchange(name: &str, kind: ExchangeType) -> DeclareExchangeRequest {
     DeclareExchangeRequest { name: name.into(), r#type: kind.into(), ..Default::default() }
 }

@@ -21,7 +21,7 @@ impl Load {
     /// Declares its queues. `excuses` are the reasons with which a crashing server may end a call.
     pub async fn new(client: &Client, mut rng: Rng, excuses: &'static [&'static str]) -> Self {
         for queue in QUEUES {
-            client.declare(queue).await;
+            client.try_declare(retrying(queue, 5)).await.unwrap();
             client.bind("amq.direct", "both", queue).await;
         }
         client.bind("amq.direct", "one", QUEUES[0]).await;
