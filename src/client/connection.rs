@@ -9,13 +9,14 @@ use super::{DEFAULT_URL, Error, Options, Target, URL_VARIABLE, target::Metadata}
 use crate::{
     api::{
         access_client::AccessClient, admin_client::AdminClient, broker_client::BrokerClient,
-        topology_client::TopologyClient,
+        jobs_client::JobsClient, topology_client::TopologyClient,
     },
     model::limits::{Limits, MIB},
 };
 
 pub type Transport = InterceptedService<Channel, Metadata>;
 pub type Access = AccessClient<Transport>;
+pub type Jobs = JobsClient<Transport>;
 pub type Admin = AdminClient<Transport>;
 pub type Broker = BrokerClient<Transport>;
 pub type Topology = TopologyClient<Transport>;
@@ -59,6 +60,11 @@ impl Client {
 
     pub fn broker(&self) -> Broker {
         Broker::new(self.transport.clone())
+            .max_decoding_message_size(Self::MAX_RESPONSE_BYTES as usize)
+    }
+
+    pub fn jobs(&self) -> Jobs {
+        Jobs::new(self.transport.clone())
             .max_decoding_message_size(Self::MAX_RESPONSE_BYTES as usize)
     }
 
