@@ -15,7 +15,7 @@ MIB = 1024 * 1024
 
 class Client:
     def __init__(self, server, options=()):
-        channel = grpc.insecure_channel(server.address, options)
+        channel = grpc.insecure_channel(server.grpc, options)
         self.broker = BrokerStub(channel)
         self.topology = TopologyStub(channel)
 

@@ -6,7 +6,7 @@ import subprocess
 
 def grpcurl(server, *arguments, request=None):
     data = [] if request is None else ["-d", json.dumps(request)]
-    command = ["grpcurl", "-plaintext", *data, server.address, *arguments]
+    command = ["grpcurl", "-plaintext", *data, server.grpc, *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
