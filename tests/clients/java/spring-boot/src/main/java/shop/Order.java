@@ -1,0 +1,4 @@
+package shop;
+
+/** What travels, as JSON. */
+public record Order(String item, int quantity) {}
