@@ -9,9 +9,10 @@ use tonic::{Status, Streaming};
 use super::{
     call::{Call, Unanswered},
     convert::delivery,
+    status,
 };
 use crate::{
-    api::{PublishRequest, PublishResponse},
+    api::{PublishRequest, PublishResponse, Refusal},
     broker::{Answer, Broker, Caller, Publication, VoidReceipts},
     model::{Error, Fate, Message, Outcome, Settlement, limits::Limits},
 };
@@ -28,16 +29,23 @@ pub async fn submit(
     let Answer { result, after } = broker
         .submit(|core| core.transact(caller, &mut publication, &settlements, VoidReceipts::FailIt))
         .await;
-    Answer { result: result.map(response), after }
+    Answer { result: result.map(|fates| response(publication.results(fates))), after }
 }
 
 fn prepare(
     request: PublishRequest,
     limits: &Limits,
 ) -> Result<(Publication, Vec<Settlement>), Error> {
-    let PublishRequest { messages, allow_unroutable, idempotency_key, settlements } = request;
-    let messages = messages.into_iter().map(Message::try_from).collect::<Result<Vec<_>, _>>()?;
-    let publication = Publication::new(&messages, allow_unroutable, limits)?;
+    let PublishRequest { messages, allow_unroutable, idempotency_key, settlements, independent } =
+        request;
+    let messages = messages.into_iter().map(Message::try_from);
+    let publication = if !independent {
+        Publication::new(&messages.collect::<Result<Vec<_>, _>>()?, allow_unroutable, limits)?
+    } else if settlements.is_empty() {
+        Publication::independent(messages.collect(), allow_unroutable, limits)?
+    } else {
+        return Err(Error::Invalid("a request with settlements cannot be independent".into()));
+    };
     let settlements = delivery::settlements(settlements).into_iter().collect::<Option<_>>();
     Ok((
         publication.with_key(&idempotency_key)?,
@@ -45,12 +53,22 @@ fn prepare(
     ))
 }
 
-fn response(fates: Vec<Fate>) -> PublishResponse {
-    let duplicates = (0..).zip(&fates).filter(|(_, fate)| matches!(fate, Fate::Duplicate(_)));
-    PublishResponse {
-        ids: fates.iter().map(|fate| fate.id().unwrap_or_default().0).collect(),
-        duplicates: duplicates.map(|(position, _)| position).collect(),
+fn response(results: impl Iterator<Item = Result<Fate, Error>>) -> PublishResponse {
+    let mut response = PublishResponse::default();
+    for (position, result) in (0..).zip(results) {
+        response.ids.push(result.as_ref().ok().and_then(|fate| fate.id()).unwrap_or_default().0);
+        match result {
+            Ok(Fate::Duplicate(_)) => response.duplicates.push(position),
+            Ok(_) => {}
+            Err(error) => response.refusals.push(Refusal {
+                position,
+                code: status::code(&error).into(),
+                reason: error.reason().into(),
+                message: error.to_string(),
+            }),
+        }
     }
+    response
 }
 
 /// One task submits requests as they come, while the responses wait for the disk in order.

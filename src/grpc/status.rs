@@ -25,7 +25,7 @@ impl From<Error> for Status {
     }
 }
 
-fn code(error: &Error) -> Code {
+pub fn code(error: &Error) -> Code {
     use Error::*;
     match error {
         OverLimit { limit: Limit::Streams, .. } | DiskFull | QueueFull(_) => {

@@ -79,6 +79,7 @@ struct Screening<'a, I: ReadIndex> {
     keys: FxHashMap<Digest, MessageId>,
     scope: Option<Digest>,
     missing: Vec<I::Error>,
+    refusals: Vec<Error>,
 }
 
 impl State {
@@ -101,15 +102,17 @@ impl State {
         Ok(screening.finish(publication))
     }
 
-    /// The first answer to this request, if it has a key that is remembered.
+    /// The first answer to this request, if it has a key that is remembered. Independent messages
+    /// that were refused then have not used it up, and are left to [`State::admit`].
     pub fn recall<I: ReadIndex<Error: PartialEq>>(
         &self,
-        publication: &Publication,
+        publication: &mut Publication,
         terms: &Terms,
         index: &I,
     ) -> Result<Option<Vec<Fate>>, Stop<I::Error>> {
         let Some(key) = publication.key else { return Ok(None) };
-        let first = publication.messages.first().map(Envelope::of);
+        let first =
+            publication.messages.first().filter(|_| !publication.is_independent).map(Envelope::of);
         first.as_ref().map_or(Ok(()), terms.permit)?;
         let mut screening = Screening::new(self, terms, index);
         let key = screening.scoped(key);
@@ -127,6 +130,10 @@ impl State {
             let sentence =
                 format!("the idempotency key was used for another request, of {count} messages");
             return Err(Error::Invalid(sentence).into());
+        }
+        if publication.is_independent && fates.contains(&Fate::Unroutable) {
+            publication.earlier = fates;
+            return Ok(None);
         }
         Ok(Some(fates))
     }
@@ -162,29 +169,73 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
             keys,
             scope,
             missing,
+            refusals: Vec::new(),
         }
     }
 
     fn screen(
         &mut self,
         publication: &mut Publication,
-        mut at: usize,
+        first: usize,
     ) -> Result<(), Stop<I::Error>> {
-        while let Some((first, rest)) = publication.messages[at..].split_first()
+        while let at = first + self.admission.fates.len()
+            && at < publication.messages.len()
             && self.missing.len() < PAGES_AT_ONCE
         {
-            let others = rest.iter().take(ALIKE - 1).take_while(|it| it.head() == first.head());
-            let alike = at..at + 1 + others.count();
-            let envelope = Envelope::of(first);
-            (self.terms.permit)(&envelope)?;
-            if let Some(delay) = self.delay_of(&envelope)? {
-                publication.messages[alike].iter_mut().for_each(|it| self.delay(it, delay));
-                continue;
+            match self.screen_from(publication, at) {
+                Err(stop) if publication.is_independent => self.refuse(publication, stop)?,
+                screened => screened?,
             }
-            at = alike.end;
-            self.screen_alike(publication, &envelope, alike)?;
         }
         Ok(())
+    }
+
+    /// Screens the message at `at`, and those after it that are alike.
+    fn screen_from(
+        &mut self,
+        publication: &mut Publication,
+        at: usize,
+    ) -> Result<(), Stop<I::Error>> {
+        if let Some(&stored @ Fate::Duplicate(_)) = publication.earlier.get(at) {
+            self.admission.fates.push(stored);
+            return Ok(());
+        }
+        let (first, most) =
+            (&publication.messages[at], if publication.earlier.is_empty() { ALIKE } else { 1 });
+        let others = publication.messages[at + 1..].iter().take(most - 1);
+        let alike = at..at + 1 + others.take_while(|it| it.head() == first.head()).count();
+        let envelope = Envelope::of(first);
+        (self.terms.permit)(&envelope)?;
+        let Some(delay) = self.delay_of(&envelope)? else {
+            return self.screen_alike(publication, &envelope, alike);
+        };
+        publication.messages[alike].iter_mut().for_each(|it| self.delay(it, delay));
+        Ok(())
+    }
+
+    /// Refuses the next of a request's independent messages.
+    fn refuse(
+        &mut self,
+        publication: &Publication,
+        stop: Stop<I::Error>,
+    ) -> Result<(), Stop<I::Error>> {
+        let error = match stop {
+            Stop::Refused(error) => error,
+            Stop::Full(queue) => {
+                let slot = &self.state.queues[&queue];
+                self.turn_away(slot, &publication.messages[self.admission.fates.len()]);
+                Error::QueueFull(slot.definition.name.clone())
+            }
+            unloaded => return Err(unloaded),
+        };
+        self.admission.fates.push(Fate::Refused);
+        self.refusals.push(error);
+        Ok(())
+    }
+
+    fn turn_away(&mut self, slot: &Slot, message: &StoredMessage) {
+        let is_copied = slot.definition.settings.overflow() == Overflow::RejectAndDeadLetter;
+        self.admission.turned_away.push((slot.definition.id, is_copied.then(|| message.clone())));
     }
 
     fn screen_alike(
@@ -195,9 +246,8 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
     ) -> Result<(), Stop<I::Error>> {
         let mut route = self.state.route(self.terms.vhost, envelope)?;
         route.retain(|queue| !self.terms.barred.contains(queue));
-        self.copies += route.len() * alike.len();
         if self.terms.is_whole || !self.admission.fates.is_empty() {
-            Limit::Copies.check(self.copies, limits::COPIES)?;
+            Limit::Copies.check(self.copies + route.len() * alike.len(), limits::COPIES)?;
         }
         let Handling { unique, deduplication, .. } = envelope.handling;
         let can_refuse = |id: &QueueId| self.state.queues[id].definition.settings.can_refuse();
@@ -276,10 +326,7 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
         }
         let last = self.admission.fates.len() - 1;
         for slot in full {
-            let is_copied = slot.definition.settings.overflow() == Overflow::RejectAndDeadLetter;
-            self.admission
-                .turned_away
-                .push((slot.definition.id, is_copied.then(|| message.clone())));
+            self.turn_away(slot, message);
             self.admission.fates[last] = Fate::Refused;
         }
         Ok(self.admission.fates[last])
@@ -339,6 +386,7 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
 
     fn store(&mut self, route: Route, positions: Range<usize>) {
         let start = self.next_id;
+        self.copies += route.len() * positions.len();
         self.next_id = MessageId(start.0 + positions.len() as u64);
         self.admission.fates.extend(IdRange { start, end: self.next_id }.ids().map(Fate::Stored));
         match self.steps.last_mut() {
@@ -394,6 +442,7 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
                 }
             });
         }
+        publication.refusals = std::mem::take(&mut self.refusals);
         records.extend(self.remembering(publication.key));
         Admission { records, ..self.admission }
     }

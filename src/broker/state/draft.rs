@@ -3,7 +3,8 @@
 use crate::{
     fields::{Property, RawProperties},
     model::{
-        Digest, Error, Group, Handling, JobOptions, Limit, Message, Size, StoredMessage, Value,
+        Digest, Error, Fate, Group, Handling, JobOptions, Limit, Message, Size, StoredMessage,
+        Value,
         limits::{self, Limits},
         short_text,
     },
@@ -29,6 +30,13 @@ pub struct Publication {
     /// Otherwise a message that no queue takes is an error, where it is published whole.
     pub allow_unroutable: bool,
     weight: u64,
+    pub(super) is_independent: bool,
+    /// The independent messages that were left out as invalid, by their positions in the request.
+    invalid: Vec<(usize, Error)>,
+    /// Why each of those with the fate `Refused` was.
+    pub(super) refusals: Vec<Error>,
+    /// The fates that they had when the request first came.
+    pub(super) earlier: Vec<Fate>,
 }
 
 pub struct Draft {
@@ -49,10 +57,36 @@ impl Publication {
         limits: &Limits,
     ) -> Result<Self, Error> {
         Limit::Batch.check(messages.len(), limits::BATCH)?;
-        let bytes = messages.iter().map(|message| message.body.len() + DELIVERY_BYTES).sum();
-        let mut draft = Draft::new(limits, bytes);
+        let mut draft = Draft::expecting(limits, messages.iter());
         messages.iter().try_for_each(|message| draft.push_message(message))?;
         Ok(Self { allow_unroutable, ..draft.finish() })
+    }
+
+    /// Each of these is stored or refused on its own. [`Publication::results`] tells which.
+    pub fn independent(
+        messages: Vec<Result<Message, Error>>,
+        allow_unroutable: bool,
+        limits: &Limits,
+    ) -> Result<Self, Error> {
+        Limit::Batch.check(messages.len(), limits::BATCH)?;
+        let mut draft = Draft::expecting(limits, messages.iter().flatten());
+        let pushed = messages.into_iter().map(|message| draft.push_message(&message?));
+        let invalid =
+            pushed.enumerate().filter_map(|(at, pushed)| Some((at, pushed.err()?))).collect();
+        Ok(Self { allow_unroutable, is_independent: true, invalid, ..draft.finish() })
+    }
+
+    /// One for each message of the request.
+    pub fn results(self, fates: Vec<Fate>) -> impl Iterator<Item = Result<Fate, Error>> {
+        let (count, mut refusals) = (fates.len() + self.invalid.len(), self.refusals.into_iter());
+        let (mut fates, mut invalid) = (fates.into_iter(), self.invalid.into_iter().peekable());
+        (0..count).filter_map(move |position| match invalid.next_if(|(at, _)| *at == position) {
+            Some((_, error)) => Some(Err(error)),
+            None => match fates.next()? {
+                Fate::Refused => refusals.next().map(Err),
+                fate => Some(Ok(fate)),
+            },
+        })
     }
 
     /// Gives the whole request an idempotency key, unless it is empty.
@@ -99,6 +133,10 @@ impl Draft {
     pub fn new(limits: &Limits, expected_bytes: usize) -> Self {
         let packer = Packer::expecting(expected_bytes);
         Self { body_limit: limits.body_bytes, packer, publication: Publication::default() }
+    }
+
+    fn expecting<'a>(limits: &Limits, messages: impl Iterator<Item = &'a Message>) -> Self {
+        Self::new(limits, messages.map(|message| message.body.len() + DELIVERY_BYTES).sum())
     }
 
     pub fn count(&self) -> usize {
