@@ -18,6 +18,7 @@ use crate::{
     Scale,
     figures::{Figure, Figure::*, Figures, MIB},
     gauges::{DiskWatch, written_bytes},
+    support::client::retrying,
     support::{Server, bodies::Bodies, files::allocated_bytes},
     traffic::{SMALL, expect_left, start},
 };
@@ -116,7 +117,8 @@ pub async fn retries(scale: Scale, figures: &mut Figures) -> Result<()> {
     const COUNT: u32 = 100;
     let attempts = scale.of(200_000) as u32;
     figures.heading(format!("{COUNT} jobs that each fail {} times", Count(attempts.into())));
-    let (mut server, client) = start(&["jobs"]).await?;
+    let (mut server, client) = start(&[]).await?;
+    client.topology().declare_queue(retrying("jobs", 0)).await?;
     let (bound, start) = (Bound::watch(&server), Instant::now());
     JOBS.publish(&client, "jobs", 0..COUNT.into()).await?;
     bound.add_live(JOBS, COUNT.into());

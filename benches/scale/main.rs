@@ -1,15 +1,20 @@
 //! Measures the real server with large backlogs, and prints each figure beside its goal.
 //!
 //! `cargo bench --bench scale -- --help` lists the cases. It needs Linux and about 15 GB of disk.
-//! The `rabbitmq` case needs `rabbitmq-server` and `epmd` on the `PATH`.
+//! The `rabbitmq` case needs `rabbitmq-server` and `epmd` on the `PATH`, and `job-rates` needs
+//! `nats-server`.
 
 mod cold;
 mod disk;
 mod figures;
 mod gauges;
+mod job_rates;
+mod jobs;
 mod latency;
 mod logins;
 mod memory;
+#[path = "../peers/nats.rs"]
+mod nats;
 mod rabbitmq;
 #[path = "../peers/rabbitmq.rs"]
 mod rabbitmq_node;
@@ -62,6 +67,14 @@ enum Case {
     Idle,
     /// First and remembered logins, alone and beside a flood of wrong passwords
     Logins,
+    /// 10 million delayed jobs: memory, a start, how late they run, and finding one
+    Delayed,
+    /// 10 million idempotency keys: memory, a start, and repeats
+    Keys,
+    /// Finding and cancelling one job among 10 million that wait
+    LookUp,
+    /// Rates with groups and with idempotency keys, against plain messages and NATS
+    JobRates,
 }
 
 #[derive(Clone, Copy)]
@@ -89,6 +102,8 @@ async fn main() -> Result<()> {
     if !std::env::args().any(|argument| argument == "--bench") {
         return Ok(());
     }
+    // The generator allocates as it does in `leveret bench`.
+    leveret::memory::tune();
     let Args { cases, scale, .. } = Args::parse();
     let figures = &mut Figures::default();
     let mut slowest_restart = None;
@@ -113,6 +128,10 @@ async fn main() -> Result<()> {
                 Case::Retries => disk::retries(scale, figures).await?,
                 Case::Latency => latency::run(scale, figures).await?,
                 Case::Logins => logins::run(scale, figures).await?,
+                Case::Delayed => jobs::delayed(scale, figures).await?,
+                Case::Keys => jobs::keys(scale, figures).await?,
+                Case::LookUp => jobs::look_up(scale, figures).await?,
+                Case::JobRates => job_rates::run(scale, figures)?,
                 Case::Idle => memory::idle(scale, figures).await?,
             }
             anyhow::Ok(())

@@ -49,7 +49,7 @@ pub async fn run(scale: Scale, figures: &mut Figures) -> Result<Duration> {
     Ok(slowest)
 }
 
-async fn connect(server: &Server) -> Result<Client> {
+pub async fn connect(server: &Server) -> Result<Client> {
     let start = Instant::now();
     loop {
         if let Ok(client) = Client::connect(&server.url()).await {

@@ -33,6 +33,30 @@ pub async fn expect_left(client: &Client, queue: &str, expected: u64) -> Result<
     Ok(())
 }
 
+/// Publishes as fast as it is confirmed, and returns the time taken.
+pub async fn publish_all(
+    client: &Client,
+    messages: impl Iterator<Item = Message>,
+    in_a_batch: usize,
+    mut confirmed: impl FnMut(PublishResponse),
+) -> Result<Duration> {
+    let (start, mut messages) = (Instant::now(), messages.peekable());
+    let (requests, outbound) = unbounded_channel();
+    let call = client.broker().publish_stream(UnboundedReceiverStream::new(outbound)).await?;
+    let (mut confirms, mut in_flight) = (call.into_inner(), 0);
+    while in_flight > 0 || messages.peek().is_some() {
+        while in_flight < BATCHES_IN_FLIGHT && messages.peek().is_some() {
+            let messages = messages.by_ref().take(in_a_batch).collect();
+            // If the stream has ended, its responses say why.
+            _ = requests.send(PublishRequest { messages, ..Default::default() });
+            in_flight += 1;
+        }
+        confirmed(confirms.message().await?.context("the server ended the stream")?);
+        in_flight -= 1;
+    }
+    Ok(start.elapsed())
+}
+
 impl Bodies {
     pub fn check(self, number: u64, body: &[u8]) -> Result<()> {
         let found =
@@ -60,23 +84,8 @@ impl Bodies {
         client: &Client,
         numbers: impl Iterator<Item = (&str, u64)>,
     ) -> Result<Duration> {
-        let start = Instant::now();
-        let mut messages =
-            numbers.map(|(queue, number)| Message::to_queue(queue, self.body(number))).peekable();
-        let (requests, outbound) = unbounded_channel();
-        let call = client.broker().publish_stream(UnboundedReceiverStream::new(outbound)).await?;
-        let (mut confirms, mut in_flight) = (call.into_inner(), 0);
-        while in_flight > 0 || messages.peek().is_some() {
-            while in_flight < BATCHES_IN_FLIGHT && messages.peek().is_some() {
-                let messages = messages.by_ref().take(self.in_a_batch()).collect();
-                // If the stream has ended, its responses say why.
-                _ = requests.send(PublishRequest { messages, ..Default::default() });
-                in_flight += 1;
-            }
-            confirms.message().await?.context("the server ended the stream")?;
-            in_flight -= 1;
-        }
-        Ok(start.elapsed())
+        let messages = numbers.map(|(queue, number)| Message::to_queue(queue, self.body(number)));
+        publish_all(client, messages, self.in_a_batch(), drop).await
     }
 
     /// Acks exactly these messages, which must come in this order, and returns the time taken.

@@ -15,6 +15,17 @@ use crate::{
 pub struct Grpc {
     target: Target,
     control: Client,
+    job_use: JobUse,
+}
+
+/// What the messages ask of the server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum JobUse {
+    Plain,
+    /// Each is in one of this many groups, at random.
+    Groups(u32),
+    KeyOnEachRequest,
+    KeyOnEachMessage,
 }
 
 impl Grpc {
@@ -23,7 +34,12 @@ impl Grpc {
     }
 
     pub async fn connect_to(target: Target) -> Result<Self> {
-        Ok(Self { control: Client::connect_to(&target).await?, target })
+        Ok(Self { control: Client::connect_to(&target).await?, target, job_use: JobUse::Plain })
+    }
+
+    #[must_use]
+    pub fn with(self, job_use: JobUse) -> Self {
+        Self { job_use, ..self }
     }
 }
 
@@ -53,7 +69,7 @@ impl Driver for Grpc {
         let mut broker = Client::connect_to(&self.target).await?.broker();
         let call = broker.publish_stream(UnboundedReceiverStream::new(outbound));
         let responses = call.await.map_err(Error::from)?.into_inner();
-        Ok(GrpcProducer { queue: queue.into(), requests, responses })
+        Ok(GrpcProducer { queue: queue.into(), job_use: self.job_use, requests, responses })
     }
 
     async fn consumer(&self, queue: &str, prefetch: u32) -> Result<GrpcConsumer> {
@@ -73,17 +89,37 @@ impl Driver for Grpc {
 
 pub struct GrpcProducer {
     queue: String,
+    job_use: JobUse,
     requests: UnboundedSender<api::PublishRequest>,
     responses: Streaming<api::PublishResponse>,
 }
 
 impl Producer for GrpcProducer {
     fn publish(&mut self, bodies: impl Iterator<Item = Bytes>) {
-        let message =
-            |body| api::Message { routing_key: self.queue.clone(), body, ..Default::default() };
-        let messages = bodies.map(message).collect();
+        let new_key = || format!("{:016x}", fastrand::u64(..));
+        let job = || match self.job_use {
+            JobUse::Plain | JobUse::KeyOnEachRequest => None,
+            JobUse::Groups(count) => Some(
+                api::JobOptions { group: fastrand::u32(..count).to_string(), ..Default::default() }
+                    .into(),
+            ),
+            JobUse::KeyOnEachMessage => {
+                Some(api::JobOptions { idempotency_key: new_key(), ..Default::default() }.into())
+            }
+        };
+        let message = |body| api::Message {
+            routing_key: self.queue.clone(),
+            job: job(),
+            body,
+            ..Default::default()
+        };
+        let mut request =
+            api::PublishRequest { messages: bodies.map(message).collect(), ..Default::default() };
+        if self.job_use == JobUse::KeyOnEachRequest {
+            request.idempotency_key = new_key();
+        }
         // If the stream has ended, its responses say why.
-        let _ = self.requests.send(api::PublishRequest { messages, ..Default::default() });
+        let _ = self.requests.send(request);
     }
 
     async fn confirmed(&mut self) -> Result<()> {

@@ -16,7 +16,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 pub use driver::{Consumer, Driver, Producer};
 pub use generator::measure;
-pub use grpc::Grpc;
+pub use grpc::{Grpc, JobUse};
 pub use report::{Percentiles, Report};
 pub use workload::{Preset, Workload};
 
