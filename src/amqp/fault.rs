@@ -8,6 +8,7 @@ use amq_protocol::{
 };
 
 use super::wire::MethodId;
+use crate::model::limits::NAME_BYTES;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Code {
@@ -82,9 +83,13 @@ impl Fault {
     }
 
     pub fn closing_channel(&self) -> channel::Close {
+        let mut text = self.to_string();
+        if text.len() > NAME_BYTES {
+            text.replace_range(text.floor_char_boundary(NAME_BYTES - 3).., "...");
+        }
         channel::Close {
             reply_code: self.code as u16,
-            reply_text: ShortString::truncated(self.to_string()),
+            reply_text: ShortString::truncated(text),
             class_id: self.cause.class,
             method_id: self.cause.method,
         }

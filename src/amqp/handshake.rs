@@ -108,7 +108,7 @@ impl Handshake<'_> {
             let unread = self.link.input.unread();
             let start = &unread[..unread.len().min(PROTOCOL_HEADER.len())];
             if !PROTOCOL_HEADER.starts_with(start) && !OLDER_HEADER.starts_with(start) {
-                self.output.bytes.extend(PROTOCOL_HEADER);
+                self.output.bytes().extend(PROTOCOL_HEADER);
                 return Err(None);
             }
             if start.len() == PROTOCOL_HEADER.len() {
@@ -135,7 +135,7 @@ impl Handshake<'_> {
             locales: "en_US".into(),
             ..Default::default()
         };
-        wire::put_method_with(&mut self.output.bytes, 0, start, &properties);
+        wire::put_method_with(self.output.bytes(), 0, start, &properties);
     }
 
     async fn next(&mut self, frame_max: usize) -> Result<(Connection, Table), Failure> {

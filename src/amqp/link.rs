@@ -1,6 +1,10 @@
 //! The socket and its two buffers. Reading never waits for writing, nor writing for reading.
+//!
+//! A connection borrows its thread's buffers while it has bytes in them. So an idle one has none,
+//! and many busy ones take turns with memory that is in the processor's cache.
 
 use std::{
+    cell::Cell,
     future::poll_fn,
     io,
     pin::Pin,
@@ -16,12 +20,19 @@ use super::{
 };
 use crate::{model::limits::KIB, net::Socket};
 
-/// What each buffer keeps while the connection is idle.
-const IDLE_BYTES: usize = 2 * KIB;
-/// The input grows while reads fill it, up to this. It holds the largest frame.
+/// The most that one read takes. It holds the largest frame.
 const READ_BYTES: usize = 256 * KIB;
+/// Up to this much of an unfinished frame waits in a buffer of its own size.
+const SMALL_REST_BYTES: usize = 16 * KIB;
+/// An output buffer that has grown past this is not kept.
+const SPARE_BYTES: usize = 4096 * KIB;
 /// While this much waits for the socket, nothing that can wait elsewhere is added.
 const CONGESTED_BYTES: usize = 256 * KIB;
+
+thread_local! {
+    static SPARE_INPUT: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+    static SPARE_OUTPUT: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 pub struct Link<S = Socket> {
     pub socket: S,
@@ -95,16 +106,7 @@ impl Input {
 
     /// Whether the last read filled the buffer, so that more is probably waiting.
     pub fn is_full(&self) -> bool {
-        self.bytes.len() == self.bytes.capacity()
-    }
-
-    pub fn is_large(&self) -> bool {
-        self.bytes.capacity() > IDLE_BYTES
-    }
-
-    pub fn shrink(&mut self) {
-        self.bytes.drain(..std::mem::take(&mut self.taken));
-        self.bytes.shrink_to(IDLE_BYTES);
+        self.bytes.len() >= READ_BYTES
     }
 
     fn poll_read(
@@ -115,11 +117,20 @@ impl Input {
         if self.has_ended {
             return Poll::Pending;
         }
-        let growth = if self.is_full() { 4 } else { 1 };
-        let capacity = (growth * self.bytes.capacity()).clamp(IDLE_BYTES, READ_BYTES);
         self.bytes.drain(..std::mem::take(&mut self.taken));
-        self.bytes.reserve_exact(capacity.saturating_sub(self.bytes.len()));
-        let read = ready!(poll_read_buf(Pin::new(socket), context, &mut self.bytes));
+        if self.bytes.capacity() < READ_BYTES {
+            let rest = std::mem::replace(&mut self.bytes, SPARE_INPUT.take());
+            self.bytes.clear();
+            self.bytes.reserve_exact(READ_BYTES);
+            self.bytes.extend(rest);
+        }
+        let Poll::Ready(read) = poll_read_buf(Pin::new(socket), context, &mut self.bytes) else {
+            if self.bytes.len() <= SMALL_REST_BYTES {
+                let rest = self.bytes.to_vec();
+                SPARE_INPUT.set(std::mem::replace(&mut self.bytes, rest));
+            }
+            return Poll::Pending;
+        };
         self.has_ended = !matches!(read, Ok(1..));
         Poll::Ready(())
     }
@@ -127,8 +138,7 @@ impl Input {
 
 #[derive(Default)]
 pub struct Output {
-    /// Frames are appended here.
-    pub bytes: Vec<u8>,
+    bytes: Vec<u8>,
     sent: usize,
     /// How many bytes the socket has taken in all.
     written: u64,
@@ -138,8 +148,17 @@ pub struct Output {
 }
 
 impl Output {
+    /// For appending frames.
+    #[inline]
+    pub fn bytes(&mut self) -> &mut Vec<u8> {
+        if self.bytes.capacity() == 0 {
+            self.bytes = SPARE_OUTPUT.take();
+        }
+        &mut self.bytes
+    }
+
     pub fn method(&mut self, channel: u16, method: impl Into<Method>) {
-        wire::put_method(&mut self.bytes, channel, method);
+        wire::put_method(self.bytes(), channel, method);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -157,14 +176,6 @@ impl Output {
     /// What [`Output::written`] will be once all that is here now has left.
     pub fn end(&self) -> u64 {
         self.written + (self.bytes.len() - self.sent) as u64
-    }
-
-    pub fn is_large(&self) -> bool {
-        self.bytes.capacity() > IDLE_BYTES
-    }
-
-    pub fn shrink(&mut self) {
-        self.bytes.shrink_to(IDLE_BYTES);
     }
 
     /// Drops what is here, and all that is added later.
@@ -201,6 +212,11 @@ impl Output {
             self.written += count as u64;
             if self.sent > self.bytes.len() / 2 {
                 self.bytes.drain(..std::mem::take(&mut self.sent));
+            }
+            if self.bytes.is_empty() {
+                let spare = Some(std::mem::take(&mut self.bytes));
+                SPARE_OUTPUT
+                    .set(spare.filter(|it| it.capacity() <= SPARE_BYTES).unwrap_or_default());
             }
             // TLS keeps back what the socket would not take at once.
             self.must_flush = Pin::new(socket).poll_flush(context)?.is_pending();

@@ -29,7 +29,7 @@ const LAST_WORDS_TIME: Duration = Duration::from_secs(30);
 /// How long it then gets to answer. Closing with its bytes unread would be a reset, which can
 /// destroy those last words.
 const LINGER_TIME: Duration = Duration::from_secs(1);
-/// Buffers that have grown are given back this often.
+/// The room that a burst took in the connection's lists is given back after this.
 const SHRINK_INTERVAL: Duration = Duration::from_secs(2);
 
 pub async fn run(socket: Socket, service: Arc<Service>) {
@@ -89,7 +89,7 @@ async fn serve(
 ) -> Ending {
     let mut pulse = Pulse::new(connection.terms.heartbeat_seconds);
     let mut alarm = pin!(time::sleep_until(pulse.next_tick));
-    let mut shrink_at = None;
+    let mut shrink_at: Option<Instant> = None;
     let mut forced = pin!(async {
         tokio::select! {
             () = service.broker.stopping() => Fault::shutdown(),
@@ -99,9 +99,6 @@ async fn serve(
     loop {
         if let Err(ending) = connection.advance(&mut link.input).await {
             return ending;
-        }
-        if shrink_at.is_none() && (link.input.is_large() || connection.output.is_large()) {
-            shrink_at = Some(Instant::now() + SHRINK_INTERVAL);
         }
         let due = [shrink_at, connection.next_alarm()].into_iter().flatten();
         let due = due.fold(pulse.next_tick, Instant::min);
@@ -117,7 +114,6 @@ async fn serve(
                 let now = Instant::now();
                 connection.ring(now);
                 if shrink_at.take_if(|due| *due <= now).is_some() {
-                    link.input.shrink();
                     connection.shrink();
                 }
                 if pulse.next_tick <= now && let Err(ending) = tick(&mut pulse, link, connection, service, now) {
@@ -125,6 +121,7 @@ async fn serve(
                 }
             }
             moved = link.transfer(output, may_read) => {
+                shrink_at.get_or_insert_with(|| Instant::now() + SHRINK_INTERVAL);
                 pulse.spoke |= moved.wrote;
                 // While the server does not read, all that a client can do is take its bytes.
                 pulse.heard |= moved.read || (moved.wrote && !may_read);
@@ -147,7 +144,7 @@ fn tick(
 ) -> Result<(), Ending> {
     let arriving_on = link.input.arriving_on().filter(|_| pulse.heard);
     if pulse.tick(now) && connection.output.is_empty() {
-        connection.output.bytes.extend(HEARTBEAT);
+        connection.output.bytes().extend(HEARTBEAT);
     }
     if pulse.has_missed_heartbeats() {
         service.complain(link.socket.peer(), &"the client missed its heartbeats");

@@ -71,6 +71,7 @@ fn a_transaction_of_acks_and_publishes_is_whole_or_absent_after_a_kill() {
         assert!(left >= committed);
         assert_eq!((right, u64::from(peer.count("jobs"))), (left, JOBS - left));
         peer.call(1, queue::Purge { queue: "jobs".into(), nowait: false });
+        peer = Peer::to(&server);
     }
 }
 

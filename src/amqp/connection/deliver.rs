@@ -104,7 +104,7 @@ impl Connection {
                     let (out, route) =
                         (&mut self.output, (envelope.exchange, envelope.routing_key));
                     wire::put_deliver(
-                        &mut out.bytes,
+                        out.bytes(),
                         number,
                         &consumer.tag,
                         (tag, delivery.redelivered),
@@ -202,5 +202,5 @@ fn put_message(
         let headers = envelope.properties.edited_headers(&[], &[count]);
         envelope.properties.with(Property::Headers, Some(&headers)).write(out);
     };
-    wire::put_content(&mut output.bytes, number, frame_max, properties, delivery.message.body());
+    wire::put_content(output.bytes(), number, frame_max, properties, delivery.message.body());
 }

@@ -4,6 +4,7 @@
 //! anything else is done. Any other method is a command (`command.rs`). Their answers queue until
 //! the log has what they saw (`owed.rs`), and meanwhile the connection reads on.
 
+mod bind;
 mod channel;
 mod command;
 mod consume;
@@ -211,7 +212,6 @@ impl Connection {
     }
 
     pub fn shrink(&mut self) {
-        self.output.shrink();
         self.batch.shrink();
         self.owed.shrink();
         self.unwritten.shrink_to_fit();

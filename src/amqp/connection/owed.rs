@@ -141,7 +141,7 @@ impl Connection {
                     let joined = Ack { multiple: true, ..ack };
                     self.owed.confirms.entry(channel).and_modify(|it| *it = joined).or_insert(ack);
                 }
-                Debt::Frames(frames) => self.output.bytes.extend(frames),
+                Debt::Frames(frames) => self.output.bytes().extend(frames),
                 Debt::Start(consumer) => self.start_delivering(consumer),
                 Debt::End(_) => {}
                 Debt::Get(id) => self.answer_get(id),
@@ -154,7 +154,7 @@ impl Connection {
 
     fn send_confirms(&mut self) {
         for (channel, ack) in self.owed.confirms.drain() {
-            ack.put(&mut self.output.bytes, channel);
+            ack.put(self.output.bytes(), channel);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Declaring, binding, purging and deleting.
+//! Declaring, purging and deleting.
 
 use amq_protocol::{
     protocol::{exchange, queue},
@@ -13,11 +13,11 @@ use crate::{
         fault::{Code, Fault, Named},
     },
     broker::{Caller, Core, Halt, NewQueue},
-    model::{Binding, Destination, Error, Exchange, Lifetime, QueueInfo, Resource, Right, Table},
+    model::{Error, Exchange, Lifetime, QueueInfo, RESERVED_PREFIX, Resource, Right, Table},
 };
 
 /// RabbitMQ drops line breaks from names.
-fn clean(name: &str) -> String {
+pub fn clean(name: &str) -> String {
     name.replace(['\r', '\n'], "")
 }
 
@@ -26,7 +26,7 @@ pub fn count(count: u64) -> u32 {
 }
 
 /// To delete or unbind what does not exist is no error.
-fn if_present<T>(result: Result<T, Halt>) -> Result<Option<T>, Halt> {
+pub fn if_present<T>(result: Result<T, Halt>) -> Result<Option<T>, Halt> {
     match result {
         Err(Halt::Refused(Error::QueueNotFound(_) | Error::ExchangeNotFound(_))) => Ok(None),
         result => result.map(Some),
@@ -149,54 +149,6 @@ impl Connection {
         self.reply(number, request.nowait, queue::DeleteOk { message_count })
     }
 
-    pub(super) async fn bind_queue(
-        &mut self,
-        number: u16,
-        request: queue::Bind,
-        table: Table,
-    ) -> Result<(), Fault> {
-        let (queue, key) = self.queue_and_key(number, &request.queue, &request.routing_key)?;
-        let binding = binding(&request.exchange, queue, &key, table);
-        self.ask(|core, caller| core.bind(caller, &binding)).await?;
-        self.reply(number, request.nowait, queue::BindOk {})
-    }
-
-    pub(super) async fn unbind_queue(
-        &mut self,
-        number: u16,
-        request: queue::Unbind,
-        table: Table,
-    ) -> Result<(), Fault> {
-        let (queue, key) = self.queue_and_key(number, &request.queue, &request.routing_key)?;
-        let binding = binding(&request.exchange, queue, &key, table);
-        self.ask(|core, caller| if_present(core.unbind(caller, &binding))).await?;
-        self.reply(number, false, queue::UnbindOk {})
-    }
-
-    pub(super) async fn bind_exchange(
-        &mut self,
-        number: u16,
-        request: exchange::Bind,
-        table: Table,
-    ) -> Result<(), Fault> {
-        let destination = Destination::Exchange(clean(request.destination.as_str()));
-        let binding = binding(&request.source, destination, request.routing_key.as_str(), table);
-        self.ask(|core, caller| core.bind(caller, &binding)).await?;
-        self.reply(number, request.nowait, exchange::BindOk {})
-    }
-
-    pub(super) async fn unbind_exchange(
-        &mut self,
-        number: u16,
-        request: exchange::Unbind,
-        table: Table,
-    ) -> Result<(), Fault> {
-        let destination = Destination::Exchange(clean(request.destination.as_str()));
-        let binding = binding(&request.source, destination, request.routing_key.as_str(), table);
-        self.ask(|core, caller| if_present(core.unbind(caller, &binding))).await?;
-        self.reply(number, request.nowait, exchange::UnbindOk {})
-    }
-
     /// An empty name stands for the queue that the channel declared last.
     pub(super) fn queue_name(&mut self, number: u16, name: &ShortString) -> Result<String, Fault> {
         match (name.as_str(), self.channel(number).last_declared.as_str()) {
@@ -204,28 +156,6 @@ impl Connection {
             ("", name) | (name, _) => Ok(name.into()),
         }
     }
-
-    /// If both are empty, the key is that queue's name too.
-    fn queue_and_key(
-        &mut self,
-        number: u16,
-        queue: &ShortString,
-        key: &ShortString,
-    ) -> Result<(Destination, String), Fault> {
-        let name = self.queue_name(number, queue)?;
-        let key = if queue.is_empty() && key.is_empty() { &name } else { key.as_str() };
-        Ok((Destination::Queue(clean(&name)), key.into()))
-    }
-}
-
-fn binding(
-    source: &ShortString,
-    destination: Destination,
-    key: &str,
-    mut arguments: Table,
-) -> Binding {
-    arguments.sort();
-    Binding { source: clean(source.as_str()), destination, key: key.into(), arguments }
 }
 
 /// The inner error is a refusal of this protocol's own.
@@ -242,6 +172,9 @@ fn declare(
     let queue::Declare { durable, exclusive, auto_delete, .. } = *request;
     let lifetime = Lifetime { durable, exclusive, auto_delete };
     let named = Named::queue(name, &caller.vhost);
+    if name.starts_with(RESERVED_PREFIX) {
+        return Ok(Err(named.reserved()));
+    }
     if !name.is_empty() {
         core.permit(caller, Right::Configure, Resource::Queue, name)?;
         if let Some(current) = if_present(core.find_queue(caller, name))? {
@@ -260,7 +193,6 @@ fn declare(
         })
     });
     match wanted.map(|wanted| core.declare_queue(caller, &wanted)) {
-        Ok(Err(Halt::Refused(Error::Reserved(_)))) => Ok(Err(named.reserved())),
         Ok(declared) => Ok(Ok(declared?.current)),
         Err(fault) => Ok(Err(fault)),
     }

@@ -29,7 +29,7 @@ impl Client {
         socket.set_nodelay(true)?;
         let mut client =
             Self { link: Link::new(socket), output: Output::default(), frame_max: 128 << 10 };
-        client.output.bytes.extend(PROTOCOL_HEADER);
+        client.output.bytes().extend(PROTOCOL_HEADER);
         client.reply().await.with_context(|| format!("{host}:{port} does not speak AMQP 0-9-1"))?;
 
         let user = &uri.authority.userinfo;

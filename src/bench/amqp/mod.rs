@@ -62,7 +62,7 @@ impl Driver for Amqp {
         let arguments = vec![("x-queue-type".into(), Value::Text(kind.into()))];
         let declare = queue::Declare { queue: queue.into(), durable: true, ..Default::default() };
         let mut control = self.control.lock().await;
-        wire::put_method_with(&mut control.output.bytes, CHANNEL, declare, &arguments);
+        wire::put_method_with(control.output.bytes(), CHANNEL, declare, &arguments);
         control.reply().await.map(drop)
     }
 
@@ -130,7 +130,7 @@ impl Confirms {
 
 impl Producer for AmqpProducer {
     fn publish(&mut self, bodies: impl Iterator<Item = Bytes>) {
-        let (out, frame_max) = (&mut self.client.output.bytes, self.client.frame_max);
+        let (out, frame_max) = (self.client.output.bytes(), self.client.frame_max);
         let method =
             Publish { exchange: "", routing_key: &self.queue, mandatory: false, immediate: false };
         for body in bodies {
@@ -180,7 +180,7 @@ impl Consumer for AmqpConsumer {
                     if self.missing == 0 {
                         see(if is_in_one_part { frame.payload } else { &self.body });
                         self.body.clear();
-                        Ack { tag: self.tag, multiple: false }.put(&mut output.bytes, CHANNEL);
+                        Ack { tag: self.tag, multiple: false }.put(output.bytes(), CHANNEL);
                     }
                 }
                 _ => match wire::delivery_tag(frame.payload) {
