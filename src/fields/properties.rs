@@ -133,6 +133,14 @@ impl<'a> RawProperties<'a> {
         edited
     }
 
+    /// Content for [`Property::Headers`], if they may have a number with the tag `L`. Celery's
+    /// client sends that and Java's cannot read it, so RabbitMQ passes it on as `l`.
+    pub fn portable_headers(&self) -> Option<Vec<u8>> {
+        let mut headers = self.get(Property::Headers).filter(|it| it.contains(&b'L'))?.to_vec();
+        table::retag_longs(&mut headers, true);
+        Some(headers)
+    }
+
     /// The `expiration` property: milliseconds, as text.
     pub fn time_to_live(&self) -> Result<Option<Duration>, Error> {
         let parse = |text| {

@@ -67,6 +67,23 @@ pub(super) fn copy(mut rest: &[u8], keep: impl Fn(&[u8]) -> bool, out: &mut Vec<
     }
 }
 
+/// Gives each `L` in checked content the tag `l`. Items of a list have no names.
+pub(super) fn retag_longs(mut rest: &mut [u8], has_names: bool) {
+    while let Some(&first) = rest.first() {
+        rest = &mut rest[if has_names { 1 + usize::from(first) } else { 0 }..];
+        let mut after = &*rest;
+        let Ok(Field { tag, content }) = Field::take(&mut after) else { return };
+        let (end, length) = (rest.len() - after.len(), content.len());
+        let (field, after) = rest.split_at_mut(end);
+        match tag {
+            b'L' => field[0] = b'l',
+            b'A' | b'F' => retag_longs(&mut field[end - length..], tag == b'F'),
+            _ => {}
+        }
+        rest = after;
+    }
+}
+
 fn check_table(mut rest: &[u8], times: Times, depth: usize) -> Result<usize, Error> {
     let mut weight = 0;
     while !rest.is_empty() {

@@ -73,6 +73,18 @@ fn nesting_is_accepted_up_to_the_limit() {
 }
 
 #[test]
+fn only_the_tags_of_long_numbers_change_to_suit_every_client() {
+    let headers = |tag: &[u8]| {
+        let long = [tag, b"LLLLLLLL"].concat();
+        let table = sized(&[b"\x01L", &long[..]].concat());
+        let list = sized(&[&long[..], b"S\0\0\0\x01LF", &table].concat());
+        [b"\x01L", &long[..], b"\0A", &list].concat()
+    };
+    let sent = with_headers(&headers(b"L"));
+    assert_eq!(RawProperties::from_client(&sent).unwrap().portable_headers(), Some(headers(b"l")));
+}
+
+#[test]
 fn an_edit_leaves_the_other_headers_their_bytes() {
     let bytes = with_headers(b"\x01ab\x01\x01bV\x01cD\x01\0\0\0\x02\x01dV");
     let raw = RawProperties::from_client(&bytes).unwrap();

@@ -31,7 +31,7 @@ pub use error::{Result, StorageError};
 pub use format::message::{Envelope, Packer, handling, unpack};
 pub use index::{Frozen, Index, NotLoaded, Page, Tables};
 pub use keeper::{Checkpointed, Keeper, Snapshot};
-pub use log::{Commit, Cut, Loaded, Log, Reader};
+pub use log::{Commit, Cut, Loaded, Log, Reader, probe};
 pub use open::{Replay, Storage, open};
 pub use repair::{Loss, Offline, Report};
 pub use space::Space;

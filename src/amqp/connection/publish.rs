@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use super::{Connection, Ending, consume::REPLY_TO, owed::Debt};
 use crate::{
     amqp::{
+        assembly::Content,
         fault::{Code, Fault},
         refusal,
         wire::{self, Ack, Frame, FrameKind, MethodId},
@@ -100,41 +101,23 @@ impl Connection {
             self.unfinished_bytes += channel.assembly.held_bytes() - held;
             return Ok(());
         };
-        let refusal = |error| refusal::of_method(error, &self.caller.vhost);
-        let added = RawProperties::from_client(content.properties).map_err(refusal).and_then(
-            |mut properties| {
-                if properties.get(Property::ReplyTo) == Some(REPLY_TO.as_bytes()) {
-                    let missing =
-                        || Code::PreconditionFailed.because("fast reply consumer does not exist");
-                    let (_, address) = channel.reply_to.as_ref().ok_or_else(missing)?;
-                    properties = properties.with(Property::ReplyTo, Some(address.as_bytes()));
-                }
-                let (draft, mandatory) = match &mut channel.transaction {
-                    Some(transaction) => (&mut transaction.draft, &mut transaction.mandatory),
-                    None => {
-                        let Batch { channel, draft, expected_bytes, mandatory, .. } =
-                            &mut self.batch;
-                        *channel = frame.channel;
-                        (
-                            draft.get_or_insert_with(|| Draft::new(limits, *expected_bytes)),
-                            mandatory,
-                        )
-                    }
-                };
-                let (position, weight) = (draft.count(), draft.weight());
-                let body = [content.body];
-                draft
-                    .push(content.exchange, content.routing_key, &properties, &body)
-                    .map_err(refusal)?;
-                if content.mandatory {
-                    mandatory.push(position);
-                }
-                Ok((draft.weight() - weight) as usize)
-            },
-        );
+        let address = channel.reply_to.as_ref().map(|(_, address)| address.as_str());
+        let (draft, mandatory) = match &mut channel.transaction {
+            Some(transaction) => (&mut transaction.draft, &mut transaction.mandatory),
+            None => {
+                let Batch { channel, draft, expected_bytes, mandatory, .. } = &mut self.batch;
+                *channel = frame.channel;
+                (draft.get_or_insert_with(|| Draft::new(limits, *expected_bytes)), mandatory)
+            }
+        };
+        let (position, weight) = (draft.count(), draft.weight());
+        add(draft, &content, address, &self.caller.vhost)?;
+        if content.mandatory {
+            mandatory.push(position);
+        }
+        let weight = (draft.weight() - weight) as usize;
         channel.assembly.clear();
         self.unfinished_bytes -= held;
-        let weight = added?;
         if let Some(transaction) = &mut channel.transaction {
             transaction.weight += weight;
             self.unfinished_bytes += weight;
@@ -227,6 +210,27 @@ impl Connection {
             self.owed.push(Debt::Frames(frames));
         }
     }
+}
+
+#[inline]
+fn add(
+    draft: &mut Draft,
+    content: &Content,
+    reply_address: Option<&str>,
+    vhost: &str,
+) -> Result<(), Fault> {
+    let refusal = |error| refusal::of_method(error, vhost);
+    let mut properties = RawProperties::from_client(content.properties).map_err(refusal)?;
+    if properties.get(Property::ReplyTo) == Some(REPLY_TO.as_bytes()) {
+        let missing = || Code::PreconditionFailed.because("fast reply consumer does not exist");
+        let address = reply_address.ok_or_else(missing)?;
+        properties = properties.with(Property::ReplyTo, Some(address.as_bytes()));
+    }
+    let headers = properties.portable_headers();
+    if headers.is_some() {
+        properties = properties.with(Property::Headers, headers.as_deref());
+    }
+    draft.push(content.exchange, content.routing_key, &properties, &[content.body]).map_err(refusal)
 }
 
 fn put_return(out: &mut Vec<u8>, number: u16, frame_max: usize, message: &StoredMessage) {

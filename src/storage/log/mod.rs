@@ -8,6 +8,7 @@ mod header;
 mod item;
 mod map;
 mod pack;
+pub mod probe;
 mod read;
 mod recover;
 mod scan;
