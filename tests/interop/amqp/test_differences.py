@@ -26,6 +26,31 @@ def test_a_commit_that_one_queue_refuses_does_nothing(broker, ch):
     assert (ch.ready(roomy), ch.ready(full), ch.get(source).body) == (0, 0, "a")
 
 
+def test_a_transaction_is_routed_at_its_commit(broker, ch):
+    exchange, tx = ch.exchange("fanout"), broker.channel(confirms=False)
+    tx.call(Tx.Select())
+    tx.publish(exchange, "", "a")
+    late = tx.subscriber(exchange)
+    tx.call(Tx.Commit())
+    assert ch.drain(late) == "a"
+
+
+def test_a_requeue_into_a_full_queue_goes_to_a_consumer_with_room(ch):
+    queue = ch.queue(x(max_length=1))
+    ch.qos(1)
+    ch.consume(queue)
+    ch.put(queue, "ab")
+    ch.requeue(ch.delivery())
+    assert (ch.delivery().body, ch.ready(queue)) == ("a", 1)
+
+
+def test_a_consumer_timeout_takes_back_one_message_and_spares_the_channel(ch):
+    queue = ch.queue(x(consumer_timeout=50))
+    ch.put(queue, "a")
+    ch.consume(queue)
+    assert [message.method.redelivered for message in ch.deliveries(2)] == [False, True]
+
+
 def test_a_later_qos_reaches_a_live_consumer(ch):
     queue = ch.queue()
     ch.put(queue, "abcde")
