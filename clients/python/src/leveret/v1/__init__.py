@@ -1,0 +1,1 @@
+"""Generated from proto/leveret/v1 by clients/generate."""
