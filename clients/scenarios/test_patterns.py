@@ -1,0 +1,66 @@
+from driver import until
+
+from leveret.v1 import topology_pb2
+from leveret.v1.topology_pb2_grpc import TopologyStub
+
+
+def publish(agent, *routing_keys):
+    messages = [{"exchange": "events", "routing_key": key, "body": key} for key in routing_keys]
+    return agent.do("publish", messages=messages)
+
+
+def test_bindings_and_subscriptions_get_what_matches_and_outlive_a_restart(agent, server, onlooker):
+    agent.do("declare_exchange", exchange="events")
+    agent.do("bind", exchange="events", queue="jobs", pattern="user.*")
+    agent.do("subscribe", exchange="events", pattern="order.#")
+    publish(agent, "order.paid", "user.new", "order.sent.eu")
+    assert {event["body"] for event in agent.events("started", 2)} == {
+        "order.paid",
+        "order.sent.eu",
+    }
+    assert onlooker.first_words() == ["user.new"]
+
+    server.restart()
+    request = topology_pb2.ListBindingsRequest(exchange="events")
+    bindings = TopologyStub(onlooker.channel).ListBindings
+    until(lambda: len(bindings(request, wait_for_ready=True).bindings) == 2, "a new subscription")
+    publish(agent, "order.late")
+    assert [event["body"] for event in agent.events("started", 3)[2:]] == ["order.late"]
+
+    assert agent.refusal("subscribe", exchange="missing", pattern="#")["kind"] == "not_found"
+
+
+def test_each_request_gets_its_own_reply_from_a_worker_in_another_language(
+    agent, start, another_library, server, onlooker
+):
+    worker = start(library=another_library)
+    worker.begin("work", queue="jobs", concurrency=4)
+    asked = [
+        agent.begin("request", queue="jobs", body=f"echo {n}", timeout_ms=60_000) for n in range(20)
+    ]
+    assert [agent.ok(n) for n in asked] == [str(n) for n in range(20)]
+
+    # The reply queue dies with the server. A request that races with that may fail.
+    server.restart()
+    again = {"queue": "jobs", "body": "echo again", "timeout_ms": 3000}
+    until(lambda: agent.answer(agent.begin("request", **again)).get("ok") == "again", "a reply")
+
+    # Nobody waits for this one's reply, and it is still acked.
+    onlooker.wait(onlooker.job("echo unheard", reply_to="gone"))
+
+
+def test_a_request_or_a_wait_that_cannot_succeed_raises_a_typed_error(agent, onlooker):
+    onlooker.declare_queue("idle")
+    missing = agent.refusal("request", queue="nowhere", body="hi", timeout_ms=60_000)
+    assert missing["kind"] == "not_found"
+    assert agent.refusal("request", queue="idle", body="hi", timeout_ms=200)["kind"] == "timeout"
+
+    job = agent.enqueue("fatal no such photo", keep_outcome=True)
+    assert agent.refusal("wait", **job, timeout_ms=200)["kind"] == "timeout"
+    assert agent.do("get", **job)["state"] == "waiting"
+    agent.begin("work", queue="jobs")
+    failed = agent.refusal("wait", **job, timeout_ms=60_000)
+    assert failed["kind"] == "job_failed" and "no such photo" in failed["message"]
+
+    unknown = agent.refusal("get", queue="jobs", id="999999")
+    assert (unknown["kind"], unknown["reason"]) == ("not_found", "JOB_NOT_FOUND")
