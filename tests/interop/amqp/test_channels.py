@@ -157,4 +157,4 @@ def test_nowait_does_not_hide_an_error(ch):
 def test_a_long_reply_text_is_cut_to_fit(ch):
     with ch.refuses(404, "no queue 'qqq..."):
         ch.poll("q" * 255)
-    assert len(ch.refusal.text) == 255
+    assert len(ch.refusal.text) == 255 and ch.refusal.text.endswith("q...")

@@ -79,6 +79,7 @@ def test_a_missing_exchange_is_not_found(ch):
         Exchange.Bind(source=missing, destination="amq.direct"),
         Exchange.Bind(source="amq.direct", destination=missing),
         Queue.Bind(queue=queue, exchange=missing),
+        Queue.Bind(queue=fresh(), exchange=missing),
     ]:
         with ch.refuses(404, text):
             ch.send(method)

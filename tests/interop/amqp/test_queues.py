@@ -68,9 +68,11 @@ def test_the_server_makes_up_distinct_names(ch):
     assert len(names) == 3 and all(name.startswith("amq.gen-") for name in names)
 
 
-def test_the_amq_prefix_is_reserved(ch):
-    with ch.refuses(403, "queue name 'amq.mine' contains reserved prefix 'amq.*'"):
-        ch.declare("amq.mine")
+def test_the_amq_prefix_is_reserved_even_for_a_name_that_the_server_gave(ch):
+    for name in ["amq.mine", ch.declare("").queue]:
+        with ch.refuses(403, f"queue name '{name}' contains reserved prefix 'amq.*'"):
+            ch.declare(name)
+    assert ch.declare(name, passive=True).queue == name
 
 
 @pytest.mark.parametrize("use", OWNER_ONLY)

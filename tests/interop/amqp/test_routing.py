@@ -103,6 +103,15 @@ def test_headers_matching(ch, case):
     assert ch.ready(queue) == int(matches)
 
 
+def test_x_match_is_checked_on_a_headers_exchange_only(ch):
+    queue = ch.subscriber(ch.exchange("direct"), "", x(match="most"))
+    text = 'Invalid x-match field value <<"most">>; expected all, any, all-with-x, or any-with-x'
+    with ch.refuses(406, text):
+        ch.bind(queue, "amq.headers", "", x(match="most"))
+    with ch.refuses(406, "Invalid x-match field ..."):
+        ch.bind(queue, "amq.headers", "", x(match=1))
+
+
 def test_each_exchange_on_the_way_applies_its_own_type(ch):
     topic, headers = ch.exchange("topic"), ch.exchange("headers")
     ch.forward(topic, headers, "eu.#")
