@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::{
     answer,
-    output::{Output, Row, features},
+    output::{Output, Row, features, word},
     pages::{PAGE_SIZE, all_pages},
 };
 use crate::{
@@ -37,6 +37,9 @@ pub enum ExchangeCommand {
         /// Where to send the messages that match no binding
         #[arg(long, value_name = "EXCHANGE")]
         alternate: Option<String>,
+        /// Delay each message by the milliseconds in its x-delay header
+        #[arg(long)]
+        delays: bool,
     },
     /// Show one exchange
     Show { name: String },
@@ -74,7 +77,7 @@ impl ExchangeCommand {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let mut topology = client.topology();
         match self {
-            Self::Declare { name, kind, transient, auto_delete, internal, alternate } => {
+            Self::Declare { name, kind, transient, auto_delete, internal, alternate, delays } => {
                 let request = DeclareExchangeRequest {
                     name,
                     r#type: ExchangeType::from(kind).into(),
@@ -82,7 +85,7 @@ impl ExchangeCommand {
                     auto_delete,
                     internal,
                     alternate_exchange: alternate.unwrap_or_default(),
-                    ..Default::default()
+                    delays,
                 };
                 let response = answer(topology.declare_exchange(request)).await?;
                 let exchange = response.exchange.unwrap_or_default().json();
@@ -115,7 +118,7 @@ impl ExchangeCommand {
 }
 
 impl Row for Exchange {
-    const COLUMNS: &[&str] = &["NAME", "TYPE", "FEATURES", "ALTERNATE"];
+    const COLUMNS: &[&str] = &["NAME", "TYPE", "FEATURES", "ALTERNATE", "UNROUTABLE"];
 
     fn cells(&self) -> Vec<String> {
         vec![
@@ -126,8 +129,10 @@ impl Row for Exchange {
                 ("transient", !self.durable),
                 ("auto-delete", self.auto_delete),
                 ("internal", self.internal),
+                ("delays", self.delays),
             ]),
             self.alternate_exchange.clone(),
+            self.unroutable.to_string(),
         ]
     }
 
@@ -139,10 +144,12 @@ impl Row for Exchange {
             "auto_delete": self.auto_delete,
             "internal": self.internal,
             "alternate_exchange": self.alternate_exchange,
+            "delays": self.delays,
+            "unroutable": self.unroutable,
         })
     }
 }
 
 fn type_name(exchange: &Exchange) -> String {
-    exchange.r#type().as_str_name().trim_start_matches("EXCHANGE_TYPE_").to_lowercase()
+    word(exchange.r#type().as_str_name(), "EXCHANGE_TYPE_")
 }

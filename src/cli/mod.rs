@@ -3,13 +3,17 @@
 mod binding;
 mod consume;
 mod exchange;
+mod exit;
 mod folder;
+mod job;
+mod message;
 mod output;
 mod pages;
 mod password;
 mod permission;
 mod publish;
 mod queue;
+mod units;
 mod user;
 mod value;
 mod vhost;
@@ -66,12 +70,17 @@ enum Command {
 #[derive(Subcommand)]
 enum Remote {
     /// Publish an argument, a file, or each line of standard input
+    ///
+    /// With neither a body nor a file, each line of standard input is a message.
     Publish(Box<publish::PublishArgs>),
     /// Print a queue's messages, one a line, and ack each once it is written
     Consume(consume::ConsumeArgs),
     /// Declare, look at, change and delete queues
     #[command(subcommand)]
-    Queue(queue::QueueCommand),
+    Queue(Box<queue::QueueCommand>),
+    /// Look at, wait for, cancel and retry jobs
+    #[command(subcommand)]
+    Job(job::JobCommand),
     /// Declare, look at and delete exchanges
     #[command(subcommand)]
     Exchange(exchange::ExchangeCommand),
@@ -103,7 +112,7 @@ pub fn main() -> ExitCode {
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             output::notice("error", &format!("{error:#}"));
-            ExitCode::FAILURE
+            exit::status_of(&error)
         }
     }
 }
@@ -148,6 +157,7 @@ impl Remote {
             Self::Publish(args) => args.run(client, output).await,
             Self::Consume(args) => args.run(client, output).await,
             Self::Queue(command) => command.run(client, output).await,
+            Self::Job(command) => command.run(client, output).await,
             Self::Exchange(command) => command.run(client, output).await,
             Self::Bind(args) => args.bind(client, output).await,
             Self::Unbind(args) => args.unbind(client, output).await,

@@ -2,7 +2,7 @@
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
 };
 
 use anyhow::{Context, Result};
@@ -42,6 +42,14 @@ impl Output {
         self.report(table(rows), rows.iter().map(R::json).collect::<Json>())
     }
 
+    /// One thing, with a line for each fact that is not empty.
+    pub fn describe(self, facts: &[(&str, String)], json: Json) -> Result<()> {
+        let facts = facts.iter().filter(|(_, text)| !text.is_empty());
+        let width = facts.clone().map(|(label, _)| label.len()).max().unwrap_or(0);
+        let lines = facts.map(|(label, text)| format!("{label:width$}  {}\n", printable(text)));
+        self.report(lines.collect::<String>(), json)
+    }
+
     /// Reports a declaration. `thing` is JSON with a `name`.
     pub fn declared(
         self,
@@ -69,8 +77,26 @@ impl Output {
 }
 
 pub fn print(text: &str) -> Result<()> {
+    write(text.as_bytes())
+}
+
+/// Prints a body or a result: byte for byte to a file or a pipe, and as text to a terminal.
+pub fn print_bytes(bytes: &[u8]) -> Result<()> {
+    if io::stdout().is_terminal() && !bytes.is_empty() {
+        return print(&(for_terminal(bytes.strip_suffix(b"\n").unwrap_or(bytes)) + "\n"));
+    }
+    write(bytes)
+}
+
+/// Keeps the lines and tabs, and escapes whatever else a terminal would obey.
+pub fn for_terminal(bytes: &[u8]) -> String {
+    let line = |line: &str| line.split('\t').map(printable).collect::<Vec<_>>().join("\t");
+    String::from_utf8_lossy(bytes).split('\n').map(line).collect::<Vec<_>>().join("\n")
+}
+
+fn write(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).context(CannotPrint)
+    stdout.write_all(bytes).and_then(|()| stdout.flush()).context(CannotPrint)
 }
 
 /// A line on standard error. If that fails, there is nowhere left to say so.
@@ -84,7 +110,22 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
 }
 
 pub fn message_count(count: u64) -> String {
-    if count == 1 { "1 message".into() } else { format!("{count} messages") }
+    counted(count, "message")
+}
+
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A value of one of the API's enums, such as `JOB_STATE_DEAD_LETTERED`, as `dead-lettered`.
+pub fn word(name: &str, prefix: &str) -> String {
+    name.trim_start_matches(prefix).to_lowercase().replace('_', "-")
+}
+
+/// An object of those fields that are set.
+pub fn given<'a>(fields: impl IntoIterator<Item = (&'a str, Json)>) -> Json {
+    let is_set = |value: &Json| !value.is_null() && value != "" && *value != false;
+    fields.into_iter().filter(|(_, value)| is_set(value)).collect()
 }
 
 /// The names of the features that are on, for one cell.

@@ -5,7 +5,10 @@ use std::io::{self, BufRead, BufReader};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::shell::{Running, Shell, assert_contains, complaint, numbered_lines, printed};
+use crate::{
+    shell::{Running, Shell, assert_contains, complaint, numbered_lines, printed},
+    support::process::wait_until,
+};
 
 /// The two ways to consume: a stream, and a count that the tests never reach.
 const BOTH_WAYS: [&str; 2] = ["consume q", "consume q --count 1000000"];
@@ -118,5 +121,37 @@ fn deleting_the_queue_ends_its_consumer_with_an_error() {
         shell.wait_for_counts((0, 0));
         shell.ok("queue delete q");
         assert_contains(&complaint(consume.finish()), "queue \"q\"");
+    }
+}
+
+#[test]
+fn a_higher_priority_is_served_first_and_an_exclusive_consumer_shares_with_nobody() {
+    let shell = Shell::new();
+    let _low = shell.start("consume q --priority -1");
+    let mut high = shell.start("consume q --priority 1");
+    wait_until("both have subscribed", || shell.json("queue show q")["consumers"] == 2);
+    for body in ["a", "b", "c"] {
+        shell.ok(&format!("publish q {body}"));
+        assert_eq!(high.read_line().trim_end(), body);
+    }
+    assert_contains(&shell.fails("consume q --exclusive"), "exclusive consumer");
+    assert_contains(&shell.fails("consume q --exclusive --count 1"), "cannot be used with");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_terminal_is_shown_control_codes_and_does_not_obey_them() {
+    use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+
+    let (shell, flags) = (Shell::new(), OpenptFlags::RDWR | OpenptFlags::NOCTTY);
+    let id = shell.json("publish q a\tb\u{1b}[2J")["id"].take();
+    for line in [&format!("job show q {} --body", id.as_str().unwrap()), "consume q -n 1"] {
+        let screen = openpt(flags).unwrap();
+        unlockpt(&screen).unwrap();
+        let mut command = shell.command(line);
+        command.stdout(ioctl_tiocgptpeer(&screen, flags).unwrap());
+        printed(Running(command.spawn().unwrap()).finish());
+        let shown = BufReader::new(std::fs::File::from(screen)).lines().next().unwrap().unwrap();
+        assert_eq!(shown, "a\tb\\u{1b}[2J", "{line}");
     }
 }

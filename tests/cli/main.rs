@@ -2,7 +2,9 @@
 
 mod consume;
 mod general;
+mod jobs;
 mod publish;
+mod settings;
 mod shell;
 #[path = "../support/mod.rs"]
 mod support;

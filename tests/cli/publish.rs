@@ -14,7 +14,8 @@ fn headers_keep_their_types_and_properties_their_values() {
          -H f:time=1969-07-20T21:17:40.5+01:00 -H g:json=[null,{\"h\":1}] -H i:j:text=k \
          --content-type text/plain --content-encoding none --correlation-id c --reply-to r \
          --message-id m --timestamp 2030-01-31T12:00:00Z --type t --user-id guest --app-id a \
-         --priority 0",
+         --priority 0 --expiration 90s --group g --unique-key u --replace --keep-outcome \
+         --time-limit 1h30m --max-attempts 3 --run-at 2001-01-01T01:00:00+01:00",
     );
     let mut message = shell.json("consume q -n 1");
     assert!(message["published_at"].take().is_string());
@@ -28,7 +29,11 @@ fn headers_keep_their_types_and_properties_their_values() {
         "properties": {
             "content_type": "text/plain", "content_encoding": "none", "correlation_id": "c",
             "reply_to": "r", "message_id": "m", "timestamp": "2030-01-31T12:00:00Z", "type": "t",
-            "user_id": "guest", "app_id": "a", "priority": 0,
+            "user_id": "guest", "app_id": "a", "priority": 0, "expiration_seconds": 90.0,
+        },
+        "job": {
+            "group": "g", "unique_key": "u", "replace": true, "keep_outcome": true,
+            "time_limit_seconds": 5400.0, "max_attempts": 3, "run_at": "2001-01-01T00:00:00Z",
         },
     });
     assert_eq!(message, expected);
@@ -43,6 +48,13 @@ fn a_bad_argument_is_named_and_nothing_is_published() {
         ("hello -H size:number=1", "not one of text, int"),
         ("hello -H a=1 -H a=2", "given twice"),
         ("hello --timestamp 2030-01-31T12:00:00", "write a time as"),
+        ("hello --delay 5", "write a duration as"),
+        ("hello --delay 101years", "over the limit of 100 years"),
+        ("hello --delay 1s --run-at 2030-01-31T12:00:00Z", "cannot be used with"),
+        ("hello --replace", "--unique-key"),
+        ("hello --idempotency-key=", "it is empty"),
+        ("hello --wait --exchange amq.fanout", "cannot be used with"),
+        ("--wait", "BODY"),
         ("--file no-such-file", "cannot read no-such-file"),
     ] {
         assert_contains(&shell.fails(&format!("publish q {arguments}")), cause);
@@ -124,4 +136,36 @@ fn a_message_that_no_queue_takes_fails_unless_that_is_allowed() {
         printed(shell.feed("publish nowhere --allow-unroutable", "a\nb\n")),
         "Published 0 messages, and discarded 2 that no queue takes.\n"
     );
+    shell.ok("publish --exchange amq.direct key hello --allow-unroutable");
+    assert_eq!(shell.json("exchange show amq.direct")["unroutable"], 1);
+}
+
+#[test]
+fn a_repeat_with_an_idempotency_key_gets_the_first_id() {
+    let shell = Shell::new();
+    let id = shell.json("publish q hello --idempotency-key k")["id"].take();
+    let repeat = json!({ "published": 0, "duplicates": 1, "unroutable": 0, "id": id });
+    assert_eq!(shell.json("publish q hello --idempotency-key k"), repeat);
+    assert_eq!(shell.counts(), (1, 0));
+}
+
+#[test]
+fn input_that_is_sent_again_under_its_key_adds_only_the_lines_that_were_missing() {
+    let shell = Shell::new();
+    let publish = |input: &str| printed(shell.feed("publish q --idempotency-key k", input));
+    let all = "same\nsame\n".to_owned() + &numbered_lines(0..2_500);
+    publish(&("same\nsame\n".to_owned() + &numbered_lines(0..1_200)));
+    assert_eq!(publish(&all), "Published 1300 messages, and skipped 1202 duplicates.\n");
+    assert!(shell.ok("consume q -n 2502") == all);
+    assert_eq!(shell.counts(), (0, 0));
+}
+
+#[test]
+fn lines_share_a_unique_key() {
+    let shell = Shell::new();
+    let first = printed(shell.feed("publish q --unique-key k", "a\nb\nc\n"));
+    assert_eq!(first, "Published 1 message, and skipped 2 duplicates.\n");
+    printed(shell.feed("publish q --unique-key k --replace", "d\ne\n"));
+    assert_eq!(shell.ok("consume q -n 1"), "e\n");
+    assert_eq!(shell.counts(), (0, 0));
 }

@@ -9,13 +9,14 @@ use crate::shell::{Shell, assert_contains, printed};
 #[test]
 fn a_queue_is_shown_changed_purged_and_deleted() {
     let shell = Shell::new();
-    printed(shell.feed("publish q", "one\ntwo\n"));
+    shell.ok("publish q one --delay 1h");
     let table = "\
-NAME  WAITING  SIZE  HELD  DAMAGED  CONSUMERS  LEASE  FEATURES
-q     2        6 B   0     0        0          30s    durable
+NAME  WAITING  SIZE  OLDEST  DELAYED  HELD  DEAD  DISCARDED  CONSUMERS  FEATURES
+q     0        0 B           1        0     0     0          0          durable
 ";
     assert_eq!(shell.ok("queue list"), table);
-    assert_eq!(shell.json("queue update q --lease 2m")["lease_seconds"], 120.0);
+    shell.ok("publish q two");
+    assert_eq!(shell.json("queue update q --lease 2m")["settings"]["lease_seconds"], 120.0);
     assert_contains(&shell.fails("queue update q"), "--lease");
 
     assert_contains(&shell.fails("queue delete q --if-empty"), "has messages");
@@ -44,10 +45,10 @@ fn the_server_names_a_queue_that_has_no_name() {
 #[test]
 fn an_exchange_is_declared_listed_and_deleted() {
     let shell = Shell::new();
-    shell.ok("exchange declare x --type topic --internal --alternate amq.fanout");
+    shell.ok("exchange declare x --type topic --internal --alternate amq.fanout --delays");
     let expected = json!({
         "name": "x", "type": "topic", "durable": true, "auto_delete": false, "internal": true,
-        "alternate_exchange": "amq.fanout",
+        "alternate_exchange": "amq.fanout", "delays": true, "unroutable": 0,
     });
     assert_eq!(shell.json("exchange show x"), expected);
     assert_contains(&shell.ok("exchange list"), "(default)");

@@ -3,7 +3,11 @@
 mod line;
 mod source;
 
-use std::{collections::HashSet, io, time::Duration};
+use std::{
+    collections::HashSet,
+    io::{self, IsTerminal},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, value_parser};
@@ -19,7 +23,10 @@ use tokio::{
     time::sleep,
 };
 
-use super::output::{CannotPrint, Output, message_count, notice};
+use super::{
+    output::{CannotPrint, Output, message_count, notice},
+    units,
+};
 use crate::{client::Client, model::limits};
 
 /// After a signal, how long a write may take to finish before its messages are given back.
@@ -44,12 +51,19 @@ pub struct ConsumeArgs {
     /// Leave messages that need a larger response in the queue; at least 4MiB [default: take all]
     #[arg(long, value_name = "SIZE", value_parser = parse_response_bytes)]
     max_response_bytes: Option<u32>,
+    /// Get messages before the consumers that have a lower priority
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    #[arg(conflicts_with = "count")]
+    priority: i32,
+    /// Be the queue's only consumer, or fail
+    #[arg(long, conflicts_with = "count")]
+    exclusive: bool,
 }
 
 fn parse_response_bytes(text: &str) -> Result<u32> {
-    let size: bytesize::ByteSize = text.parse().map_err(anyhow::Error::msg)?;
-    ensure!(size.as_u64() >= limits::RESPONSE_BYTES.into(), "the least is 4MiB");
-    Ok(size.as_u64().min(Client::MAX_RESPONSE_BYTES.into()) as u32)
+    let size = units::parse_size(text)?;
+    ensure!(size >= limits::RESPONSE_BYTES.into(), "the least is 4MiB");
+    Ok(size.min(Client::MAX_RESPONSE_BYTES.into()) as u32)
 }
 
 impl ConsumeArgs {
@@ -76,7 +90,7 @@ impl ConsumeArgs {
     async fn write_out(&self, source: &mut Source, output: Output, stop: &Stop) -> Result<()> {
         let mut stdout = tokio::io::stdout();
         let (mut lines, mut reported) = (Vec::new(), HashSet::new());
-        let mut written = 0;
+        let (mut written, is_terminal) = (0, io::stdout().is_terminal());
         while Some(written) != self.count && stop.peek().is_none() {
             let oversized = source.take(stop).await?;
             for message in oversized.iter().filter(|message| reported.insert(message.id)) {
@@ -92,7 +106,7 @@ impl ConsumeArgs {
 
             lines.clear();
             for delivery in source.held() {
-                line::append(&mut lines, delivery, output)?;
+                line::append(&mut lines, delivery, output, is_terminal)?;
             }
             let write = async {
                 stdout.write_all(&lines).await?;

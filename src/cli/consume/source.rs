@@ -61,6 +61,8 @@ impl Source {
                 prefetch: args.prefetch,
                 prefetch_bytes: PREFETCH_BYTES,
                 max_response_bytes,
+                priority: args.priority,
+                exclusive: args.exclusive,
                 ..Subscribe::to_queue(&args.queue)
             };
             Way::Stream(Box::new(client.subscribe(subscribe).await?))

@@ -2,16 +2,20 @@
 
 use std::{io, mem, thread};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use prost::Message as _;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
-use super::{Confirmed, input::Lines};
+use super::Confirmed;
 use crate::{
     api::{Message, PublishRequest},
+    cli::message::Lines,
     client::{Client, Error},
-    model::{self, limits::MIB},
+    model::{
+        self,
+        limits::{MIB, NAME_BYTES},
+    },
 };
 
 const BATCH_MESSAGES: usize = 1_000;
@@ -19,13 +23,22 @@ const BATCH_MESSAGES: usize = 1_000;
 const BATCH_BYTES: usize = MIB;
 /// Batches that are read and not yet sent. The server's flow control bounds the rest.
 const READ_AHEAD: usize = 4;
+/// Leaves room for a colon and any line number.
+const KEY_BYTES: usize = NAME_BYTES - 21;
 
 /// Each message is `template` with a line as its body.
+///
+/// An idempotency key names the input, and each line gets that key with its own number. Batches
+/// cannot carry it, since they fall differently on each run.
 pub async fn publish_lines(
     client: &Client,
     template: Message,
     allow_unroutable: bool,
 ) -> Result<Confirmed> {
+    ensure!(
+        template.job.as_ref().is_none_or(|job| job.idempotency_key.len() <= KEY_BYTES),
+        "an idempotency key for many lines may have at most {KEY_BYTES} bytes"
+    );
     let (sender, requests) = mpsc::channel(READ_AHEAD);
     let reader = thread::spawn(move || {
         read_batches(&template, |messages| {
@@ -37,7 +50,7 @@ pub async fn publish_lines(
 
     let mut confirmed = Confirmed::default();
     let sent = confirm_all(client, requests, &mut confirmed).await;
-    let lines = confirmed.stored + confirmed.unroutable;
+    let lines = confirmed.stored + confirmed.duplicates + confirmed.unroutable;
     if let Err(error) = sent {
         let is_refusal =
             error.reason().is_some_and(|reason| reason != model::Error::OutcomeUnknown.reason());
@@ -67,7 +80,7 @@ async fn confirm_all(
     let mut responses =
         client.broker().publish_stream(ReceiverStream::new(requests)).await?.into_inner();
     while let Some(response) = responses.message().await? {
-        confirmed.add(&response.ids);
+        confirmed.add(&response);
     }
     Ok(())
 }
@@ -77,7 +90,7 @@ async fn confirm_all(
 fn read_batches(template: &Message, mut send: impl FnMut(Vec<Message>) -> bool) -> Result<()> {
     let mut lines = Lines::new(io::stdin().lock());
     let template_bytes = template.encoded_len();
-    let (mut batch, mut batch_bytes) = (Vec::new(), 0);
+    let (mut batch, mut batch_bytes, mut number) = (Vec::new(), 0, 0u64);
     let mut flush = |batch: &mut Vec<Message>| batch.is_empty() || send(mem::take(batch));
     // No batch is left unsent here: a read can fail, or find the end, only if no line was ready.
     while let Some(body) = lines.read()? {
@@ -87,7 +100,12 @@ fn read_batches(template: &Message, mut send: impl FnMut(Vec<Message>) -> bool) 
             break;
         }
         batch_bytes = if batch.is_empty() { bytes } else { batch_bytes + bytes };
-        batch.push(Message { body, ..template.clone() });
+        number += 1;
+        let mut message = Message { body, ..template.clone() };
+        if let Some(job) = message.job.as_mut().filter(|job| !job.idempotency_key.is_empty()) {
+            job.idempotency_key += &format!(":{number}");
+        }
+        batch.push(message);
         if !lines.has_line_ready() && !flush(&mut batch) {
             break;
         }

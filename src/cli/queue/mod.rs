@@ -1,24 +1,30 @@
 //! `leveret queue`.
 
-use std::time::Duration;
+mod settings;
+mod view;
 
 use anyhow::Result;
-use bytesize::ByteSize;
-use clap::{Args, Subcommand};
-use serde_json::{Value as Json, json};
+use clap::Subcommand;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde_json::json;
+use settings::Settings;
+use view::View;
 
 use super::{
     answer,
-    output::{Output, Row, features, message_count},
+    output::{Output, Row, message_count},
     pages::{PAGE_SIZE, all_pages},
 };
 use crate::{
     api::{
         DeclareQueueRequest, DeleteQueueRequest, GetQueueRequest, ListQueuesRequest,
-        PurgeQueueRequest, Queue, QueueSettings, UpdateQueueRequest,
+        PurgeQueueRequest, QueueSettings, UpdateQueueRequest,
     },
     client::Client,
 };
+
+/// How many queues of a list are asked at once for the age of their oldest job.
+const LOOKS_AT_ONCE: usize = 32;
 
 #[derive(Subcommand)]
 pub enum QueueCommand {
@@ -40,13 +46,19 @@ pub enum QueueCommand {
     /// List the queues
     List,
     /// Change a queue's settings
-    #[command(mut_group("Settings", |group| group.required(true)))]
     Update {
         name: String,
+        /// Put a setting, such as max-length, back to its default
+        #[arg(long, value_name = "SETTING", value_delimiter = ',')]
+        unset: Vec<String>,
         #[command(flatten)]
         settings: Settings,
     },
-    /// Remove a queue's waiting messages
+    /// Stop a queue's deliveries; publishing and settling go on
+    Pause { name: String },
+    /// Let a paused queue deliver again
+    Resume { name: String },
+    /// Remove a queue's waiting and delayed messages
     Purge { name: String },
     /// Delete a queue with its messages and bindings
     Delete {
@@ -58,23 +70,6 @@ pub enum QueueCommand {
         #[arg(long)]
         if_empty: bool,
     },
-}
-
-#[derive(Args)]
-pub struct Settings {
-    /// How long a pulled message is held, such as 90s or 2h
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    lease: Option<prost_types::Duration>,
-}
-
-impl From<Settings> for QueueSettings {
-    fn from(Settings { lease }: Settings) -> Self {
-        Self { lease, ..Default::default() }
-    }
-}
-
-fn parse_duration(text: &str) -> Result<prost_types::Duration> {
-    Ok(humantime::parse_duration(text)?.try_into()?)
 }
 
 impl QueueCommand {
@@ -90,12 +85,12 @@ impl QueueCommand {
                     settings: Some(settings.into()),
                 };
                 let response = answer(topology.declare_queue(request)).await?;
-                let queue = response.queue.unwrap_or_default().json();
+                let queue = View::of(client, response.queue.unwrap_or_default()).await?.json();
                 output.declared("queue", queue, response.created, &response.differing_settings)
             }
             Self::Show { name } => {
                 let response = answer(topology.get_queue(GetQueueRequest { name })).await?;
-                output.show(&response.queue.unwrap_or_default())
+                View::of(client, response.queue.unwrap_or_default()).await?.show(output)
             }
             Self::List => {
                 let queues = all_pages(async |page_token| {
@@ -103,17 +98,19 @@ impl QueueCommand {
                     let page = answer(topology.list_queues(request)).await?;
                     Ok((page.queues, page.next_page_token))
                 });
-                output.list(&queues.await?)
+                let views = stream::iter(queues.await?).map(|queue| View::of(client, queue));
+                output.list(&views.buffered(LOOKS_AT_ONCE).try_collect::<Vec<_>>().await?)
             }
-            Self::Update { name, settings } => {
-                let request = UpdateQueueRequest {
-                    name,
-                    settings: Some(settings.into()),
-                    ..Default::default()
-                };
+            Self::Update { name, unset, settings } => {
+                let unset: Vec<_> = unset.iter().map(|name| name.replace('-', "_")).collect();
+                let settings = settings.into();
+                settings::check_update(&settings, &unset)?;
+                let request = UpdateQueueRequest { name, settings: Some(settings), unset };
                 let response = answer(topology.update_queue(request)).await?;
-                output.show(&response.queue.unwrap_or_default())
+                View::of(client, response.queue.unwrap_or_default()).await?.show(output)
             }
+            Self::Pause { name } => set_paused(client, name, true, output).await,
+            Self::Resume { name } => set_paused(client, name, false, output).await,
             Self::Purge { name } => {
                 let request = PurgeQueueRequest { name: name.clone() };
                 let purged = answer(topology.purge_queue(request)).await?.purged;
@@ -134,44 +131,10 @@ impl QueueCommand {
     }
 }
 
-impl Row for Queue {
-    const COLUMNS: &[&str] =
-        &["NAME", "WAITING", "SIZE", "HELD", "DAMAGED", "CONSUMERS", "LEASE", "FEATURES"];
-
-    fn cells(&self) -> Vec<String> {
-        vec![
-            self.name.clone(),
-            self.waiting.to_string(),
-            ByteSize(self.waiting_bytes).to_string(),
-            self.held.to_string(),
-            self.damaged.to_string(),
-            self.consumers.to_string(),
-            humantime::format_duration(lease(self)).to_string(),
-            features(&[
-                ("durable", self.durable),
-                ("transient", !self.durable),
-                ("exclusive", self.exclusive),
-                ("auto-delete", self.auto_delete),
-            ]),
-        ]
-    }
-
-    fn json(&self) -> Json {
-        json!({
-            "name": self.name,
-            "durable": self.durable,
-            "exclusive": self.exclusive,
-            "auto_delete": self.auto_delete,
-            "lease_seconds": lease(self).as_secs_f64(),
-            "waiting": self.waiting,
-            "waiting_bytes": self.waiting_bytes,
-            "held": self.held,
-            "damaged": self.damaged,
-            "consumers": self.consumers,
-        })
-    }
-}
-
-fn lease(queue: &Queue) -> Duration {
-    queue.settings.as_ref().and_then(|settings| settings.lease?.try_into().ok()).unwrap_or_default()
+async fn set_paused(client: &Client, name: String, paused: bool, output: Output) -> Result<()> {
+    let settings = Some(QueueSettings { paused: Some(paused), ..Default::default() });
+    let request = UpdateQueueRequest { name: name.clone(), settings, unset: Vec::new() };
+    answer(client.topology().update_queue(request)).await?;
+    let verb = if paused { "Paused" } else { "Resumed" };
+    output.report(format!("{verb} the queue {name:?}."), json!({ "name": name, "paused": paused }))
 }
