@@ -72,6 +72,8 @@ pub enum Outcome {
     Invalid,
     /// The lease is extended, but the job has been cancelled, and its worker should stop.
     Cancelled,
+    /// There is no room for its result or its error. The job is still held.
+    DiskFull,
 }
 
 /// What came of one published message.

@@ -61,6 +61,16 @@ pub enum Entry {
 }
 
 impl Entry {
+    /// How much of it can be large.
+    pub fn text_bytes(&self) -> usize {
+        match self {
+            Self::Note(note) => note.text().len(),
+            Self::Finished(finished) => finished.text_bytes(),
+            Self::Runs(runs) | Self::Ids { ids: runs, .. } => 4 * runs.len(),
+            _ => 0,
+        }
+    }
+
     /// From then on it means nothing, and the index may forget it.
     pub fn expiry(&self) -> Option<Moment> {
         match self {

@@ -227,3 +227,9 @@ pub struct Finished {
     pub notes: Vec<Note>,
     pub result: Vec<u8>,
 }
+
+impl Finished {
+    pub fn text_bytes(&self) -> usize {
+        self.result.len() + self.notes.iter().map(|note| note.text().len()).sum::<usize>()
+    }
+}

@@ -155,7 +155,10 @@ impl Queue {
                 self.stock.dead -= 1;
                 index.remove(Section::Dead.by_id(queue, id));
             }
-            Place::Damaged | Place::Forwarded | Place::Gone => {}
+            // Only a repair brings one back.
+            Place::Damaged | Place::Forwarded | Place::Gone => {
+                self.stock.span = self.stock.span.span(IdRange::only(id));
+            }
         }
     }
 

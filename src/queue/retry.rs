@@ -17,6 +17,9 @@ const JITTER: f64 = 0.25;
 pub struct Rules<'a> {
     pub settings: &'a QueueSettings,
     pub now: Now,
+    /// The disk is so full that the index must not grow. A job that nobody can be told of is then
+    /// simply offered again.
+    pub is_disk_short: bool,
     pub random: &'a mut fastrand::Rng,
 }
 
@@ -62,7 +65,7 @@ impl Rules<'_> {
             _ if extras.flags.contains(Flags::CANCELLED) => {
                 return self.end(job, Ending::Cancelled);
             }
-            _ if !cause.uses_attempt() => Duration::ZERO,
+            _ if !cause.uses_attempt() || self.is_disk_short => Duration::ZERO,
             Retry::Never => return self.end(job, Ending::Failed),
             _ if most > 0 && attempt >= most => return self.end(job, Ending::Exhausted),
             Retry::After(delay) => delay,
@@ -123,7 +126,10 @@ impl Queue {
                 Holder::Renewed(_) => (Cause::Interrupted, ""),
                 _ => (Cause::Lapsed, "its worker was lost, or let its lease lapse"),
             };
-            changes.extend(cause.uses_attempt().then(|| rules.note_failure(&mut job, reason)));
+            changes.extend(
+                (cause.uses_attempt() && !rules.is_disk_short)
+                    .then(|| rules.note_failure(&mut job, reason)),
+            );
             moves.push(rules.give_back(job, cause, Retry::WithBackoff));
         }
         changes.extend((!moves.is_empty()).then_some(Change::Moved { moves }));

@@ -71,6 +71,9 @@ impl Queue {
             Ok(job) => job,
             Err(outcome) => return Ok(Verdict::Answer(outcome)),
         };
+        if rules.is_disk_short && matches!(action, Action::Complete(_) | Action::Fail(_)) {
+            return Ok(Verdict::Answer(Outcome::DiskFull));
+        }
         if matches!(action, Action::Ack | Action::Complete(_)) {
             return self.complete(job, action, rules, index);
         }
@@ -93,6 +96,9 @@ impl Queue {
             Action::Fail(complaint) => {
                 changes.push(rules.note_failure(&mut job, &complaint.reason));
                 rules.give_back(job, Cause::Failed, complaint.retry)
+            }
+            Action::Report(_) if rules.is_disk_short => {
+                return Ok(self.hold(job, &Action::Extend(None), changes));
             }
             _ => return Ok(self.hold(job, action, changes)),
         };
@@ -133,7 +139,8 @@ impl Queue {
     ) -> Result<Verdict, I::Error> {
         let (job, flags) = (job.ending(Ending::Completed), job.card.lease.extras.flags);
         let mut changes = Vec::new();
-        if *action != Action::Ack || flags.intersects(Flags::KEEPS_OUTCOME | Flags::CANCELLED) {
+        let is_kept = flags.intersects(Flags::KEEPS_OUTCOME | Flags::CANCELLED);
+        if *action != Action::Ack || (is_kept && !rules.is_disk_short) {
             let mut finished = rules.outcome(&job, Place::Gone, self.notes(&job, index)?);
             if let Action::Complete(result) = action {
                 finished.result = result.to_vec();

@@ -19,6 +19,8 @@ pub const PIECE_BYTES: u64 = 1 << 20;
 pub struct Space {
     /// What publishers may still add before only the reserve is left.
     pub room: u64,
+    /// The same for errors, results and dead letters, which may take a third of the reserve too.
+    pub room_with_loan: u64,
     /// There is no whole segment to roll to, so the log must not run ahead of the keeper.
     pub cramped: bool,
     /// Commits are small enough to gain from a written spare, and there is none.
@@ -69,6 +71,8 @@ impl Files {
         let roomy = free >= 2 * self.tuning.segment_bytes;
         Ok(Space {
             room,
+            room_with_loan: (free + spare + unused)
+                .saturating_sub(self.tuning.reserve_bytes / 3 * 2),
             cramped: spare == 0 && !roomy,
             wants_spare: spare == 0 && roomy && !self.spares.lock().refused,
         })

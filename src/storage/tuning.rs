@@ -33,7 +33,7 @@ impl Default for Tuning {
             read_unit_bytes: 16 * KIB,
             index_entries: 200_000,
             page_bytes: 8 * KIB as usize,
-            cached_pages: 128,
+            cached_pages: 512,
             reserve_bytes: 48 * MIB,
             ballast_bytes: 8 * MIB,
         }

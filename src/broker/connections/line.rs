@@ -68,9 +68,9 @@ pub struct Pace {
 
 impl Pace {
     /// When the next may go. `logged` is the time of the queue's last delivery, for after a start.
-    pub fn next(self, rate: Rate, logged: Moment, now: Moment) -> Moment {
+    pub fn next(&mut self, rate: Rate, logged: Moment, now: Moment) -> Moment {
         // If the clock has been set back, the wait is still only one interval.
-        self.last.unwrap_or(logged).min(now) + rate.period / rate.count
+        *self.last.insert(self.last.unwrap_or(logged).min(now)) + rate.period / rate.count
     }
 
     /// Notes a delivery that was allowed from `due` on.

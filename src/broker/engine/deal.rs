@@ -120,7 +120,12 @@ impl Core {
             consumers,
             line,
         };
-        let rules = Rules { settings, now: self.now, random: &mut self.random };
+        let rules = Rules {
+            settings,
+            now: self.now,
+            is_disk_short: self.is_disk_short,
+            random: &mut self.random,
+        };
         let serial = self.state.counters().serial;
         let mut front = queue.front(settings.max_running_per_group, &self.index);
         let mut room = settings.max_running.map_or(usize::MAX, |most| most as usize);

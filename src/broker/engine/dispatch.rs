@@ -13,7 +13,11 @@ const NOTICES: usize = 16;
 impl Core {
     /// Has the queue looked at before the command ends, if that can change anything.
     pub(super) fn stir(&mut self, queue: QueueId) {
-        let is_awaited = self.connections.lines.get(&queue).is_some_and(|it| !it.turn.is_empty());
+        let is_awaited = self
+            .connections
+            .lines
+            .get(&queue)
+            .is_some_and(|it| !it.turn.is_empty() || it.is_condemned);
         if is_awaited || self.state.slot(queue).is_some_and(|slot| slot.has_chores()) {
             self.connections.stir(queue);
         }
@@ -33,8 +37,8 @@ impl Core {
         let (lasting, has_chores) = (slot.survives_restart(), slot.has_chores());
         self.connections.line(queue).is_trimming &= has_chores;
         let is_clear = !has_chores || self.tend_before(queue);
-        if self.state.slot(queue).is_none() {
-            return;
+        if self.connections.line(queue).is_condemned && !self.is_seeing_off(queue) {
+            return self.remove_queue(queue);
         }
         let mut round = if is_clear { self.deal(queue) } else { Round::default() };
         let is_reading = !is_clear || round.need.is_some();

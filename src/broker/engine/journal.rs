@@ -111,9 +111,7 @@ fn estimate(record: &Record) -> u64 {
         Record::Changed { change: Change::Moved { moves }, .. } => 4 * ITEM * moves.len(),
         Record::Changed { change: Change::Noted { note, .. }, .. } => note.text().len(),
         Record::Changed { change: Change::Singled { shelf, .. }, .. } => ITEM * shelf.len(),
-        Record::Changed { change: Change::Finished { finished, .. }, .. } => {
-            finished.result.len() + finished.notes.iter().map(|it| it.text().len()).sum::<usize>()
-        }
+        Record::Changed { change: Change::Finished { finished, .. }, .. } => finished.text_bytes(),
         Record::Remembered { keys, .. } => keys.iter().map(|(_, ids)| ITEM * (1 + ids.len())).sum(),
         _ => FRAME,
     };

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::{
-    Core, Halt,
+    Core,
     load::{Fetched, Need},
     tend::CATCH_UP,
 };
@@ -62,9 +62,6 @@ impl Core {
             None => {}
         }
         self.nudge_parked();
-        if self.connections.line(queue).is_condemned && !self.is_seeing_off(queue) {
-            self.remove_queue(queue);
-        }
     }
 
     /// Whether dead letters are about to leave it. A purge or a deletion waits for them.
@@ -89,7 +86,7 @@ impl Core {
         };
         let (vhost, permit) = (&slot.vhost, &|_: &Envelope| Ok(()));
         let terms =
-            Terms { vhost, now, limits, is_whole: false, permit, ending: &[], barred: &barred };
+            Terms { vhost, now, limits, is_whole: false, permit, settled: &[], barred: &barred };
         let admission =
             self.state.admit(&mut publication, 0, &terms, &self.index).unwrap_or_default();
         let full = admission.turned_away.first().and_then(|(full, _)| self.state.slot(*full));
@@ -135,9 +132,17 @@ impl Core {
                     return Err(Wait::Read(Need::messages(job.id, rest)));
                 }
             };
-            self.make_room(message.size.weight.into()).map_err(|halt| {
-                if matches!(halt, Halt::Parked) { Wait::Log } else { Wait::Disk }
-            })?;
+            // A dead letter frees its original, so it may borrow from the reserve.
+            if self.upkeep.is_behind(self.journal.bytes, self.index.unsaved()) {
+                return Err(Wait::Log);
+            }
+            if self
+                .upkeep
+                .room
+                .is_short(self.journal.bytes + u64::from(message.size.weight), self.now.uptime)
+            {
+                return Err(Wait::Disk);
+            }
             let forwarding = self.forward(queue, &message, ending);
             self.conclude(queue, *job, forwarding, notes);
         }
@@ -184,12 +189,13 @@ impl Core {
             }
             return;
         }
-        if ending == Some(Ending::Cancelled)
-            || job.card.lease.extras.flags.contains(Flags::KEEPS_OUTCOME)
-        {
+        let is_kept = ending == Some(Ending::Cancelled)
+            || job.card.lease.extras.flags.contains(Flags::KEEPS_OUTCOME);
+        if is_kept && !self.is_disk_short {
             let rules = Rules {
                 settings: &slot.definition.settings,
                 now: self.now,
+                is_disk_short: self.is_disk_short,
                 random: &mut self.random,
             };
             let finished = rules.outcome(&job, to, notes).into();

@@ -11,6 +11,9 @@ use crate::{
 /// More than one command can meet. Past it they are forgotten, and found out again if need be.
 const MOST_UNREADABLE: usize = 4096;
 
+/// Parked commands are run again after this many reads, however many more are asked for.
+const REPORT_LOADS: usize = 128;
+
 pub enum Need {
     /// The one that is needed, and those that soon will be, in order.
     Messages(MessageId, Vec<IdRange>),
@@ -105,7 +108,17 @@ impl Core {
             }
             Found::DamagedPage => {}
         }
-        let Some(queue) = queue else { return self.nudge_parked() };
+        let Some(queue) = queue else {
+            // A command that asked for many pages would only be parked again before the last.
+            self.loads_unreported += 1;
+            if self.loads.front().is_none_or(|next| next.queue.is_some())
+                || self.loads_unreported >= REPORT_LOADS
+            {
+                self.loads_unreported = 0;
+                self.nudge_parked();
+            }
+            return;
+        };
         let Some(line) = self.connections.lines.get_mut(&queue) else { return };
         line.loading = false;
         let waiting = self.loads.len();
@@ -142,7 +155,8 @@ impl Core {
             _ => false,
         };
         if !self.loads.iter().take_while(|load| load.queue.is_none()).any(is_asked) {
-            self.loads.push_front(Load { queue: None, need });
+            let position = self.loads.iter().take_while(|load| load.queue.is_none()).count();
+            self.loads.insert(position, Load { queue: None, need });
         }
         Halt::Parked
     }

@@ -72,6 +72,7 @@ pub struct Core {
     journal: Journal,
     upkeep: Upkeep,
     loads: VecDeque<Load>,
+    loads_unreported: usize,
     /// Queues that the cap on held deliveries has stopped.
     starved: BTreeSet<QueueId>,
     /// By virtual host and exchange.
@@ -84,6 +85,8 @@ pub struct Core {
     touched_lasting: Option<bool>,
     /// How many messages the chores have moved for it.
     effort: usize,
+    /// See [`Rules::is_disk_short`](crate::queue::Rules::is_disk_short).
+    is_disk_short: bool,
     parking: Parking,
     stopping: bool,
 }
@@ -151,6 +154,8 @@ impl Core {
             admitted: Default::default(),
             watchers: Default::default(),
             loads: VecDeque::new(),
+            loads_unreported: 0,
+            is_disk_short: false,
             starved: Default::default(),
             random: fastrand::Rng::with_seed(seed),
             touched_lasting: None,
@@ -247,6 +252,8 @@ impl Core {
 
     fn begin(&mut self, now: Now) {
         (self.now, self.touched_lasting, self.effort) = (now, None, 0);
+        self.upkeep.room.index_bytes = self.index.space_needed();
+        self.is_disk_short = self.upkeep.room.is_short(self.journal.bytes, now.uptime);
     }
 
     fn nudge_parked(&mut self) {

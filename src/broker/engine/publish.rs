@@ -44,12 +44,12 @@ impl Core {
             return Ok(fates);
         }
         let verdicts = self.judge_all(caller, settlements, void)?;
-        if !publication.messages().is_empty() {
+        if !publication.messages().is_empty() || publication.has_key() {
             self.make_room(publication.weight())?;
         }
-        let ending = verdicts.iter().filter(|(_, verdict)| verdict.ends_job());
-        let ending: Vec<_> = ending.map(|(receipt, _)| (receipt.queue, receipt.message)).collect();
-        let admission = self.on_terms(caller, true, &ending, |terms| {
+        let settled =
+            verdicts.iter().map(|(it, verdict)| ((it.queue, it.message), verdict.ends_job()));
+        let admission = self.on_terms(caller, true, &Vec::from_iter(settled), |terms| {
             self.state.admit(publication, 0, terms, &self.index)
         });
         if let Err(Stop::Full(queue)) = admission {
@@ -93,7 +93,8 @@ impl Core {
     ) -> Result<Vec<Fate>, Halt> {
         self.make_room(publication.weight())?;
         let (now, limits, permit) = (self.now.wall, &self.limits, &|_: &Envelope| Ok(()));
-        let terms = Terms { vhost, now, limits, is_whole: false, permit, ending: &[], barred: &[] };
+        let terms =
+            Terms { vhost, now, limits, is_whole: false, permit, settled: &[], barred: &[] };
         let admission = self.state.admit(publication, 0, &terms, &self.index);
         let admission = admission.map_err(|stop| self.halt_for(stop))?;
         Ok(self.store(vhost, admission))
@@ -116,13 +117,13 @@ impl Core {
         &self,
         caller: &Caller,
         is_whole: bool,
-        ending: &[(QueueId, MessageId)],
+        settled: &[((QueueId, MessageId), bool)],
         decide: impl FnOnce(&Terms) -> Result<T, Stop<NotLoaded>>,
     ) -> Result<T, Stop<NotLoaded>> {
         let rights = self.rights(caller)?;
         let permit = &|envelope: &Envelope| self.permit_message(caller, rights, envelope);
         let (vhost, now, limits) = (&caller.vhost, self.now.wall, &self.limits);
-        decide(&Terms { vhost, now, limits, is_whole, permit, ending, barred: &[] })
+        decide(&Terms { vhost, now, limits, is_whole, permit, settled, barred: &[] })
     }
 
     fn halt_for(&mut self, stop: Stop<NotLoaded>) -> Halt {
@@ -155,6 +156,7 @@ impl Core {
         let mut verdicts = Vec::with_capacity(settlements.len());
         for settlement in settlements {
             match self.judge(Some(caller), settlement)? {
+                Verdict::Answer(Outcome::DiskFull) => return Err(Error::DiskFull.into()),
                 Verdict::Answer(outcome) if void == VoidReceipts::FailIt => {
                     return Err(Error::VoidReceipt(outcome).into());
                 }
@@ -171,7 +173,7 @@ impl Core {
     }
 
     fn store(&mut self, vhost: &str, admission: Admission) -> Vec<Fate> {
-        let Admission { records, fates, turned_away, unroutable } = admission;
+        let Admission { records, fates, has_duplicates, turned_away, unroutable } = admission;
         self.record_all(records);
         for alike in turned_away.chunk_by(|a, b| a.0 == b.0) {
             let copied = alike.iter().filter_map(|(_, message)| message.as_ref());
@@ -180,8 +182,7 @@ impl Core {
         for (exchange, count) in unroutable {
             *self.unroutable.entry((vhost.into(), exchange)).or_default() += count;
         }
-        if fates.iter().any(|fate| matches!(fate, Fate::Duplicate(_))) {
-            // The first one may still be waiting for the disk.
+        if has_duplicates {
             self.touch(true);
         }
         fates

@@ -21,6 +21,9 @@ pub struct Room {
     since_measured: u64,
     /// About what the commit that is being written takes.
     pub in_flight: u64,
+    /// What the index may yet take.
+    pub index_bytes: u64,
+    is_measured: bool,
     pub must_measure: bool,
     refusing: bool,
 }
@@ -34,7 +37,7 @@ impl Room {
     pub fn admit(&mut self, bytes: u64, now: Uptime) -> Result<(), Halt> {
         // A small commit fits the open segment, whatever has happened to the disk.
         let is_unsure = now >= self.measured_at + STALE && bytes > self.segment_bytes / 512;
-        if !is_unsure && self.since_measured + self.in_flight + bytes <= self.space.room {
+        if !is_unsure && self.owed() + bytes <= self.space.room {
             if self.refusing && !self.is_nearly_full() {
                 self.refusing = false;
                 tracing::info!("the disk has room again, and publishing has resumed");
@@ -54,8 +57,23 @@ impl Room {
         Err(Error::DiskFull.into())
     }
 
+    /// Whether `bytes` more would take all that may be borrowed from the reserve.
+    pub fn is_short(&mut self, bytes: u64, now: Uptime) -> bool {
+        let is_short = self.is_measured && self.owed() + bytes > self.space.room_with_loan;
+        self.must_measure |= is_short && now >= self.measured_at + FRESH;
+        is_short
+    }
+
+    pub fn left(&self) -> u64 {
+        self.space.room.saturating_sub(self.index_bytes)
+    }
+
     pub fn is_nearly_full(&self) -> bool {
-        self.space.room < self.segment_bytes
+        self.left() < self.segment_bytes
+    }
+
+    fn owed(&self) -> u64 {
+        self.since_measured + self.in_flight + self.index_bytes
     }
 
     pub fn wants_measuring(&self, now: Uptime) -> bool {
@@ -70,7 +88,7 @@ impl Room {
     }
 
     pub fn measured(&mut self, space: Space, now: Uptime) {
-        (self.space, self.measured_at) = (space, now);
+        (self.space, self.measured_at, self.is_measured) = (space, now, true);
         (self.since_measured, self.must_measure) = (0, false);
     }
 }

@@ -110,8 +110,12 @@ impl Core {
 
     pub(super) fn lapse(&mut self, queue: QueueId) {
         let Some(slot) = self.state.slot(queue) else { return };
-        let mut rules =
-            Rules { settings: &slot.definition.settings, now: self.now, random: &mut self.random };
+        let mut rules = Rules {
+            settings: &slot.definition.settings,
+            now: self.now,
+            is_disk_short: self.is_disk_short,
+            random: &mut self.random,
+        };
         let changes = slot.queue.lapsed(&mut rules);
         if !changes.is_empty() {
             self.let_go(queue, changes);
@@ -164,8 +168,12 @@ impl Core {
         if caller.is_some_and(|caller| caller.vhost != slot.vhost) {
             return Ok(Verdict::Answer(Outcome::Invalid));
         }
-        let mut rules =
-            Rules { settings: &slot.definition.settings, now: self.now, random: &mut self.random };
+        let mut rules = Rules {
+            settings: &slot.definition.settings,
+            now: self.now,
+            is_disk_short: self.is_disk_short,
+            random: &mut self.random,
+        };
         let verdict = slot.queue.judge(settlement, &mut rules, &self.index);
         self.touch(slot.survives_restart());
         verdict.map_err(|page| self.park_for(page))

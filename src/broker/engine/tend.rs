@@ -65,6 +65,10 @@ impl Core {
             if slot.queue.next_due > now {
                 return self.connections.wall_alarms.set(queue, slot.queue.next_due);
             }
+            // Each move grows the index until it is merged. A settlement stirs the queue again.
+            if self.is_disk_short && slot.queue.waiting().count >= EFFORT as u64 {
+                return;
+            }
             let jobs = match slot.queue.delayed_from(Default::default(), count, &self.index) {
                 Ok(jobs) => jobs,
                 Err(page) => return self.load_for(queue, Need::Page(page)),
@@ -118,7 +122,12 @@ impl Core {
             return (moves, None);
         };
         let (queue, settings, now) = (&slot.queue, &slot.definition.settings, self.now.moment());
-        let rules = Rules { settings, now: self.now, random: &mut self.random };
+        let rules = Rules {
+            settings,
+            now: self.now,
+            is_disk_short: self.is_disk_short,
+            random: &mut self.random,
+        };
         let line = self.connections.lines.entry(id).or_default();
         // As in RabbitMQ, a limit drops the next to be delivered. With groups that would punish the
         // small ones, so there it drops the oldest.

@@ -189,8 +189,10 @@ impl Core {
     /// Its dead letters leave first.
     pub(super) fn remove_queue(&mut self, queue: QueueId) {
         if self.is_seeing_off(queue) {
-            self.connections.line(queue).is_condemned = true;
-            return self.connections.stir(queue);
+            if !std::mem::replace(&mut self.connections.line(queue).is_condemned, true) {
+                self.connections.stir(queue);
+            }
+            return;
         }
         self.record_all(self.state.delete_queue(queue));
     }

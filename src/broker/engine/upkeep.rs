@@ -200,7 +200,7 @@ impl Upkeep {
 
     /// The disk cannot afford to let dead segments wait for the usual checkpoint.
     fn is_low(&self) -> bool {
-        self.room.space.room < 2 * self.tuning.checkpoint_bytes
+        self.room.left() < 2 * self.tuning.checkpoint_bytes
     }
 }
 

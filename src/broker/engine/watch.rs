@@ -78,8 +78,12 @@ impl Core {
         else {
             return;
         };
-        let rules =
-            Rules { settings: &slot.definition.settings, now: self.now, random: &mut self.random };
+        let rules = Rules {
+            settings: &slot.definition.settings,
+            now: self.now,
+            is_disk_short: self.is_disk_short,
+            random: &mut self.random,
+        };
         let finished = to.is_gone().then(|| rules.outcome(&job, to, Vec::new()));
         watchers.into_iter().for_each(|watcher| _ = watcher.send(finished.clone()));
     }

@@ -20,7 +20,7 @@ use crate::{
 /// How many messages share one routing, at most.
 const ALIKE: usize = 256;
 /// How many missing pages of the index are asked for at once.
-const PAGES_AT_ONCE: usize = 32;
+const PAGES_AT_ONCE: usize = 128;
 const DELAY_HEADER: &str = "x-delay";
 
 pub struct Terms<'a> {
@@ -32,8 +32,9 @@ pub struct Terms<'a> {
     pub is_whole: bool,
     /// Asked once for each run of messages that are alike.
     pub permit: &'a dyn Fn(&Envelope) -> Result<(), Error>,
-    /// Jobs that end in the same commit, so that their unique keys are free. Sorted.
-    pub ending: &'a [(QueueId, MessageId)],
+    /// Jobs that are settled in the same commit, sorted, each with whether that ends it. One that
+    /// ends gives up its unique key, and any other keeps it and cannot be replaced.
+    pub settled: &'a [((QueueId, MessageId), bool)],
     /// Queues that must not get it.
     pub barred: &'a [QueueId],
 }
@@ -54,6 +55,8 @@ impl<Page> From<Error> for Stop<Page> {
 pub struct Admission {
     pub records: Vec<Record>,
     pub fates: Vec<Fate>,
+    /// Some queue has a message already, which may still be waiting for the disk.
+    pub has_duplicates: bool,
     /// Each message that a full queue has turned away, if that queue dead-letters such.
     pub turned_away: Vec<(QueueId, Option<StoredMessage>)>,
     /// By exchange.
@@ -80,6 +83,14 @@ struct Screening<'a, I: ReadIndex> {
     scope: Option<Digest>,
     missing: Vec<I::Error>,
     refusals: Vec<Error>,
+}
+
+/// A copy that has entries of its own in the index counts as many.
+fn copy_cost(handling: &Handling) -> usize {
+    let Handling { priority, time_to_live, time_limit, is_dead_letter, .. } = *handling;
+    let in_a_run =
+        Handling { priority, time_to_live, time_limit, is_dead_letter, ..Handling::default() };
+    if *handling == in_a_run { 1 } else { limits::COPIES / limits::JOB_COPIES }
 }
 
 impl State {
@@ -197,6 +208,7 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
         at: usize,
     ) -> Result<(), Stop<I::Error>> {
         if let Some(&stored @ Fate::Duplicate(_)) = publication.earlier.get(at) {
+            self.admission.has_duplicates = true;
             self.admission.fates.push(stored);
             return Ok(());
         }
@@ -246,8 +258,9 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
     ) -> Result<(), Stop<I::Error>> {
         let mut route = self.state.route(self.terms.vhost, envelope)?;
         route.retain(|queue| !self.terms.barred.contains(queue));
+        let cost = copy_cost(&envelope.handling);
         if self.terms.is_whole || !self.admission.fates.is_empty() {
-            Limit::Copies.check(self.copies + route.len() * alike.len(), limits::COPIES)?;
+            Limit::Copies.check(self.copies + cost * route.len() * alike.len(), limits::COPIES)?;
         }
         let Handling { unique, deduplication, .. } = envelope.handling;
         let can_refuse = |id: &QueueId| self.state.queues[id].definition.settings.can_refuse();
@@ -257,16 +270,19 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
             && !route.is_empty()
             && !route.iter().any(can_refuse)
         {
+            self.copies += cost * route.len() * alike.len();
             self.store(route, alike);
             return Ok(());
         }
         for at in alike {
+            self.copies += cost * route.len();
             let key = publication.keys.binary_search_by_key(&at, |(at, _)| *at).ok();
             let key = key.map(|found| self.scoped(publication.keys[found].1));
             let earlier = key.and_then(|key| {
                 self.keys.get(&key).copied().or_else(|| Some(self.recall(key)?.first()?.start))
             });
             if let Some(id) = earlier {
+                self.admission.has_duplicates = true;
                 self.admission.fates.push(Fate::Duplicate(id));
             } else if route.is_empty() {
                 self.discard(envelope, publication.allow_unroutable)?;
@@ -297,14 +313,13 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
         for &queue in route {
             let slot = &self.state.queues[&queue];
             let job = queue::arriving(&as_stored, handling, &slot.definition);
-            match self.owner(slot, job.card.lease.extras.unique) {
-                Some(owner) if !handling.replaces || owner.place == Place::Held => {
-                    twin = Some(owner.id)
-                }
+            match self.owner(slot, job.card.lease.extras.unique, handling.replaces) {
+                Some((owner, None)) => twin = Some(owner),
                 None if self.is_full(slot, message) => full.push(slot),
-                replaced => takers.push((queue, job, replaced)),
+                owner => takers.push((queue, job, owner.and_then(|(_, replaced)| replaced))),
             }
         }
+        self.admission.has_duplicates |= twin.is_some();
         // What this step has stored may yet go straight to consumers, and so leave room.
         if let Some(slot) = full.first().filter(|_| self.terms.is_whole || !self.steps.is_empty()) {
             return Err(Stop::Full(slot.definition.id));
@@ -337,14 +352,27 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
         slot.definition.settings.can_refuse() && slot.would_exceed_limit(added(), message.size)
     }
 
-    fn owner(&mut self, slot: &Slot, key: Digest) -> Option<Job> {
+    /// The job that has the key, and its card if it is to be replaced.
+    fn owner(
+        &mut self,
+        slot: &Slot,
+        key: Digest,
+        replaces: bool,
+    ) -> Option<(MessageId, Option<Job>)> {
         let queue = Some(slot.definition.id).filter(|_| !key.is_none())?;
         if let Some(job) = self.owners.get(&(queue, key)) {
-            return Some(*job);
+            return Some((job.id, replaces.then_some(*job)));
         }
-        let id = self.loaded(slot.queue.owner_of(key, self.index))?;
-        self.terms.ending.binary_search(&(queue, id)).err()?;
-        self.loaded(slot.queue.find_carded(id, self.index))
+        let (id, settled) =
+            (self.loaded(slot.queue.owner_of(key, self.index))?, self.terms.settled);
+        match settled.binary_search_by_key(&(queue, id), |(job, _)| *job) {
+            Ok(at) => (!settled[at].1).then_some((id, None)),
+            Err(_) if !replaces => Some((id, None)),
+            Err(_) => {
+                let job = self.loaded(slot.queue.find_carded(id, self.index));
+                Some((id, job.filter(|job| job.place != Place::Held)))
+            }
+        }
     }
 
     fn recall(&mut self, key: Digest) -> Option<Runs> {
@@ -386,7 +414,6 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
 
     fn store(&mut self, route: Route, positions: Range<usize>) {
         let start = self.next_id;
-        self.copies += route.len() * positions.len();
         self.next_id = MessageId(start.0 + positions.len() as u64);
         self.admission.fates.extend(IdRange { start, end: self.next_id }.ids().map(Fate::Stored));
         match self.steps.last_mut() {

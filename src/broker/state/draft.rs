@@ -122,6 +122,10 @@ impl Publication {
         self.weight
     }
 
+    pub fn has_key(&self) -> bool {
+        self.key.is_some()
+    }
+
     /// Those that have been stored have lost their bytes. The others can still be read.
     pub fn messages(&self) -> &[StoredMessage] {
         &self.messages

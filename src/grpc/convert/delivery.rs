@@ -93,6 +93,7 @@ pub fn outcomes(outcomes: Vec<Outcome>) -> Vec<i32> {
         Outcome::Applied => api::SettleOutcome::Applied,
         Outcome::AlreadySettled => api::SettleOutcome::AlreadySettled,
         Outcome::Stale => api::SettleOutcome::Stale,
+        Outcome::DiskFull => api::SettleOutcome::DiskFull,
         Outcome::Cancelled => api::SettleOutcome::Cancelled,
         Outcome::Invalid => api::SettleOutcome::Invalid,
     };

@@ -104,7 +104,7 @@ impl Both {
 
     fn by_rules<T>(&self, decide: impl FnOnce(&mut Rules) -> T) -> T {
         let (settings, random) = (&self.definition.settings, &mut fastrand::Rng::with_seed(1));
-        decide(&mut Rules { settings, now: self.now, random })
+        decide(&mut Rules { settings, now: self.now, is_disk_short: false, random })
     }
 
     fn publish(&mut self, batch: &[(u32, Option<Handling>)]) {

@@ -10,7 +10,7 @@ use super::{
     Frozen,
     memtable::{Hidden, Memtable},
     merge::{self, Layer},
-    table::{Footer, Page, Table, TableInfo, TableWriter},
+    table::{Page, Table, TableInfo, TableWriter},
 };
 use crate::{
     model::{
@@ -69,10 +69,7 @@ impl Tables {
         files: &Files,
         number: u64,
     ) -> Result<Self> {
-        let sum = |count: &dyn Fn(&Footer) -> u64| -> u64 {
-            self.list.iter().map(|table| count(&table.footer)).sum()
-        };
-        let is_stale = 2 * sum(&|footer| footer.expired(frozen.at)) > sum(&|footer| footer.entries);
+        let is_stale = is_half_expired(&self.list, frozen.at);
         if frozen.changes.entries.is_empty() && frozen.changes.hidden.is_empty() && !is_stale {
             return Ok(self.clone());
         }
@@ -89,12 +86,10 @@ impl Tables {
     fn merged_with(&self, frozen: &Frozen, files: &Files, number: u64) -> Result<Self> {
         let mut layers = vec![Layer::Memory(&frozen.changes)];
         layers.extend(self.list.iter().map(Layer::Disk));
-        let merged = tables_to_merge(
-            &layers,
-            files.folder.free_bytes()? / 2,
-            files.tuning.page_bytes,
-            frozen.at,
-        );
+        let free = files.folder.free_bytes()?;
+        let room = free.saturating_sub(files.tuning.ballast_bytes).max(free / 2);
+        let merged =
+            tables_to_merge(&layers, room, is_half_expired(&self.list, frozen.at), frozen.at);
         let (layers, older) = layers.split_at(1 + merged);
         let matters = |keys: &Range<Key>| older.iter().any(|layer| layer.may_have(keys));
 
@@ -121,16 +116,23 @@ impl Tables {
     }
 }
 
+fn is_half_expired(tables: &[Arc<Table>], now: Moment) -> bool {
+    let expired: u64 = tables.iter().map(|table| table.footer.expired(now)).sum();
+    let pages = tables.iter().filter_map(|table| table.footer.pages.last());
+    2 * expired > pages.map(|last| last.bytes.end).sum()
+}
+
 /// How many of the newest tables to merge with the frozen layer. A table joins when it is no more
 /// than twice what is above it, so each entry is rewritten a logarithmic number of times; all of
 /// them join when half of the index is dead. None joins unless the disk has `room` for the result.
-fn tables_to_merge(layers: &[Layer], room: u64, page_bytes: usize, now: Moment) -> usize {
+fn tables_to_merge(layers: &[Layer], room: u64, is_stale: bool, now: Moment) -> usize {
     let (mut total, mut dead, mut needed, mut merged, mut affordable) = (0, 0, 0, 0, 0);
     for (depth, layer) in layers.iter().enumerate() {
         let footer = match layer {
             Layer::Disk(table) if !table.damaged.lock().is_empty() => break,
             Layer::Disk(table) => &table.footer,
             Layer::Memory(memtable) => {
+                needed += memtable.bytes();
                 total += memtable.entries.len() as u64;
                 dead += 2 * memtable.entries.values().filter(|slot| slot.entry.is_none()).count()
                     as u64;
@@ -140,10 +142,13 @@ fn tables_to_merge(layers: &[Layer], room: u64, page_bytes: usize, now: Moment) 
         let is_hidden = |first, last| {
             layers[..depth].iter().any(|newer| newer.hidden().end_of(first) > Some(last))
         };
-        let pages = footer.pages.len() as u64;
-        let hidden =
-            footer.pages.iter().filter(|page| is_hidden(page.first, page.last)).count() as u64;
-        needed += (pages - hidden) * page_bytes as u64;
+        let shown = footer.pages.iter().filter(|page| !is_hidden(page.first, page.last));
+        let (count, bytes) = shown.fold((0, 0), |(count, bytes), page| {
+            (count + 1, bytes + page.bytes.end - page.bytes.start)
+        });
+        let (pages, live) = (footer.pages.len() as u64, bytes.saturating_sub(footer.expired(now)));
+        // With the filter and the list of pages.
+        needed += live + live / 8;
         if needed <= room {
             affordable = depth;
             if merged + 1 == depth && footer.entries <= 2 * total.max(1) {
@@ -151,9 +156,9 @@ fn tables_to_merge(layers: &[Layer], room: u64, page_bytes: usize, now: Moment) 
             }
         }
         total += footer.entries;
-        dead += footer.entries * hidden / pages.max(1) + 2 * footer.removals + footer.expired(now);
+        dead += footer.entries * (pages - count) / pages.max(1) + 2 * footer.removals;
     }
-    if 2 * dead >= total { affordable } else { merged }
+    if 2 * dead >= total || is_stale { affordable } else { merged }
 }
 
 impl ReadIndex for Tables {

@@ -10,6 +10,8 @@ use crate::model::index::{Entry, Key};
 pub struct Memtable {
     pub entries: BTreeMap<Key, Slot>,
     pub hidden: Hidden,
+    /// What the notes and outcomes that it has been given take, even if they were removed again.
+    pub text_bytes: u64,
 }
 
 pub struct Slot {
@@ -20,6 +22,12 @@ pub struct Slot {
 }
 
 impl Memtable {
+    /// About what it takes as a table.
+    pub fn bytes(&self) -> u64 {
+        const ENTRY_BYTES: u64 = 64;
+        self.entries.len() as u64 * ENTRY_BYTES + self.text_bytes
+    }
+
     /// `None` if it is for older layers to say.
     pub fn knows(&self, key: Key) -> Option<Option<&Entry>> {
         let entry = self.entries.get(&key).map(|slot| slot.entry.as_ref());

@@ -28,10 +28,11 @@ use super::{error::Result, tuning::Tuning};
 use crate::model::{
     Moment,
     index::{Entry, Key, ReadIndex, WriteIndex},
+    limits,
 };
 
 /// Enough for every look-up of the largest request, so that one that is parked always gets further.
-const REMEMBERED_LOOKUPS: usize = 32 * 1024;
+const REMEMBERED_LOOKUPS: usize = 4 * limits::JOB_COPIES;
 /// This many marks of removed keys in a row are replaced by one hidden range.
 const LONG_STRETCH: usize = 16;
 
@@ -99,6 +100,12 @@ impl Index {
     /// How many changes no checkpoint has begun to save.
     pub fn unsaved(&self) -> usize {
         self.active.entries.len()
+    }
+
+    /// The disk that it takes to save every change, and then to merge all the tables.
+    pub fn space_needed(&self) -> u64 {
+        let unsaved = self.active.bytes() + self.frozen.as_ref().map_or(0, |frozen| frozen.bytes());
+        2 * unsaved + self.tables.iter().map(|table| table.info.bytes()).sum::<u64>()
     }
 
     pub fn add_page(&mut self, wanted: &NotLoaded, page: Page) {
@@ -217,11 +224,13 @@ impl ReadIndex for Index {
 impl WriteIndex for Index {
     fn put(&mut self, key: Key, entry: Entry) {
         self.remember_progress();
+        self.active.text_bytes += entry.text_bytes() as u64;
         self.active.entries.insert(key, Slot { entry: Some(entry), covers: true });
     }
 
     fn insert(&mut self, key: Key, entry: Entry) {
         self.remember_progress();
+        self.active.text_bytes += entry.text_bytes() as u64;
         let slot = self.active.entries.entry(key).or_insert(Slot { entry: None, covers: false });
         slot.entry = Some(entry);
     }

@@ -32,6 +32,12 @@ pub struct TableInfo {
     footer: Range<u64>,
 }
 
+impl TableInfo {
+    pub fn bytes(&self) -> u64 {
+        self.footer.end
+    }
+}
+
 #[derive(Default, Encode, Decode)]
 pub struct Footer {
     pub pages: Vec<PageInfo>,
@@ -42,7 +48,8 @@ pub struct Footer {
     /// How many of the keys are digests, and which.
     pub digests: u64,
     pub filter: Filter,
-    /// How many entries will have expired by each of a few times, and not by the one before.
+    /// The bytes of the entries that will have expired by each of a few times, and not by the one
+    /// before.
     pub expiries: BTreeMap<Moment, u64>,
 }
 
@@ -56,7 +63,7 @@ impl Footer {
 pub struct PageInfo {
     pub first: Key,
     pub last: Key,
-    bytes: Range<u64>,
+    pub bytes: Range<u64>,
 }
 
 #[derive(Clone)]
@@ -122,10 +129,10 @@ fn read_frame<T>(
     decoded.ok_or_else(|| file.damage(at.start, "this part of the index is unreadable"))
 }
 
-pub struct TableWriter {
+pub struct TableWriter<'a> {
+    files: &'a Files,
     file: File,
     number: u64,
-    page_bytes: usize,
     footer: Footer,
     frames: Frames,
     offset: u64,
@@ -134,13 +141,13 @@ pub struct TableWriter {
     page: Vec<u8>,
 }
 
-impl TableWriter {
+impl<'a> TableWriter<'a> {
     /// It will get at most `digests` keys that are digests.
-    pub fn create(files: &Files, number: u64, hidden: Hidden, digests: u64) -> Result<Self> {
+    pub fn create(files: &'a Files, number: u64, hidden: Hidden, digests: u64) -> Result<Self> {
         Ok(Self {
             file: files.folder.create(Name::Table(number))?,
+            files,
             number,
-            page_bytes: files.tuning.page_bytes,
             footer: Footer { hidden, filter: Filter::for_keys(digests), ..Footer::default() },
             frames: Frames::new(files.new_salt()),
             offset: 0,
@@ -151,19 +158,21 @@ impl TableWriter {
 
     /// Keys must rise.
     pub fn push(&mut self, key: Key, entry: Option<&Entry>, now: Moment) -> Result<()> {
+        let before = self.page.len();
         format::encode_into(&(key, entry), &mut self.page);
+        let bytes = (self.page.len() - before) as u64;
         if key.is_digest() {
             self.footer.digests += 1;
             self.footer.filter.add(key);
         }
         if let Some(expiry) = entry.and_then(Entry::expiry) {
             let seconds = (expiry.since(now).as_secs() + 1).next_power_of_two();
-            *self.footer.expiries.entry(now + Duration::from_secs(seconds)).or_default() += 1;
+            *self.footer.expiries.entry(now + Duration::from_secs(seconds)).or_default() += bytes;
         }
         self.keys.get_or_insert((key, key)).1 = key;
         self.footer.entries += 1;
         self.footer.removals += u64::from(entry.is_none());
-        if self.page.len() >= self.page_bytes {
+        if self.page.len() >= self.files.tuning.page_bytes {
             self.end_page();
         }
         if self.frames.bytes().len() as u64 >= PIECE_BYTES {
@@ -197,6 +206,7 @@ impl TableWriter {
 
     fn write(&mut self) -> Result<()> {
         self.frames.pad();
+        self.files.grow(&self.file, self.offset + self.frames.bytes().len() as u64)?;
         self.file.write_at(self.offset, self.frames.bytes())?;
         self.offset += self.frames.bytes().len() as u64;
         self.frames.clear();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Report, survey::Survey};
 use crate::{
-    model::Definition,
+    model::{Definition, Moment},
     storage::{
         checkpoint::{Root, Saved},
         error::Result,
@@ -71,7 +71,8 @@ impl Base {
         let Some(Loaded { root, saved, sealed, tables }) = loaded.filter(|_| objection.is_none())
         else {
             report.remarks.push(
-                "Without the checkpoint, messages that were acked or purged may come back, and a \
+                "Without the checkpoint, messages that were acked or purged may come back, dead jobs \
+                 may wait again, and a \
                  file that is missing cannot be told from one that was freed."
                     .into(),
             );
@@ -102,7 +103,7 @@ impl Base {
             ));
         }
         let (tables, sealed) = (
-            tables.under(index.freeze(crate::model::Moment::ZERO)),
+            tables.under(index.freeze(Moment::ZERO)),
             sealed.iter().map(|file| file.name).collect(),
         );
         Ok(Some(Self { root, definitions, snapshot, tables, sealed }))

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Report, base::Base, survey::Survey};
 use crate::{
     model::{
-        Change, Counters, DEFAULT_VHOST, Definition, Destination, IdRange, MessageId, Permission,
-        QueueDefinition, QueueId, RESERVED_PREFIX, Record,
+        Change, Counters, DEFAULT_VHOST, Definition, Destination, IdRange, Job, MessageId, Move,
+        Permission, Place, QueueDefinition, QueueId, RESERVED_PREFIX, Record,
+        index::{Entry, Key, ReadIndex, Section, stop_if},
     },
     storage::{
         checkpoint::CatalogChanges,
@@ -26,6 +27,8 @@ pub struct History {
     first_unknown: QueueId,
     mentioned: BTreeSet<QueueId>,
     acked: BTreeMap<QueueId, Vec<IdRange>>,
+    /// The jobs that will not run again, and are still in their queues.
+    pub ended: BTreeMap<(QueueId, MessageId), Job>,
     /// Above everything that any record used.
     pub counters: Counters,
 }
@@ -46,6 +49,7 @@ impl History {
                 .iter()
                 .cloned()
                 .for_each(|definition| history.learn(&Record::Defined { definition }));
+            history.learn_ended(base)?;
         } else if let Some(copy) = copy {
             known_through = Some(copy.header.first_commit);
             history.learn_all(copy.items(folder)?, None);
@@ -147,6 +151,19 @@ impl History {
         }
     }
 
+    fn learn_ended(&mut self, base: &Base) -> Result<()> {
+        let keys = Section::Leaving.all(QueueId(0)).start..Key::MAX;
+        base.tables.scan(keys, |key, entry| {
+            let places = [(Section::Leaving, Place::Leaving), (Section::Dead, Place::Dead)];
+            if let Entry::Card(card) = entry
+                && let Some((_, place)) = places.into_iter().find(|it| it.0 as u8 == key.section)
+            {
+                self.ended.insert((key.queue, key.id()), Job { id: key.id(), place, card: **card });
+            }
+            stop_if(false)
+        })
+    }
+
     fn learn(&mut self, record: &Record) {
         self.catalog.note(record);
         let counters = &mut self.counters;
@@ -165,6 +182,16 @@ impl History {
                 counters.serial = counters.serial.max(serial.next());
             }
             Record::Changed { queue, change } => {
+                if let Change::Moved { moves } = change {
+                    for &Move { id, to: place, card, .. } in moves {
+                        match place {
+                            Place::Dead | Place::Leaving => {
+                                self.ended.insert((*queue, id), Job { id, place, card })
+                            }
+                            _ => self.ended.remove(&(*queue, id)),
+                        };
+                    }
+                }
                 let runs = self.acked.entry(*queue).or_default();
                 change.departures().for_each(|(id, _)| IdRange::push_to(runs, IdRange::only(id)));
             }

@@ -5,12 +5,16 @@
 
 use super::{
     Report,
+    base::Base,
     history::History,
     salvage::Messages,
     survey::{self, Survey, Surveyed},
 };
 use crate::{
-    model::{Definition, Moment, Record},
+    model::{
+        Change, Definition, IdRange, Job, Moment, Place, QueueId, Record,
+        index::{Entry, ReadIndex, Section, stop_if},
+    },
     storage::{
         checkpoint::{self, CatalogChanges, Changes, Checkpoints, Root},
         error::Result,
@@ -87,7 +91,13 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
     }
 
     /// `messages` are those of `group` that some queue still has, each with just those queues.
-    pub fn add(&mut self, group: &[&Surveyed], messages: Messages) -> Result<()> {
+    pub fn add(
+        &mut self,
+        group: &[&Surveyed],
+        messages: Messages,
+        history: &History,
+        base: Option<&Base>,
+    ) -> Result<()> {
         match group {
             // Counted as all released, so that the next checkpoint measures it.
             [Surveyed { header, contents, seal: Some(seal), damage, .. }] if damage.is_empty() => {
@@ -107,8 +117,14 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
             _ if messages.is_empty() => {}
             _ => self.pack(&messages)?,
         }
-        for (route, message) in messages.into_values() {
+        for (mut route, message) in messages.into_values() {
             self.unwritten_copies += route.len();
+            for queue in route.clone() {
+                if let Some(job) = history.ended.get(&(queue, message.id)) {
+                    route.retain(|other| *other != queue);
+                    self.keep_ended(queue, job, base)?;
+                }
+            }
             self.state
                 .apply(&Record::Published { route, messages: [message].into() }, &mut self.index);
         }
@@ -170,6 +186,30 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
         let changes = Changes { catalog, queues: snapshot.changed_queues(), files: &self.sealed };
         Checkpoints::open(folder)?.save(&root, changes)?;
         marker::write(folder, Marker::Ready)
+    }
+
+    /// It must neither run again nor expire, so it goes back to where it was, with its errors.
+    fn keep_ended(&mut self, queue: QueueId, job: &Job, base: Option<&Base>) -> Result<()> {
+        let (id, is_dead) = (job.id, job.place == Place::Dead);
+        let mut changes = vec![Job { place: Place::Gone, ..*job }.moving(job.place).into()];
+        if let Some(base) = base {
+            let section = if is_dead { Section::DeadNotes } else { Section::Notes };
+            base.tables.scan(section.keys(queue, id.0, IdRange::ALL), |key, entry| {
+                if let Entry::Note(note) = entry {
+                    changes.push(Change::Noted {
+                        id,
+                        slot: key.minor as u32,
+                        note: (**note).clone(),
+                        is_dead,
+                    });
+                }
+                stop_if(false)
+            })?;
+        }
+        for change in changes {
+            self.state.apply(&Record::Changed { queue, change }, &mut self.index);
+        }
+        Ok(())
     }
 
     fn pack(&mut self, messages: &Messages) -> Result<()> {

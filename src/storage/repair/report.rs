@@ -82,7 +82,8 @@ impl fmt::Display for Report {
         match &self.kept_in {
             Some(kept) => writeln!(
                 f,
-                "Repaired. Every message now counts as redelivered, with its attempts at zero. \
+                "Repaired. Every message now counts as redelivered, with its attempts at zero, \
+                 unless it is dead. Progress, results and idempotency keys are forgotten. \
                  What was replaced is in {}, with this report.",
                 kept.display()
             ),

@@ -72,7 +72,7 @@ pub fn run<S: Replay + Default>(
             !route.is_empty()
         });
         if let Some(rebuild) = &mut rebuild {
-            rebuild.add(&group, messages)?;
+            rebuild.add(&group, messages, history, base)?;
         }
         done += group.iter().map(|file| file.header.length).sum::<u64>();
         progress(done, 2 * total);
