@@ -10,11 +10,11 @@ use crate::{
 };
 
 const VOLUME_MIB: u64 = 512;
-const JOBS: Bodies = Bodies(KIB);
+pub const JOBS: Bodies = Bodies(KIB);
 /// 100 MiB.
 const BACKLOG: Range<u64> = 0..102_400;
 
-async fn start_on(volume: &Volume, queues: &[&str]) -> (Server, Client) {
+pub async fn start_on(volume: &Volume, queues: &[&str]) -> (Server, Client) {
     let mut server = volume.server();
     server.start_again();
     let client = Client::to(&server).await;
@@ -37,7 +37,7 @@ async fn is_taken(client: &Client, messages: Vec<Message>) -> bool {
 }
 
 /// Publishes from the number `first` on, to the queues in turn. Returns the first that was refused.
-async fn fill(client: &Client, bodies: Bodies, queues: &[&str], first: u64) -> u64 {
+pub async fn fill(client: &Client, bodies: Bodies, queues: &[&str], first: u64) -> u64 {
     let in_a_request = MIB / bodies.0;
     for start in (first..first + (VOLUME_MIB << 20) / bodies.0 as u64).step_by(in_a_request) {
         let message = |n| Message::to_queue(queues[n as usize % queues.len()], bodies.body(n));
@@ -55,7 +55,7 @@ async fn publish_backlog(client: &Client) {
 }
 
 /// The request is larger than any that was refused, so that it cannot slip into what was left.
-async fn until_publishing_resumes(client: &Client) {
+pub async fn until_publishing_resumes(client: &Client) {
     let probe = || JOBS.messages("probe", 0..8192);
     until("publishing resumes", async || is_taken(client, probe()).await).await;
     JOBS.take_all(client, "probe", 0..8192).await;
@@ -72,7 +72,7 @@ async fn ack_one_at_a_time(client: &Client, queue: &str, numbers: impl Iterator<
     consumer.close().await;
 }
 
-fn stop_and_check(mut server: Server) {
+pub fn stop_and_check(mut server: Server) {
     assert!(server.terminate().success(), "{}", server.log());
     succeeds(check(&server));
 }

@@ -17,6 +17,8 @@ mod blocked;
 mod damage;
 #[cfg(target_os = "linux")]
 mod full;
+#[cfg(target_os = "linux")]
+mod full_jobs;
 mod mistakes;
 #[cfg(target_os = "linux")]
 mod power_cuts;
