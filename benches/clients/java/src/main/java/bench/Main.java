@@ -1,0 +1,56 @@
+package bench;
+
+import java.util.List;
+import java.util.Random;
+
+/** {@code bench leveret|peer enqueue|work URL COUNT} prints the seconds that the phase took. */
+public final class Main {
+  private static final String QUEUE = "jobs";
+  private static final String WARM_UP_QUEUE = "warm-up";
+  private static final int WARM_UP_JOBS = 50_000;
+  private static final int BODY_BYTES = 1024;
+
+  private Main() {}
+
+  public static void main(String[] arguments) throws Exception {
+    if (arguments.length != 4
+        || !List.of("leveret", "peer").contains(arguments[0])
+        || !List.of("enqueue", "work").contains(arguments[1])) {
+      System.err.println("usage: bench leveret|peer enqueue|work URL COUNT");
+      System.exit(2);
+    }
+    String url = arguments[2];
+    try (Contender contender =
+        arguments[0].equals("leveret") ? new LeveretClient(url) : new RabbitClient(url)) {
+      double seconds = run(contender, arguments[1].equals("work"), Integer.parseInt(arguments[3]));
+      System.out.println(seconds);
+    }
+  }
+
+  private static double run(Contender contender, boolean isWork, int count) throws Exception {
+    byte[] body = new byte[BODY_BYTES];
+    new Random(1).nextBytes(body);
+    contender.declare(WARM_UP_QUEUE);
+    contender.enqueue(WARM_UP_QUEUE, body, WARM_UP_JOBS);
+    contender.work(WARM_UP_QUEUE, WARM_UP_JOBS);
+    contender.declare(QUEUE);
+    expectLength(contender, isWork ? count : 0);
+
+    long start = System.nanoTime();
+    if (isWork) {
+      contender.work(QUEUE, count);
+    } else {
+      contender.enqueue(QUEUE, body, count);
+    }
+    double seconds = (System.nanoTime() - start) / 1e9;
+    expectLength(contender, isWork ? 0 : count);
+    return seconds;
+  }
+
+  private static void expectLength(Contender contender, long expected) throws Exception {
+    long length = contender.length(QUEUE);
+    if (length != expected) {
+      throw new IllegalStateException("the queue has " + length + " jobs, not " + expected);
+    }
+  }
+}
