@@ -1,0 +1,249 @@
+// Runs a handler on the deliveries of one subscription, on the program's own thread.
+
+import { InvalidError, type LeveretError, type StopReason } from "../errors.js";
+import { errorOf } from "../fault.js";
+import type { Subscribe } from "../gen/leveret/v1/broker.js";
+import { checkSpan, Deferred, startTimer, toDuration } from "../time.js";
+import { currentTrace } from "../trace.js";
+import { failWith, Job } from "./job.js";
+import { MOST_RECEIPTS } from "./ledger.js";
+import { deliveriesOf, type Link, type Links } from "./link.js";
+import type { Action, Notice, Receipt } from "./protocol.js";
+
+/** Returning acks the job, and throwing fails it. */
+export type Handler = (job: Job) => unknown;
+
+export interface WorkOptions {
+  /** How many jobs run at once. Default: 1. */
+  concurrency?: number;
+  /** How many jobs are held, running or not. Default: the concurrency. At most 10,000. */
+  prefetch?: number;
+  /** How many milliseconds its jobs stay held while the connection is broken. Default: 30,000. */
+  grace?: number;
+  /** How many milliseconds `stop` waits for the jobs that run. Default: 25,000. */
+  shutdownTimeout?: number;
+  /** Stops the worker, as `stop` does. */
+  signal?: AbortSignal;
+  /** Told what a handler threw. The server keeps that with the job in any case. */
+  onFailure?: (error: unknown, job: Job) => void;
+  /** Told once for each outage, while the worker keeps trying. Default: a process warning. */
+  onDisconnect?: (error: LeveretError) => void;
+}
+
+/** @internal What differs between a queue's worker and a subscriber. */
+export interface Role {
+  source: Pick<Partial<Subscribe>, "queue" | "ephemeral">;
+  /** Turns what the handler returned into the job's ack. Nothing is a plain one. */
+  conclude(job: Job, value: unknown): Action | undefined | Promise<Action | undefined>;
+  ended(): void;
+}
+
+const RELEASE: Action = { release: {} };
+/** After handlers have kept the thread for this many milliseconds, the event loop gets a turn. */
+const LONGEST_TURN = 5;
+/** How long a handler that is aborted by a shutdown gets to clean up. */
+const WIND_DOWN = 1000;
+
+function checkCount(name: string, count: number): number {
+  if (Number.isInteger(count) && count >= 1 && count <= MOST_RECEIPTS) return count;
+  throw new InvalidError(`${name} must be a whole number from 1 to ${MOST_RECEIPTS}, not ${count}`);
+}
+
+export class Worker {
+  readonly #handler: Handler;
+  readonly #options: WorkOptions;
+  readonly #role: Role;
+  readonly #concurrency: number;
+  readonly #prefetch: number;
+  readonly #shutdownTimeout: number;
+  readonly #link: Link;
+  /** Set if someone has asked for `ready`. */
+  #live?: Deferred<void>;
+  readonly #ended = new Deferred<void>();
+  readonly #waiting = new Map<Receipt, Job>();
+  readonly #running = new Map<Receipt, Job>();
+  #queue = "";
+  #state: "working" | "draining" | "closing" | "ended" = "working";
+  /** Handlers that go on with a job that is no longer held. Each keeps a new job from starting. */
+  #strays = 0;
+  #acks: Receipt[] = [];
+  #others: [Receipt, Action][] = [];
+  #willStart = false;
+  #timer?: NodeJS.Timeout;
+
+  /** @internal */
+  constructor(links: Links, role: Role, handler: Handler, options: WorkOptions) {
+    if (typeof handler !== "function") throw new InvalidError("the handler must be a function");
+    this.#handler = handler;
+    this.#options = options;
+    this.#role = role;
+    this.#concurrency = checkCount("concurrency", options.concurrency ?? 1);
+    this.#prefetch = checkCount("prefetch", options.prefetch ?? this.#concurrency);
+    this.#shutdownTimeout = checkSpan("shutdownTimeout", options.shutdownTimeout ?? 25_000);
+    const grace = toDuration("grace", options.grace ?? 30_000);
+    options.signal?.throwIfAborted();
+    const wanted = { ...role.source, prefetch: this.#prefetch, grace };
+    this.#link = links.open(wanted, (notice) => this.#hear(notice));
+    options.signal?.addEventListener("abort", this.#drain);
+  }
+
+  /**
+   * Resolves when the worker has stopped. Rejects if the server refuses it for good, which like any
+   * rejection ends the program unless it is handled.
+   */
+  get done(): Promise<void> {
+    return this.#ended.promise;
+  }
+
+  /** Resolves once the server has accepted the worker. */
+  ready(): Promise<void> {
+    this.#live ??= new Deferred();
+    if (this.#queue) this.#live.resolve();
+    return this.#state === "ended" ? this.done : this.#live.promise;
+  }
+
+  /** Works until SIGINT or SIGTERM, and then stops. A second signal has its usual effect. */
+  async run(): Promise<void> {
+    const forget = () => process.off("SIGINT", stop).off("SIGTERM", stop);
+    const stop = () => {
+      forget();
+      this.#drain();
+    };
+    process.on("SIGINT", stop).on("SIGTERM", stop);
+    await this.done.finally(forget);
+  }
+
+  /** Takes no more jobs, waits for those that run, then aborts the rest and gives them back. */
+  stop(): Promise<void> {
+    this.#drain();
+    return this.done;
+  }
+
+  #hear(notice: Notice): void {
+    switch (notice.kind) {
+      case "deliveries":
+        for (const delivery of deliveriesOf(notice.response)) {
+          const job = new Job(this.#queue, delivery, this.#link);
+          if (this.#state === "working") this.#waiting.set(job.receipt, job);
+          else this.#settle(job.receipt, RELEASE);
+        }
+        this.#startSoon();
+        break;
+      case "subscribed":
+        this.#queue = notice.queue;
+        this.#live?.resolve();
+        break;
+      case "stop":
+        this.#stopJob(notice.receipt, notice.why);
+        break;
+      case "broken":
+        process.nextTick(this.#options.onDisconnect ?? warn, errorOf(notice.fault));
+        break;
+      case "ended":
+        this.#end(notice.fault && errorOf(notice.fault));
+    }
+  }
+
+  #startSoon(): void {
+    if (this.#willStart || this.#waiting.size === 0) return;
+    this.#willStart = true;
+    setImmediate(this.#start);
+  }
+
+  readonly #start = (): void => {
+    this.#willStart = false;
+    const until = Date.now() + LONGEST_TURN;
+    for (const job of this.#waiting.values()) {
+      if (this.#running.size >= this.#concurrency) return;
+      this.#waiting.delete(job.receipt);
+      this.#running.set(job.receipt, job);
+      currentTrace.run(job.trace, this.#handle, job);
+      if (Date.now() > until) break;
+    }
+    this.#startSoon();
+  };
+
+  readonly #handle = async (job: Job): Promise<void> => {
+    let action: Action | undefined;
+    try {
+      const value = await this.#handler.call(undefined, job);
+      const concluding = job.isHeld ? this.#role.conclude(job, value) : undefined;
+      action = concluding instanceof Promise ? await concluding : concluding;
+    } catch (error) {
+      action = failWith(error);
+      const { onFailure } = this.#options;
+      if (onFailure && job.isHeld) process.nextTick(onFailure, error, job);
+    }
+    this.#running.delete(job.receipt);
+    if (job.isHeld) this.#settle(job.receipt, action);
+    else this.#addStrays(-1);
+    if (this.#state === "draining" && this.#running.size === 0) this.#close();
+    this.#startSoon();
+  };
+
+  #settle(receipt: Receipt, action: Action | undefined): void {
+    if (this.#acks.length + this.#others.length === 0) queueMicrotask(this.#flush);
+    if (action) this.#others.push([receipt, action]);
+    else this.#acks.push(receipt);
+  }
+
+  readonly #flush = (): void => {
+    this.#link.send({ kind: "settle", acks: this.#acks, others: this.#others });
+    this.#acks = [];
+    this.#others = [];
+  };
+
+  #stopJob(receipt: Receipt, why: StopReason): void {
+    if (this.#waiting.delete(receipt) && why === "cancelled") this.#settle(receipt, RELEASE);
+    const job = this.#running.get(receipt);
+    if (!job?.isHeld) return;
+    if (why !== "cancelled") this.#addStrays(1);
+    job.stop(why);
+  }
+
+  #addStrays(change: number): void {
+    this.#strays += change;
+    if (this.#state !== "working") return;
+    const prefetch = this.#strays >= this.#concurrency ? 0 : this.#prefetch - this.#strays;
+    this.#link.send({ kind: "flow", prefetch: Math.max(0, prefetch) });
+  }
+
+  readonly #drain = (): void => {
+    if (this.#state !== "working") return;
+    this.#state = "draining";
+    this.#link.send({ kind: "flow", prefetch: 0 });
+    for (const receipt of this.#waiting.keys()) this.#settle(receipt, RELEASE);
+    this.#waiting.clear();
+    this.#timer = startTimer(this.#shutdownTimeout, () => {
+      this.#timer = startTimer(WIND_DOWN, () => this.#close());
+      // An aborted handler that returns may have done half of its job, so nothing of it is acked.
+      for (const receipt of this.#running.keys()) this.#stopJob(receipt, "shutdown");
+    });
+    if (this.#running.size === 0) this.#close();
+  };
+
+  /** The server takes back whatever is unsettled, and counts no attempt. */
+  #close(): void {
+    this.#state = "closing";
+    clearTimeout(this.#timer);
+    this.#flush();
+    this.#link.send({ kind: "close" });
+  }
+
+  #end(error: Error | undefined): void {
+    this.#state = "ended";
+    clearTimeout(this.#timer);
+    this.#options.signal?.removeEventListener("abort", this.#drain);
+    this.#waiting.clear();
+    for (const receipt of this.#running.keys()) this.#stopJob(receipt, "lease_lost");
+    this.#role.ended();
+    // Whoever waits for `ready` is told instead, and need not watch `done` as well.
+    if (!this.#queue && this.#live) this.done.then(this.#live.resolve, this.#live.reject);
+    if (error) this.#ended.reject(error);
+    else this.#ended.resolve();
+  }
+}
+
+function warn(error: LeveretError): void {
+  process.emitWarning(`a worker has no connection, and keeps trying: ${error.message}`, "Leveret");
+}
