@@ -25,6 +25,9 @@ const CHANNEL_OPTIONS: grpc.ChannelOptions = {
   "grpc.use_local_subchannel_pool": 1,
 };
 
+/** The second is what the server says, if it sees the deadline pass first. */
+const DEADLINE_CODES = [grpc.status.DEADLINE_EXCEEDED, grpc.status.CANCELLED];
+
 export type StubClass<T> = new (
   address: string,
   credentials: grpc.ChannelCredentials,
@@ -114,13 +117,12 @@ export class Connection {
         if (Buffer.isBuffer(answer)) return method.responseDeserialize(answer);
         ending.signal.throwIfAborted();
         if (!willPass(answer)) throw errorOf(answer);
-        if (answer.code === grpc.status.DEADLINE_EXCEEDED) {
-          throw new TimeoutError(`no answer came within ${timeout} ms`);
-        }
         const [pause, left] = [backoff(failures), deadline - Date.now()];
         await sleep(Math.max(0, Math.min(pause, left)));
         ending.signal.throwIfAborted();
-        if (pause >= left) throw this.unreachable(timeout, answer);
+        if (pause < left) continue;
+        if (!DEADLINE_CODES.includes(answer.code)) throw this.unreachable(timeout, answer);
+        throw new TimeoutError(`no answer came within ${timeout} ms`);
       }
     } finally {
       signal?.removeEventListener("abort", abort);

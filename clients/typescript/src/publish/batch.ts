@@ -28,9 +28,9 @@ export class Batch {
   /** The callers of this many entries, from the first on, have had an error. */
   #failed = 0;
   #request?: Buffer;
+  /** How many streams it was written to that have not said that it is not stored. */
+  #doubts = 0;
   bytes = 0;
-  /** How many streams it has been written to. */
-  sends = 0;
 
   constructor(readonly allowUnroutable: boolean) {}
 
@@ -38,10 +38,14 @@ export class Batch {
     return this.#failed === this.#entries.length;
   }
 
+  get mayBeStored(): boolean {
+    return this.#doubts > 0;
+  }
+
   /** Whether it can take one more message. */
   hasRoom({ bytes, goesAlone }: Frame, allowUnroutable: boolean): boolean {
     return (
-      this.sends === 0 &&
+      !this.mayBeStored &&
       allowUnroutable === this.allowUnroutable &&
       this.#entries.length < MOST_MESSAGES &&
       this.bytes + bytes.length <= MOST_BYTES &&
@@ -55,7 +59,7 @@ export class Batch {
     this.bytes += entry.frame.bytes.length;
   }
 
-  /** The request, which is the same each time. */
+  /** The request, which stays the same for as long as it may be stored. */
   send(): Buffer {
     if (!this.#request) {
       // These callers were told that their messages are not stored.
@@ -69,8 +73,13 @@ export class Batch {
       const frames = this.#entries.map((entry) => entry.frame.bytes);
       this.#request = Buffer.concat([...frames, PublishRequest.encode(rest).finish()]);
     }
-    this.sends++;
+    this.#doubts++;
     return this.#request;
+  }
+
+  /** The stream that it was last written to did not store it. */
+  turnedAway(): void {
+    if (--this.#doubts === 0) this.#request = undefined;
   }
 
   answer({ ids, duplicates, refusals }: PublishResponse): void {

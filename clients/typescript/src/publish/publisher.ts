@@ -1,5 +1,6 @@
 // The publish stream: it pipelines batches, and after a break sends the unanswered ones again.
 
+import { status } from "@grpc/grpc-js";
 import type { ByteStream, Connection } from "../connection.js";
 import { ClosedError, InvalidError, OutcomeUnknownError } from "../errors.js";
 import { errorOf, type Fault, willPass } from "../fault.js";
@@ -121,7 +122,9 @@ export class Publisher {
   }
 
   #broke(fault: Fault): void {
-    const wasWritten = this.#inFlight > 0;
+    if (fault.reason ? fault.reason !== "OUTCOME_UNKNOWN" : !willPass(fault)) {
+      for (const batch of this.#batches.slice(0, this.#inFlight)) batch.turnedAway();
+    }
     this.#stream = undefined;
     this.#inFlight = 0;
     this.#lastFault = fault;
@@ -135,12 +138,13 @@ export class Publisher {
       );
       return;
     }
-    const oldest = this.#removeOldest();
-    // A refusal now says nothing of what an earlier stream did with the same request.
-    const mayBeStored = oldest && oldest.sends > (wasWritten ? 1 : 0);
-    oldest?.fail(() =>
-      mayBeStored ? this.#unknown("it was refused when sent again") : errorOf(fault),
-    );
+    // A refusal is of the oldest request, unless it is of the login.
+    do {
+      const oldest = this.#removeOldest();
+      // It says nothing of what an earlier stream did with the same request.
+      const unknown = () => this.#unknown(`when it was sent again, ${fault.message}`);
+      oldest?.fail(oldest.mayBeStored ? unknown : () => errorOf(fault));
+    } while (fault.code === status.UNAUTHENTICATED && this.#batches.length > 0);
     this.#sendSoon();
   }
 
@@ -160,7 +164,7 @@ export class Publisher {
     const unknown = () => this.#unknown(`no answer came within ${this.#timeout} ms`);
     const unsent = () => this.#connection.unreachable(this.#timeout, this.#lastFault);
     for (let oldest = this.#batches[0]; oldest; oldest = this.#batches[0]) {
-      oldest.fail(oldest.sends > 0 ? unknown : unsent, now);
+      oldest.fail(oldest.mayBeStored ? unknown : unsent, now);
       if (!oldest.isAbandoned) return;
       if (this.#inFlight > 0) {
         // Its answer would pass for the next request's, so the others go to a new stream.
