@@ -5,8 +5,8 @@ export const BODY = "x".repeat(1024);
 /** A producer hands over this many jobs at once, and keeps `CHUNKS` such lots unconfirmed. */
 export const CHUNK = 1000;
 export const CHUNKS = 4;
-/** BullMQ's guide advises 100 to 300 for jobs that do not compute. */
-export const CONCURRENCY = Number(process.env.CONCURRENCY ?? 300);
+/** BullMQ is at its fastest here: it does less at 50, and at 200 or more. */
+export const CONCURRENCY = 100;
 
 export interface System {
   /** Resolves when all of them are confirmed. */

@@ -1,7 +1,7 @@
 // What a subscription holds, and what it has told the server of each, or has yet to.
 
 import { BinaryWriter } from "@bufbuild/protobuf/wire";
-import { Settlement, type SettleOutcome } from "../gen/leveret/v1/broker.js";
+import { Settlement, SettleOutcome } from "../gen/leveret/v1/broker.js";
 import { prefixSize, writePrefix } from "../wire.js";
 import { type Action, RECEIPT_ENCODING, type Receipt } from "./protocol.js";
 
@@ -29,14 +29,21 @@ const sizeOf = ({ receipt, action }: Entry) =>
   prefixSize(receipt.length) + receipt.length + action.length;
 
 export class Ledger {
-  readonly #unsettled = new Set<Receipt>();
+  #unsettled = new Set<Receipt>();
   /** The jobs that have a report on its way, each with a later one that waits for its answer. */
   readonly #reporting = new Map<Receipt, Action | undefined>();
   #unsent: Entry[] = [];
   #unanswered: Entry[][] = [];
+  /** Settlements that the disk had no room for. Their jobs are still held. */
+  #postponed: Entry[] = [];
 
   get isEmpty(): boolean {
-    return this.#unsettled.size + this.#unsent.length + this.#unanswered.length === 0;
+    const owed = this.#unsent.length + this.#unanswered.length + this.#postponed.length;
+    return this.#unsettled.size + owed === 0;
+  }
+
+  get hasPostponed(): boolean {
+    return this.#postponed.length > 0;
   }
 
   hold(receipt: Receipt): void {
@@ -50,6 +57,8 @@ export class Ledger {
   forget(receipt: Receipt): void {
     this.#unsettled.delete(receipt);
     this.#reporting.delete(receipt);
+    // A Set that has grown old in V8 keeps each table that it outgrows until a full collection.
+    if (this.#unsettled.size === 0) this.#unsettled = new Set();
   }
 
   /** Notes a report or a settlement; by default, a plain ack. */
@@ -84,9 +93,12 @@ export class Ledger {
   /** Takes the oldest request's outcomes, and returns those of its reports. */
   answer(outcomes: SettleOutcome[]): [Receipt, SettleOutcome | undefined][] {
     const reports: [Receipt, SettleOutcome | undefined][] = [];
-    this.#unanswered.shift()?.forEach(({ receipt, isProgress }, index) => {
+    this.#unanswered.shift()?.forEach((entry, index) => {
+      const { receipt, isProgress } = entry;
+      const isDiskFull = outcomes[index] === SettleOutcome.DISK_FULL;
+      if (isDiskFull && !isProgress) this.#postponed.push(entry);
       if (!isProgress) return;
-      reports.push([receipt, outcomes[index]]);
+      if (!isDiskFull) reports.push([receipt, outcomes[index]]);
       const next = this.#reporting.get(receipt);
       this.#reporting.delete(receipt);
       if (next) this.record(receipt, next);
@@ -94,10 +106,15 @@ export class Ledger {
     return reports;
   }
 
+  retryPostponed(): void {
+    this.#unsent.push(...this.#postponed.splice(0));
+  }
+
   /** After a break, whatever has no answer is sent again. */
   rewind(): void {
     this.#unsent = [...this.#unanswered.flat(), ...this.#unsent];
     this.#unanswered = [];
+    this.retryPostponed();
   }
 
   /** The receipts for a new stream to hold. A settlement works without that, so those come last. */

@@ -20,8 +20,11 @@ import {
 const { APPLIED, CANCELLED } = api.SettleOutcome;
 /** Field numbers of `ConsumeResponse` and `Delivery`. */
 const FIELDS = { deliveries: 1, subscribed: 2, settled: 3, stops: 5, receipt: 1 };
+const GRPC_PREFIX_BYTES = 5;
 /** How long a close waits for a server that is down, or does not answer. */
 const CLOSE_PATIENCE = 5000;
+/** How long a settlement that found the disk full waits for another try. */
+const DISK_FULL_PAUSE = 1000;
 /** Three of the server's heartbeats. Behind a proxy, nothing else tells that it is gone. */
 const LONGEST_SILENCE = 45_000;
 
@@ -37,6 +40,7 @@ export class Subscription {
   #failures = 0;
   /** The pause between streams, or the watch on a stream's silence. */
   #timer?: NodeJS.Timeout;
+  #retrying?: NodeJS.Timeout;
   #closing?: NodeJS.Timeout;
   #hasSentClose = false;
 
@@ -90,12 +94,20 @@ export class Subscription {
   #flush(): void {
     if (!this.#isLive || this.#hasSentClose) return;
     const isClosing = this.#closing !== undefined;
+    if (isClosing) this.#ledger.retryPostponed();
+    if (this.#ledger.hasPostponed) this.#retrying ??= setTimeout(this.#retry, DISK_FULL_PAUSE);
     for (const request of this.#ledger.requests(isClosing)) this.#stream?.write(request);
     if (isClosing) {
       this.#hasSentClose = true;
       this.#write({ close: {} });
     }
   }
+
+  readonly #retry = (): void => {
+    this.#retrying = undefined;
+    this.#ledger.retryPostponed();
+    this.#flush();
+  };
 
   /** Reads only the receipts of deliveries. The rest is for the thread that will use it. */
   #receive(bytes: Buffer): void {
@@ -121,8 +133,10 @@ export class Subscription {
       }
     });
     if (hasDeliveries) {
-      const response = new Uint8Array(bytes);
-      this.#tell({ kind: "deliveries", response }, [response.buffer]);
+      // Memory can be given away only if nothing else is in it.
+      const isAlone = bytes.buffer.byteLength <= bytes.length + GRPC_PREFIX_BYTES;
+      const response = isAlone ? bytes : new Uint8Array(bytes);
+      this.#tell({ kind: "deliveries", response }, [response.buffer as ArrayBuffer]);
     }
     for (const { receipt, reason } of stops) {
       const why = reason === api.StopReason.TIMED_OUT ? "timed_out" : "cancelled";
@@ -171,6 +185,7 @@ export class Subscription {
 
   #end(fault?: Fault): void {
     clearTimeout(this.#timer);
+    clearTimeout(this.#retrying);
     clearTimeout(this.#closing);
     this.#stream?.cancel();
     this.#stream = undefined;

@@ -9,6 +9,7 @@ import { failWith, Job } from "./job.js";
 import { MOST_RECEIPTS } from "./ledger.js";
 import { deliveriesOf, type Link, type Links } from "./link.js";
 import type { Action, Notice, Receipt } from "./protocol.js";
+import { Roster } from "./roster.js";
 
 /** Returning acks the job, and throwing fails it. */
 export type Handler = (job: Job) => unknown;
@@ -60,8 +61,7 @@ export class Worker {
   /** Set if someone has asked for `ready`. */
   #live?: Deferred<void>;
   readonly #ended = new Deferred<void>();
-  readonly #waiting = new Map<Receipt, Job>();
-  readonly #running = new Map<Receipt, Job>();
+  readonly #jobs: Roster;
   #queue = "";
   #state: "working" | "draining" | "closing" | "ended" = "working";
   /** Handlers that go on with a job that is no longer held. Each keeps a new job from starting. */
@@ -78,6 +78,7 @@ export class Worker {
     this.#options = options;
     this.#role = role;
     this.#concurrency = checkCount("concurrency", options.concurrency ?? 1);
+    this.#jobs = new Roster(this.#concurrency);
     this.#prefetch = checkCount("prefetch", options.prefetch ?? this.#concurrency);
     this.#shutdownTimeout = checkSpan("shutdownTimeout", options.shutdownTimeout ?? 25_000);
     const grace = toDuration("grace", options.grace ?? 30_000);
@@ -124,7 +125,7 @@ export class Worker {
       case "deliveries":
         for (const delivery of deliveriesOf(notice.response)) {
           const job = new Job(this.#queue, delivery, this.#link);
-          if (this.#state === "working") this.#waiting.set(job.receipt, job);
+          if (this.#state === "working") this.#jobs.add(job);
           else this.#settle(job.receipt, RELEASE);
         }
         this.#startSoon();
@@ -134,7 +135,9 @@ export class Worker {
         this.#live?.resolve();
         break;
       case "stop":
-        this.#stopJob(notice.receipt, notice.why);
+        if (!this.#jobs.withdraw(notice.receipt))
+          this.#abort(this.#jobs.findRunning(notice.receipt), notice.why);
+        else if (notice.why === "cancelled") this.#settle(notice.receipt, RELEASE);
         break;
       case "broken":
         process.nextTick(this.#options.onDisconnect ?? warn, errorOf(notice.fault));
@@ -145,7 +148,7 @@ export class Worker {
   }
 
   #startSoon(): void {
-    if (this.#willStart || this.#waiting.size === 0) return;
+    if (this.#willStart || !this.#jobs.canStart) return;
     this.#willStart = true;
     setImmediate(this.#start);
   }
@@ -153,17 +156,15 @@ export class Worker {
   readonly #start = (): void => {
     this.#willStart = false;
     const until = Date.now() + LONGEST_TURN;
-    for (const job of this.#waiting.values()) {
-      if (this.#running.size >= this.#concurrency) return;
-      this.#waiting.delete(job.receipt);
-      this.#running.set(job.receipt, job);
-      currentTrace.run(job.trace, this.#handle, job);
+    while (this.#jobs.canStart) {
+      const [job, slot] = this.#jobs.start();
+      currentTrace.run(job.trace, this.#handle, job, slot);
       if (Date.now() > until) break;
     }
     this.#startSoon();
   };
 
-  readonly #handle = async (job: Job): Promise<void> => {
+  readonly #handle = async (job: Job, slot: number): Promise<void> => {
     let action: Action | undefined;
     try {
       const value = await this.#handler.call(undefined, job);
@@ -174,10 +175,10 @@ export class Worker {
       const { onFailure } = this.#options;
       if (onFailure && job.isHeld) process.nextTick(onFailure, error, job);
     }
-    this.#running.delete(job.receipt);
+    this.#jobs.finish(slot);
     if (job.isHeld) this.#settle(job.receipt, action);
     else this.#addStrays(-1);
-    if (this.#state === "draining" && this.#running.size === 0) this.#close();
+    if (this.#state === "draining" && this.#jobs.isIdle) this.#close();
     this.#startSoon();
   };
 
@@ -193,9 +194,7 @@ export class Worker {
     this.#others = [];
   };
 
-  #stopJob(receipt: Receipt, why: StopReason): void {
-    if (this.#waiting.delete(receipt) && why === "cancelled") this.#settle(receipt, RELEASE);
-    const job = this.#running.get(receipt);
+  #abort(job: Job | undefined, why: StopReason): void {
     if (!job?.isHeld) return;
     if (why !== "cancelled") this.#addStrays(1);
     job.stop(why);
@@ -212,14 +211,13 @@ export class Worker {
     if (this.#state !== "working") return;
     this.#state = "draining";
     this.#link.send({ kind: "flow", prefetch: 0 });
-    for (const receipt of this.#waiting.keys()) this.#settle(receipt, RELEASE);
-    this.#waiting.clear();
+    for (const job of this.#jobs.withdrawAll()) this.#settle(job.receipt, RELEASE);
     this.#timer = startTimer(this.#shutdownTimeout, () => {
       this.#timer = startTimer(WIND_DOWN, () => this.#close());
       // An aborted handler that returns may have done half of its job, so nothing of it is acked.
-      for (const receipt of this.#running.keys()) this.#stopJob(receipt, "shutdown");
+      for (const job of this.#jobs.running) this.#abort(job, "shutdown");
     });
-    if (this.#running.size === 0) this.#close();
+    if (this.#jobs.isIdle) this.#close();
   };
 
   /** The server takes back whatever is unsettled, and counts no attempt. */
@@ -234,8 +232,8 @@ export class Worker {
     this.#state = "ended";
     clearTimeout(this.#timer);
     this.#options.signal?.removeEventListener("abort", this.#drain);
-    this.#waiting.clear();
-    for (const receipt of this.#running.keys()) this.#stopJob(receipt, "lease_lost");
+    this.#jobs.withdrawAll();
+    for (const job of this.#jobs.running) this.#abort(job, "lease_lost");
     this.#role.ended();
     // Whoever waits for `ready` is told instead, and need not watch `done` as well.
     if (!this.#queue && this.#live) this.done.then(this.#live.resolve, this.#live.reject);

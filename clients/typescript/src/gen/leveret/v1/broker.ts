@@ -46,6 +46,8 @@ export enum SettleOutcome {
   INVALID = 4,
   /** CANCELLED - The job is still held, but has been cancelled: its worker should stop it, and settle it. */
   CANCELLED = 5,
+  /** DISK_FULL - The disk has no room for a result or a failure. Nothing has changed: send it again later. */
+  DISK_FULL = 6,
   UNRECOGNIZED = -1,
 }
 
