@@ -2,6 +2,7 @@
 
 import type { MessagePort } from "node:worker_threads";
 import { BinaryReader } from "@bufbuild/protobuf/wire";
+import { status } from "@grpc/grpc-js";
 import type { ByteStream, Connection } from "../connection.js";
 import type { StopReason } from "../errors.js";
 import { type Fault, willPass } from "../fault.js";
@@ -25,8 +26,6 @@ const GRPC_PREFIX_BYTES = 5;
 const CLOSE_PATIENCE = 5000;
 /** How long a settlement that found the disk full waits for another try. */
 const DISK_FULL_PAUSE = 1000;
-/** Three of the server's heartbeats. Behind a proxy, nothing else tells that it is gone. */
-const LONGEST_SILENCE = 45_000;
 
 export class Subscription {
   readonly #connection: Connection;
@@ -38,8 +37,7 @@ export class Subscription {
   #isLive = false;
   #resuming: Receipt[] = [];
   #failures = 0;
-  /** The pause between streams, or the watch on a stream's silence. */
-  #timer?: NodeJS.Timeout;
+  #reopening?: NodeJS.Timeout;
   #retrying?: NodeJS.Timeout;
   #closing?: NodeJS.Timeout;
   #hasSentClose = false;
@@ -60,7 +58,6 @@ export class Subscription {
       (fault) => stream === this.#stream && this.#broke(fault),
     );
     this.#stream = stream;
-    this.#timer = setTimeout(() => stream.cancel(), LONGEST_SILENCE);
     this.#resuming = this.#ledger.resume();
     const resume = this.#resuming.map((receipt) => Buffer.from(receipt, RECEIPT_ENCODING));
     this.#write({ subscribe: { ...this.#wanted, prefetch: this.#prefetch, resume } });
@@ -111,7 +108,6 @@ export class Subscription {
 
   /** Reads only the receipts of deliveries. The rest is for the thread that will use it. */
   #receive(bytes: Buffer): void {
-    this.#timer?.refresh();
     const reader = new BinaryReader(bytes);
     const stops: api.Stop[] = [];
     let hasDeliveries = false;
@@ -165,8 +161,7 @@ export class Subscription {
   }
 
   #broke(fault: Fault): void {
-    const hasClosed = this.#hasSentClose && fault.code === 0;
-    clearTimeout(this.#timer);
+    const hasClosed = this.#hasSentClose && fault.code === status.OK;
     this.#stream = undefined;
     this.#isLive = this.#hasSentClose = false;
     // An ephemeral queue has gone with its stream. What came from it is still worth handling.
@@ -177,14 +172,14 @@ export class Subscription {
       this.#end();
     } else if (willPass(fault) || fault.reason === "DISK_FULL") {
       if (this.#failures === 0) this.#tell({ kind: "broken", fault });
-      this.#timer = setTimeout(() => this.#open(), backoff(this.#failures++));
+      this.#reopening = setTimeout(() => this.#open(), backoff(this.#failures++));
     } else {
       this.#end(fault);
     }
   }
 
   #end(fault?: Fault): void {
-    clearTimeout(this.#timer);
+    clearTimeout(this.#reopening);
     clearTimeout(this.#retrying);
     clearTimeout(this.#closing);
     this.#stream?.cancel();
