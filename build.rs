@@ -4,11 +4,12 @@ use std::{env, error::Error, fs, path::PathBuf};
 
 use prost::Message;
 
-const FILES: [&str; 5] = [
+const FILES: [&str; 6] = [
     "leveret/v1/access.proto",
     "leveret/v1/admin.proto",
     "leveret/v1/broker.proto",
     "leveret/v1/jobs.proto",
+    "leveret/v1/schedules.proto",
     "leveret/v1/topology.proto",
 ];
 

@@ -14,5 +14,6 @@ pub mod model;
 pub mod net;
 pub mod queue;
 pub mod routing;
+mod schedule;
 pub mod server;
 pub mod storage;

@@ -23,5 +23,5 @@ pub use engine::{
     Rights, Source, Treatment, UserChanges, VoidReceipts, Watch,
 };
 pub use handle::{Broker, Inbox, Session};
-pub use state::{Account, BindingFilter, Draft, NewQueue, Publication, State};
+pub use state::{Account, BindingFilter, Draft, NewQueue, Publication, Scheduled, State};
 pub use threads::Threads;

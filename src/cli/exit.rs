@@ -19,7 +19,7 @@ pub enum Unmet {
 pub fn status_of(error: &anyhow::Error) -> ExitCode {
     let reason = error.downcast_ref().and_then(client::Error::reason);
     ExitCode::from(match (error.downcast_ref(), reason) {
-        (Some(Unmet::NoSuchJob(_)), _) | (_, Some("JOB_NOT_FOUND")) => 3,
+        (Some(Unmet::NoSuchJob(_)), _) | (_, Some("JOB_NOT_FOUND" | "SCHEDULE_NOT_FOUND")) => 3,
         (Some(Unmet::Otherwise(_)), _) => 4,
         (Some(Unmet::TimedOut(_)), _) => 5,
         _ => 1,

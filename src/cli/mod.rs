@@ -13,6 +13,7 @@ mod password;
 mod permission;
 mod publish;
 mod queue;
+mod schedule;
 mod units;
 mod user;
 mod value;
@@ -81,6 +82,9 @@ enum Remote {
     /// Look at, wait for, cancel and retry jobs
     #[command(subcommand)]
     Job(job::JobCommand),
+    /// Publish messages by the clock
+    #[command(subcommand)]
+    Schedule(schedule::ScheduleCommand),
     /// Declare, look at and delete exchanges
     #[command(subcommand)]
     Exchange(exchange::ExchangeCommand),
@@ -158,6 +162,7 @@ impl Remote {
             Self::Consume(args) => args.run(client, output).await,
             Self::Queue(command) => command.run(client, output).await,
             Self::Job(command) => command.run(client, output).await,
+            Self::Schedule(command) => command.run(client, output).await,
             Self::Exchange(command) => command.run(client, output).await,
             Self::Bind(args) => args.bind(client, output).await,
             Self::Unbind(args) => args.unbind(client, output).await,

@@ -9,7 +9,8 @@ use super::{DEFAULT_URL, Error, Options, Target, URL_VARIABLE, target::Metadata}
 use crate::{
     api::{
         access_client::AccessClient, admin_client::AdminClient, broker_client::BrokerClient,
-        jobs_client::JobsClient, topology_client::TopologyClient,
+        jobs_client::JobsClient, schedules_client::SchedulesClient,
+        topology_client::TopologyClient,
     },
     model::limits::{Limits, MIB},
 };
@@ -19,6 +20,7 @@ pub type Access = AccessClient<Transport>;
 pub type Jobs = JobsClient<Transport>;
 pub type Admin = AdminClient<Transport>;
 pub type Broker = BrokerClient<Transport>;
+pub type Schedules = SchedulesClient<Transport>;
 pub type Topology = TopologyClient<Transport>;
 
 /// Clones share the connection.
@@ -70,6 +72,10 @@ impl Client {
 
     pub fn admin(&self) -> Admin {
         Admin::new(self.transport.clone())
+    }
+
+    pub fn schedules(&self) -> Schedules {
+        Schedules::new(self.transport.clone())
     }
 
     pub fn topology(&self) -> Topology {

@@ -21,7 +21,7 @@ mod subscription;
 mod target;
 
 pub use address::{DEFAULT_URL, URL_VARIABLE};
-pub use connection::{Access, Admin, Broker, Client, Jobs, Topology, Transport};
+pub use connection::{Access, Admin, Broker, Client, Jobs, Schedules, Topology, Transport};
 pub use error::Error;
 pub use options::Options;
 pub use subscription::Subscription;

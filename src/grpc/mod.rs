@@ -12,6 +12,7 @@ mod gate;
 mod jobs;
 mod pages;
 mod publish;
+mod schedules;
 mod status;
 mod topology;
 
@@ -23,7 +24,7 @@ use std::time::Duration;
 
 use generated::{
     access_server::AccessServer, admin_server::AdminServer, broker_server::BrokerServer,
-    jobs_server::JobsServer, topology_server::TopologyServer,
+    jobs_server::JobsServer, schedules_server::SchedulesServer, topology_server::TopologyServer,
 };
 use tonic::{server::NamedService, transport::Server};
 use tonic_health::ServingStatus;
@@ -60,6 +61,7 @@ pub async fn serve(listener: Listener, broker: Broker, logins: Logins) -> anyhow
             AdminServer::<Service>::NAME,
             BrokerServer::<Service>::NAME,
             JobsServer::<Service>::NAME,
+            SchedulesServer::<Service>::NAME,
             TopologyServer::<Service>::NAME,
         ] {
             reporter.set_service_status(name, status).await;
@@ -90,6 +92,7 @@ pub async fn serve(listener: Listener, broker: Broker, logins: Logins) -> anyhow
         .add_service(AccessServer::new(service()))
         .add_service(AdminServer::new(service()))
         .add_service(JobsServer::new(service()))
+        .add_service(SchedulesServer::new(service()))
         .add_service(TopologyServer::new(service()))
         .serve_with_incoming_shutdown(connection::accept(listener, broker.clone()), async {
             broker.stopping().await;

@@ -28,7 +28,7 @@ impl From<Error> for Status {
 pub fn code(error: &Error) -> Code {
     use Error::*;
     match error {
-        OverLimit { limit: Limit::Streams, .. } | DiskFull | QueueFull(_) => {
+        OverLimit { limit: Limit::Streams | Limit::Schedules, .. } | DiskFull | QueueFull(_) => {
             Code::ResourceExhausted
         }
         Invalid(_)
@@ -42,6 +42,7 @@ pub fn code(error: &Error) -> Code {
         | QueueNotFound(_)
         | ExchangeNotFound(_)
         | QueueDeleted(_)
+        | ScheduleNotFound(_)
         | JobNotFound { .. }
         | Unroutable { .. } => Code::NotFound,
         Mismatch { .. }

@@ -126,6 +126,7 @@ impl fmt::Display for Right {
 pub enum Resource {
     Queue,
     Exchange,
+    Schedule,
 }
 
 impl fmt::Display for Resource {
@@ -133,6 +134,7 @@ impl fmt::Display for Resource {
         f.write_str(match self {
             Self::Queue => "queue",
             Self::Exchange => "exchange",
+            Self::Schedule => "schedule",
         })
     }
 }

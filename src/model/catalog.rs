@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Discards, Error, Permission, QueueId, QueueSettings, Table, User, limits, short_text};
+use super::{
+    Discards, Error, Permission, QueueId, QueueSettings, Schedule, Table, User, limits, short_text,
+};
 
 pub const DEFAULT_VHOST: &str = "/";
 /// Names that start so belong to the server.
@@ -94,6 +96,7 @@ pub enum Definition {
     Binding { vhost: String, binding: Binding },
     User { user: User },
     Permission { vhost: String, permission: Permission },
+    Schedule { vhost: String, schedule: Box<Schedule> },
 }
 
 impl Definition {
@@ -104,7 +107,8 @@ impl Definition {
             | Self::Exchange { vhost, .. }
             | Self::Queue { vhost, .. }
             | Self::Binding { vhost, .. }
-            | Self::Permission { vhost, .. } => Some(vhost),
+            | Self::Permission { vhost, .. }
+            | Self::Schedule { vhost, .. } => Some(vhost),
             Self::User { .. } => None,
         }
     }

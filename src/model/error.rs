@@ -22,6 +22,8 @@ pub enum Error {
     QueueNotFound(String),
     #[error("there is no exchange {0:?}; declare it first")]
     ExchangeNotFound(String),
+    #[error("there is no schedule {0:?}")]
+    ScheduleNotFound(String),
     #[error("{}", unroutable(exchange, routing_key))]
     Unroutable { exchange: String, routing_key: String },
     #[error(
@@ -136,6 +138,7 @@ impl Error {
             Self::VirtualHostNotFound(_) => "VHOST_NOT_FOUND",
             Self::QueueNotFound(_) => "QUEUE_NOT_FOUND",
             Self::ExchangeNotFound(_) => "EXCHANGE_NOT_FOUND",
+            Self::ScheduleNotFound(_) => "SCHEDULE_NOT_FOUND",
             Self::Unroutable { .. } => "UNROUTABLE",
             Self::Mismatch { .. } => "DECLARATION_MISMATCH",
             Self::Reserved(_) => "RESERVED_NAME",
@@ -185,6 +188,8 @@ pub enum Limit {
     Copies,
     ExtraKeys,
     Request,
+    ScheduledMessage,
+    Schedules,
     Streams,
 }
 
@@ -206,6 +211,8 @@ impl Limit {
             Self::Copies => "TOO_MANY_COPIES",
             Self::ExtraKeys => "TOO_MANY_KEYS",
             Self::Request => "REQUEST_TOO_LARGE",
+            Self::ScheduledMessage => "SCHEDULE_TOO_LARGE",
+            Self::Schedules => "TOO_MANY_SCHEDULES",
             Self::Streams => "TOO_MANY_STREAMS",
         }
     }
@@ -213,6 +220,7 @@ impl Limit {
     fn unit(self) -> &'static str {
         match self {
             Self::Body | Self::Headers | Self::Name(_) | Self::Request => " bytes",
+            Self::ScheduledMessage | Self::Schedules => " bytes",
             Self::Nesting | Self::Batch | Self::Copies | Self::ExtraKeys | Self::Streams => "",
         }
     }
@@ -229,6 +237,8 @@ impl fmt::Display for Limit {
             Self::Copies => f.write_str("the number of copies that the request would make"),
             Self::ExtraKeys => f.write_str("the number of routing keys in CC and BCC"),
             Self::Request => f.write_str("the request"),
+            Self::ScheduledMessage => f.write_str("the schedule's message"),
+            Self::Schedules => f.write_str("the size of all the server's schedules"),
             Self::Streams => {
                 f.write_str("the number of streams and waiting pulls on this connection")
             }

@@ -53,6 +53,13 @@ pub const RESULT_BYTES: usize = 64 * KIB;
 /// The routing keys in a message's CC and BCC headers together.
 pub const EXTRA_KEYS: usize = 1_000;
 
+/// Leaves room for the prefix of the unique key that keeps its runs from overlapping.
+pub const SCHEDULE_NAME_BYTES: usize = 240;
+pub const SCHEDULED_MESSAGE_BYTES: usize = 16 * KIB;
+/// All of a server's schedules. They are in the catalog, which a checkpoint copies whole.
+pub const SCHEDULES_BYTES: usize = 16 * MIB;
+pub const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+
 /// The limits that an operator can set.
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {

@@ -29,6 +29,11 @@ impl Moment {
     pub const ZERO: Self = Self(0);
     pub const NEVER: Self = Self(u64::MAX);
 
+    #[must_use]
+    pub fn whole_second(self) -> Self {
+        Self(self.0 - self.0 % 1_000_000_000)
+    }
+
     /// Zero if `earlier` is not.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_nanos(self.0.saturating_sub(earlier.0))

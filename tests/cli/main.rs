@@ -4,6 +4,7 @@ mod consume;
 mod general;
 mod jobs;
 mod publish;
+mod schedules;
 mod settings;
 mod shell;
 #[path = "../support/mod.rs"]

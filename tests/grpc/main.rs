@@ -22,6 +22,7 @@ mod pulling;
 mod queues;
 mod revocation;
 mod rights;
+mod schedules;
 mod serving;
 mod settling;
 mod stream_ends;

@@ -9,6 +9,7 @@ mod damage;
 mod disk;
 mod fixture;
 mod model;
+mod schedules;
 mod script;
 mod server;
 mod users;

@@ -11,6 +11,7 @@ mod chore;
 mod consume;
 mod deal;
 mod dispatch;
+mod fire;
 mod jobs;
 mod journal;
 mod leave;
@@ -21,6 +22,7 @@ mod publish;
 mod revive;
 mod revoke;
 mod room;
+mod schedules;
 mod settle;
 mod tend;
 mod topology;
@@ -55,7 +57,7 @@ use super::{
 };
 use crate::{
     model::{
-        Change, Definition, Error, Login, Move, Now, OwnerId, Place, QueueId, Record,
+        Change, Definition, Error, Login, Move, Now, OwnerId, Place, QueueId, Record, Uptime,
         limits::Limits,
     },
     queue::Holder,
@@ -77,6 +79,8 @@ pub struct Core {
     starved: BTreeSet<QueueId>,
     /// By virtual host and exchange.
     unroutable: BTreeMap<(String, String), u64>,
+    /// Schedules that wait for a read, or for room in the log, are tried again then.
+    schedules_rest_until: Uptime,
     limits: Limits,
     now: Now,
     /// For the names of server-named queues, and for jitter.
@@ -148,6 +152,7 @@ impl Core {
             upkeep: Upkeep::new(tuning, checkpoint),
             messages: Messages::new(tuning.cache_bytes),
             unroutable: Default::default(),
+            schedules_rest_until: Uptime::default(),
             effort: 0,
             parking: Parking::None,
             connections: Connections::default(),

@@ -84,6 +84,21 @@ impl Core {
         Ok(())
     }
 
+    /// Like [`Core::publish`], for what is offered again until it is taken: a full queue neither
+    /// counts the refusal nor dead-letters it.
+    pub(super) fn offer(
+        &mut self,
+        caller: &Caller,
+        publication: &mut Publication,
+    ) -> Result<Vec<Fate>, Halt> {
+        self.make_room(publication.weight())?;
+        let admission = self.on_terms(caller, true, &[], |terms| {
+            self.state.admit(publication, 0, terms, &self.index)
+        });
+        let admission = admission.map_err(|stop| self.halt_for(stop))?;
+        Ok(self.store(&caller.vhost, admission))
+    }
+
     /// Publishes what the server has kept, whose rights were checked when it came. A full queue
     /// refuses only its own copy.
     pub(super) fn republish(

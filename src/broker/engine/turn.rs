@@ -67,7 +67,8 @@ impl Core {
             return Some(Uptime::default());
         }
         let wait = |due: Moment| due.since(self.now.moment()).min(CLOCK_CHECK);
-        let by_wall = self.connections.wall_alarms.next().map(|due| self.now.uptime + wait(due));
+        let due = self.connections.wall_alarms.next().into_iter().chain(self.next_firing()).min();
+        let by_wall = due.map(|due| self.now.uptime + wait(due));
         [self.connections.alarms.next(), by_wall, self.upkeep.next_due(self.stopping)]
             .into_iter()
             .flatten()
@@ -86,6 +87,7 @@ impl Core {
         }
         let undelivered = std::mem::take(&mut self.journal.undelivered);
         self.release_unsent(undelivered);
+        self.fire_schedules();
         let mut due = self.connections.alarms.take(now.uptime);
         due.extend(self.connections.wall_alarms.take(now.moment()));
         for queue in due {

@@ -75,7 +75,8 @@ impl State {
         match definition {
             Definition::VirtualHost { .. }
             | Definition::User { .. }
-            | Definition::Permission { .. } => true,
+            | Definition::Permission { .. }
+            | Definition::Schedule { .. } => true,
             Definition::Exchange { exchange, .. } => exchange.durable,
             Definition::Queue { queue, .. } => queue.lifetime.survives_restart(),
             Definition::Binding { vhost, binding } => {

@@ -10,7 +10,9 @@ mod draft;
 mod lookup;
 mod pattern;
 mod removal;
+mod schedules;
 mod snapshot;
+mod template;
 mod topology;
 mod users;
 
@@ -22,6 +24,7 @@ pub use dead_letter::DeadLetter;
 pub use draft::{Draft, Publication};
 pub use lookup::{BindingFilter, shortened};
 use rustc_hash::FxHashMap;
+pub use schedules::{ScheduleKey, Scheduled, Schedules};
 pub use snapshot::StateSnapshot;
 pub use topology::NewQueue;
 
@@ -41,6 +44,7 @@ pub struct State {
     vhosts: BTreeMap<String, Router>,
     queues: FxHashMap<QueueId, Slot>,
     accounts: Accounts,
+    schedules: Schedules,
     counters: Counters,
     /// Across all queues.
     held: usize,
@@ -101,6 +105,15 @@ impl State {
 
     pub fn accounts(&self) -> &Accounts {
         &self.accounts
+    }
+
+    pub fn schedules(&self) -> &Schedules {
+        &self.schedules
+    }
+
+    /// For what the log does not record: runs that are held back.
+    pub fn schedules_mut(&mut self) -> &mut Schedules {
+        &mut self.schedules
     }
 
     pub fn held(&self) -> usize {
@@ -193,6 +206,7 @@ impl State {
             Definition::Permission { vhost, permission } => {
                 self.accounts.define_permission(vhost, permission)
             }
+            Definition::Schedule { vhost, schedule } => self.schedules.define(vhost, schedule),
             Definition::VirtualHost { .. } => {}
             Definition::Exchange { exchange, .. } => router.add_exchange(exchange.clone()),
             Definition::Binding { binding, .. } => router.bind(binding.clone()),
@@ -223,6 +237,9 @@ impl State {
             Definition::User { user } => self.accounts.remove_user(&user.name),
             Definition::Permission { vhost, permission } => {
                 self.accounts.remove_permission(vhost, &permission.user)
+            }
+            Definition::Schedule { vhost, schedule } => {
+                self.schedules.remove(vhost, &schedule.plan.name)
             }
             Definition::VirtualHost { vhost } => drop(self.vhosts.remove(vhost)),
             Definition::Exchange { exchange, .. } => router.remove_exchange(&exchange.name),

@@ -119,6 +119,7 @@ impl State {
         let mut removal = Removal::new(vhost, self.router(vhost)?);
         removal.router.bindings(None).for_each(|binding| removal.binding(binding));
         self.clear(&mut removal, |_| true, |exchange| check_unreserved(&exchange.name).is_ok());
+        removal.records.extend(self.schedules.removals_in(vhost));
         removal.records.extend(self.delete_permissions_in(vhost));
         removal.push(Definition::VirtualHost { vhost: vhost.into() });
         Ok(removal.finish())

@@ -4,6 +4,7 @@ pub mod catalog;
 pub mod delivery;
 pub mod job;
 pub mod message;
+pub mod schedule;
 mod settings;
 
 use std::time::Duration;

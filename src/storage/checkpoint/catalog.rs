@@ -55,6 +55,9 @@ fn key(definition: &Definition) -> Vec<u8> {
         Definition::Permission { vhost, permission } => {
             format::encode(&(CATALOG, 5u8, vhost, &permission.user))
         }
+        Definition::Schedule { vhost, schedule } => {
+            format::encode(&(CATALOG, 6u8, vhost, &schedule.plan.name))
+        }
     }
 }
 

@@ -107,7 +107,34 @@ fn records() -> Vec<(Record, &'static str)> {
     };
     let [configure, write, read] = ["c", "w", "r"].map(String::from);
     let permission = Permission { user: "u".into(), configure, write, read };
+    let schedule = |timing, missed| {
+        let message = Template { size: Size { body: 1, weight: 2 }, packed: vec![3] };
+        let (allows_overlap, allows_unroutable) = (true, false);
+        let plan =
+            Plan { name: "s".into(), timing, missed, allows_overlap, allows_unroutable, message };
+        let (last_due, last_job) = (Some(Moment(7)), Some(MessageId(8)));
+        let last_missed = Some((Moment(9), Moment(10)));
+        let past = PastRuns { published: 5, overlapped: 6, last_due, last_job, last_missed };
+        let schedule =
+            Schedule { plan, owner: Some("u".into()), is_paused: true, next: Moment(4), past };
+        Record::Defined {
+            definition: Definition::Schedule { vhost: "v".into(), schedule: schedule.into() },
+        }
+    };
+    let every = || Timing::Every(Duration::from_secs(2));
     vec![
+        (
+            schedule(Timing::Cron { expression: "e".into(), zone: "z".into() }, Missed::RunOnce),
+            "040601760173000165017a00010001020103010175010405060107010801090a",
+        ),
+        (
+            schedule(every(), Missed::Skip),
+            "04060176017301020001010001020103010175010405060107010801090a",
+        ),
+        (
+            schedule(every(), Missed::RunAll),
+            "04060176017301020002010001020103010175010405060107010801090a",
+        ),
         (user(PasswordHash::None), "0404017500010174"),
         (user(PasswordHash::Argon2("$".into())), "04040175010124010174"),
         (user(PasswordHash::Sha256(vec![9])), "04040175020109010174"),

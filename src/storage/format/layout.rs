@@ -114,10 +114,17 @@ layout!(enum Definition {
     3 => Binding { vhost, binding },
     4 => User { user },
     5 => Permission { vhost, permission },
+    6 => Schedule { vhost, schedule },
 });
 layout!(enum PasswordHash { 0 => None, 1 => Argon2(phc), 2 => Sha256(salted), 3 => Sha512(salted), });
 layout!(struct User { name, password, tags });
 layout!(struct Permission { user, configure, write, read });
+layout!(enum Timing { 0 => Cron { expression, zone }, 1 => Every(interval), });
+layout!(enum Missed { 0 => RunOnce, 1 => Skip, 2 => RunAll, });
+layout!(struct Template { size, packed });
+layout!(struct Plan { name, timing, missed, allows_overlap, allows_unroutable, message });
+layout!(struct PastRuns { published, overlapped, last_due, last_job, last_missed });
+layout!(struct Schedule { plan, owner, is_paused, next, past });
 
 layout!(struct Taken { id, size, attempt, has_card, extras });
 layout!(struct Lease { serial, attempt, size, started, term, extras });

@@ -106,7 +106,7 @@ impl History {
                     || ends.contains(&(vhost.clone(), end))
             };
             match &definition {
-                Definition::VirtualHost { .. } => {}
+                Definition::VirtualHost { .. } | Definition::Schedule { .. } => {}
                 Definition::User { user } => _ = users.insert(user.name.clone()),
                 Definition::Permission { permission: Permission { user, .. }, .. } => {
                     if !users.contains(user) {

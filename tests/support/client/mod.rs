@@ -9,7 +9,7 @@ use std::fmt::Debug;
 pub use leveret::api::{SettleOutcome::*, *};
 use leveret::api::{
     access_client::AccessClient, admin_client::AdminClient, broker_client::BrokerClient,
-    topology_client::TopologyClient,
+    schedules_client::SchedulesClient, topology_client::TopologyClient,
 };
 pub use requests::*;
 pub use streams::*;
@@ -94,6 +94,10 @@ impl Client {
 
     pub fn admin(&self) -> AdminClient<InterceptedService<Channel, Metadata>> {
         AdminClient::with_interceptor(self.channel.clone(), self.metadata.clone())
+    }
+
+    pub fn schedules(&self) -> SchedulesClient<InterceptedService<Channel, Metadata>> {
+        SchedulesClient::with_interceptor(self.channel.clone(), self.metadata.clone())
     }
 
     pub fn topology(&self) -> TopologyClient<InterceptedService<Channel, Metadata>> {
