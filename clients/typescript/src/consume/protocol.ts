@@ -27,6 +27,7 @@ export type Notice =
   | { kind: "subscribed"; queue: string }
   /** A `ConsumeResponse`, still encoded: bytes cross without a copy. */
   | { kind: "deliveries"; response: Uint8Array }
-  | { kind: "stop"; receipt: Receipt; why: StopReason }
+  /** All that one response has, so that no lost job starts in the place of another. */
+  | { kind: "stops"; stops: [Receipt, StopReason][] }
   | { kind: "broken"; fault: Fault }
   | { kind: "ended"; fault?: Fault };

@@ -36,6 +36,7 @@ export class Subscription {
   #stream?: ByteStream;
   #isLive = false;
   #resuming: Receipt[] = [];
+  readonly #stops: [Receipt, StopReason][] = [];
   #failures = 0;
   #reopening?: NodeJS.Timeout;
   #retrying?: NodeJS.Timeout;
@@ -138,6 +139,7 @@ export class Subscription {
       const why = reason === api.StopReason.TIMED_OUT ? "timed_out" : "cancelled";
       this.#stop(receipt.toString(RECEIPT_ENCODING), why);
     }
+    if (this.#stops.length > 0) this.#tell({ kind: "stops", stops: this.#stops.splice(0) });
     this.#flush();
   }
 
@@ -157,7 +159,7 @@ export class Subscription {
   #stop(receipt: Receipt, why: StopReason): void {
     if (!this.#ledger.isUnsettled(receipt)) return;
     if (why !== "cancelled") this.#ledger.forget(receipt);
-    this.#tell({ kind: "stop", receipt, why });
+    this.#stops.push([receipt, why]);
   }
 
   #broke(fault: Fault): void {

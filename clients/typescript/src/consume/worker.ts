@@ -134,10 +134,11 @@ export class Worker {
         this.#queue = notice.queue;
         this.#live?.resolve();
         break;
-      case "stop":
-        if (!this.#jobs.withdraw(notice.receipt))
-          this.#abort(this.#jobs.findRunning(notice.receipt), notice.why);
-        else if (notice.why === "cancelled") this.#settle(notice.receipt, RELEASE);
+      case "stops":
+        for (const [receipt, why] of notice.stops) {
+          if (!this.#jobs.withdraw(receipt)) this.#abort(this.#jobs.findRunning(receipt), why);
+          else if (why === "cancelled") this.#settle(receipt, RELEASE);
+        }
         break;
       case "broken":
         process.nextTick(this.#options.onDisconnect ?? warn, errorOf(notice.fault));
