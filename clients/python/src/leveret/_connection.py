@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, InvalidStateError
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import grpc
@@ -52,11 +51,13 @@ def spawn(name: str, run: Callable[[], object]) -> threading.Thread:
 
 def resolve(future: Future[T], outcome: T | LeveretError) -> None:
     """The first outcome stands, and so does a cancellation."""
-    with suppress(InvalidStateError):
+    try:
         if isinstance(outcome, LeveretError):
             future.set_exception(outcome)
         else:
             future.set_result(outcome)
+    except InvalidStateError:
+        pass
 
 
 def open_channel(target: Target) -> grpc.Channel:
@@ -102,15 +103,14 @@ def call(
         if future.done():
             return
         rpc = method.future(request, timeout=deadline and deadline - time.monotonic())
-        if not isinstance(rpc.done() and not rpc.cancelled() and rpc.exception(), ValueError):
-            future.add_done_callback(lambda _: rpc.cancel())
-            rpc.add_done_callback(answered)
-        else:  # That is how gRPC refuses a call on a closed channel.
-            resolve(future, ClosedError("the client is closed"))
+        future.add_done_callback(lambda _: rpc.cancel())
+        rpc.add_done_callback(answered)
 
     def answered(rpc: Any) -> None:
         if rpc.cancelled():
             return
+        if isinstance(rpc.exception(), ValueError):  # So gRPC refuses a call on a closed channel.
+            return resolve(future, ClosedError("the client is closed"))
         if rpc.code() == grpc.StatusCode.OK:
             return resolve(future, convert(rpc.result()))
         error, pause = from_grpc(rpc), next(waits)
@@ -125,8 +125,7 @@ def call(
     return future
 
 
-def after(seconds: float, run: Callable[[], object]) -> threading.Timer:
+def after(seconds: float, run: Callable[[], object]) -> None:
     timer = threading.Timer(seconds, run)
     timer.daemon = True
     timer.start()
-    return timer

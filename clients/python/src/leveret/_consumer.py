@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import grpc
 
-from ._connection import MAX_RESPONSE_BYTES, log, pauses, resolve, spawn
+from ._connection import MAX_RESPONSE_BYTES, after, log, pauses, resolve, spawn
 from ._convert import fill, to_seconds
 from ._holdings import BATCH, Holdings
 from .errors import ClosedError, InvalidError, LeveretError, UnavailableError, from_grpc
@@ -23,6 +23,7 @@ from .v1.broker_pb2_grpc import BrokerStub
 _CLEAN_UP_SECONDS = 1
 _CLOSE_SECONDS = 5
 _GLANCE_SECONDS = 0.01
+_FULL_DISK_SECONDS = 1
 
 
 class Runner(Protocol):
@@ -68,7 +69,7 @@ class Consumer:
         self._stops: SimpleQueue[float] = SimpleQueue()
         self._call: Any = None
         self._queue = ""
-        self._is_closing = False
+        self._is_sender_waiting = self._is_closing = False
         self._given_up = threading.Event()
         self._error: LeveretError | None = None
         self.trouble = "the server has not answered"
@@ -90,11 +91,13 @@ class Consumer:
     def finish(self, job: Job, settlement: pb.Settlement) -> None:
         with self._lock:
             self._holdings.finish(job, settlement)
-            self._sendable.notify_all()
+            if self._is_sender_waiting:
+                self._is_sender_waiting = False
+                self._sendable.notify_all()
 
     def _report(self, job: Job, progress: pb.Progress) -> None:
         with self._lock:
-            self._holdings.report(job.delivery.receipt, progress)
+            self._holdings.report(job._receipt, progress)
             if self._holdings.unsent:
                 self._sendable.notify_all()
 
@@ -111,6 +114,7 @@ class Consumer:
             if self._given_up.is_set() or (self._is_closing and error is None):
                 return
             if error and not isinstance(error, UnavailableError):
+                log.error("a worker has ended: %s", error)
                 self._error = error
                 with self._lock:
                     self._holdings.stop_all("lease_lost")
@@ -152,6 +156,7 @@ class Consumer:
                     return pb.ConsumeRequest(settle=self._holdings.next_request())
                 if self._is_closing:
                     return pb.ConsumeRequest(close=pb.Close())
+                self._is_sender_waiting = True
                 self._sendable.wait()
             return None
 
@@ -177,12 +182,20 @@ class Consumer:
             for receipt, outcome in zip(stream.resumed, response.subscribed.resumed, strict=True):
                 holdings.heed(receipt, outcome)
         if response.HasField("settled"):
+            is_retry_due = bool(holdings.put_off)
             holdings.answered(response.settled)
+            if holdings.put_off and not is_retry_due:
+                after(_FULL_DISK_SECONDS, self._try_again)
         for delivery in response.deliveries:
             holdings.take(Job(delivery, self._queue, self._report))
         for stop in response.stops:
             is_cancelled = stop.reason == pb.STOP_REASON_CANCELLED
             holdings.stop(stop.receipt, "cancelled" if is_cancelled else "timed_out")
+
+    def _try_again(self) -> None:
+        with self._lock:
+            self._holdings.try_again()
+            self._sendable.notify_all()
 
     def _shut_down(self) -> None:
         timeout = self._stops.get()

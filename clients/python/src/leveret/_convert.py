@@ -23,10 +23,10 @@ def to_seconds(time: Seconds) -> float:
 
 def to_bytes(body: object) -> tuple[bytes, str]:
     """Also returns the content type, where the value implies one."""
-    if isinstance(body, bytes | bytearray | memoryview):
-        return bytes(body), ""
     if isinstance(body, str):
         return body.encode(), ""
+    if isinstance(body, (bytes, bytearray, memoryview)):
+        return bytes(body), ""
     return json.dumps(body, separators=(",", ":"), allow_nan=False).encode(), JSON
 
 

@@ -55,7 +55,7 @@ class Core:
         self._publisher: Publisher | None = None
         self._replies: Replies | None = None
         self._consumers: set[Consumer] = set()
-        self._is_closed = False
+        self._is_closing = self._is_closed = False
 
     @property
     def channel(self) -> grpc.Channel:
@@ -109,6 +109,8 @@ class Core:
     def _consume(self, source: broker_pb2.Subscribe, runner: Runner, it: WorkOptions) -> Consumer:
         channel = self.channel
         with self._lock:
+            if self._is_closing:
+                raise ClosedError("the client is closed")
             consumer = Consumer(channel, source, runner, it)
             self._consumers.add(consumer)
         consumer.ended.add_done_callback(lambda _: self._consumers.discard(consumer))
@@ -169,7 +171,9 @@ class Core:
         """Workers go first, since their handlers may still publish and make requests."""
         if self._process not in (0, os.getpid()):
             return
-        consumers = self._consumers.copy()
+        with self._lock:
+            self._is_closing = True
+            consumers = self._consumers.copy()
         for consumer in consumers:
             consumer.stop(shutdown_timeout)
         wait([consumer.ended for consumer in consumers])

@@ -30,6 +30,8 @@ class Holdings:
         self._reports: dict[bytes, _Report] = {}
         self.unsent: deque[pb.Settlement] = deque()
         self._unanswered: deque[list[pb.Settlement]] = deque()
+        self.put_off: list[pb.Settlement] = []
+        """The server's disk had no room for these. Their jobs are still held."""
         self._is_stopping = False
 
     @property
@@ -39,17 +41,17 @@ class Holdings:
 
     @property
     def is_empty(self) -> bool:
-        return not (self._held or self.unsent or self._unanswered)
+        return not (self._held or self.unsent or self._unanswered or self.put_off)
 
     def take(self, job: Job) -> None:
         if self._is_stopping:
             return self._release(job)
-        self._held[job.delivery.receipt] = job
+        self._held[job._receipt] = job
         self._unstarted.append(job)
         self._start_next()
 
     def finish(self, job: Job, settlement: pb.Settlement) -> None:
-        receipt = settlement.receipt = job.delivery.receipt
+        receipt = settlement.receipt = job._receipt
         self.running.remove(job)
         self._lost.discard(job)
         report = self._reports.pop(receipt, None)
@@ -81,13 +83,19 @@ class Holdings:
 
     def answered(self, response: pb.SettleResponse) -> None:
         batch = self._unanswered.popleft()
-        if not self._reports:
+        if not self._reports and pb.SETTLE_OUTCOME_DISK_FULL not in response.outcomes:
             return
         for settlement, outcome in zip(batch, response.outcomes, strict=True):
-            if report := self._reports.pop(settlement.receipt, None):
+            if outcome == pb.SETTLE_OUTCOME_DISK_FULL:
+                self.put_off.append(settlement)
+            elif report := self._reports.pop(settlement.receipt, None):
                 self.heed(settlement.receipt, outcome)
                 if report.next:
                     self.report(settlement.receipt, report.next)
+
+    def try_again(self) -> None:
+        self.unsent += self.put_off
+        self.put_off.clear()
 
     def heed(self, receipt: bytes, outcome: pb.SettleOutcome.ValueType) -> None:
         """Acts on what the server says of a job that should still be held."""
@@ -120,22 +128,23 @@ class Holdings:
         self._is_stopping = True
         while self._unstarted:
             job = self._unstarted.popleft()
-            if self._held.pop(job.delivery.receipt, None):
+            if self._held.pop(job._receipt, None):
                 self._release(job)
 
     def resume(self) -> list[bytes]:
         """After a break: sends what was unanswered again, and lists the receipts to hold on to."""
+        self.try_again()
         while self._unanswered:
             self.unsent.extendleft(reversed(self._unanswered.pop()))
         return list(dict.fromkeys([*self._held, *(it.receipt for it in self.unsent)]))[:BATCH]
 
     def forget(self) -> None:
         """The queue has gone. What it had delivered is still handled, but not settled."""
-        for collection in (self._held, self._reports, self.unsent, self._unanswered):
+        for collection in (self._held, self._reports, self.unsent, self._unanswered, self.put_off):
             collection.clear()
 
     def _release(self, job: Job) -> None:
-        self.unsent.append(pb.Settlement(receipt=job.delivery.receipt, release=pb.Release()))
+        self.unsent.append(pb.Settlement(receipt=job._receipt, release=pb.Release()))
 
     def _start_next(self) -> None:
         if self._unstarted and len(self.running) < self._concurrency:

@@ -74,7 +74,7 @@ class Replies:
                 if queue:
                     self._send(id, request)
                 elif not request.unsent:
-                    lost = "the connection broke, so no reply can come; the request may still run"
+                    lost = "the connection ended, so no reply can come; the request may still run"
                     resolve(request.reply, OutcomeUnknownError(lost))
 
     def _on_end(self, ended: Future[None]) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import threading
 import traceback
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -127,23 +128,33 @@ class Tasks:
 
     def __init__(self, handler: Callable[[Job], Awaitable[object]], send: Send | None) -> None:
         self._handler, self._send = handler, send
-        self._bridge = Bridge()
+        self._bridge, self._loop_thread = Bridge(), threading.get_ident()
         self._context = contextvars.copy_context()
         self._tasks: dict[Job, asyncio.Task[None]] = {}
 
     def start(self, consumer: Consumer, job: Job) -> None:
-        self._bridge.call(self._create, consumer, job)
+        if threading.get_ident() == self._loop_thread:  # As one job ends, the next starts.
+            self._create(consumer, job)
+        else:
+            self._bridge.call(self._create, consumer, job)
 
     def close(self) -> None:
         pass
 
     def _create(self, consumer: Consumer, job: Job) -> None:
+        # Not by the loop's factory: an eager one would run the handler under the consumer's lock.
         run = self._run(consumer, job)
-        self._tasks[job] = self._bridge.loop.create_task(run, context=self._context.copy())
+        self._tasks[job] = asyncio.Task(run, loop=self._bridge.loop, context=self._context.copy())
 
     def _cancel(self, job: Job) -> None:
         if task := self._tasks.get(job):
             task.cancel(job.cancel_reason)
+
+    def _is_loop_ending(self, job: Job, error: BaseException) -> bool:
+        """`asyncio.run` ends by cancelling every task. That is no fault of the job's."""
+        if isinstance(error, asyncio.CancelledError):
+            return not job.cancel_reason and self._tasks[job].cancelling() > 0
+        return isinstance(error, (KeyboardInterrupt, GeneratorExit))
 
     async def _run(self, consumer: Consumer, job: Job) -> None:
         current_job.set(job)
@@ -152,9 +163,11 @@ class Tasks:
             job.raise_if_cancelled()
             _succeed(consumer, job, await self._handler(job), self._send)
         except BaseException as error:
-            consumer.finish(job, _failure(job, error))
-            if isinstance(error, KeyboardInterrupt):
+            if self._is_loop_ending(job, error):
+                log.warning("the event loop is ending, so its worker gives %r back", job)
+                consumer.stop(0)
                 raise
+            consumer.finish(job, _failure(job, error))
         finally:
             job._on_cancel = None
             self._tasks.pop(job, None)

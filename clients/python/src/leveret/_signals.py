@@ -2,35 +2,55 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from ._consumer import Consumer
 
-_signalled: dict[Consumer, bool] = {}
+
+@dataclass(eq=False)
+class _Listener:
+    consumer: Consumer | None = None
+    signals: int = 0
+
+    def pass_on(self) -> None:
+        if self.consumer and self.signals:
+            self.consumer.stop(None if self.signals == 1 else 0)
+
+    def attach(self, consumer: Consumer) -> None:
+        self.consumer = consumer
+        self.pass_on()
+
+
+_listeners: list[_Listener] = []
 _earlier_handlers: dict[int, Any] = {}
 
 
-def _stop_all(*_: object) -> None:
-    for consumer, was_signalled in _signalled.items():
-        _signalled[consumer] = True
-        consumer.stop(0 if was_signalled else None)
+def _handle(*_: object) -> None:
+    for listener in _listeners:
+        listener.signals += 1
+        listener.pass_on()
 
 
 @contextmanager
-def stopping_on_signals(consumer: Consumer) -> Iterator[None]:
-    """Only the main thread has signals. Under asyncio, several workers may be in here at once."""
+def stopping_on_signals() -> Iterator[Callable[[Consumer], None]]:
+    """Enter it before the worker starts, and then hand that over, so that no signal is missed.
+
+    Only the main thread has signals. Under asyncio, several workers may be in here at once.
+    """
+    listener = _Listener()
     if threading.current_thread() is not threading.main_thread():
-        yield
+        yield listener.attach
         return
-    _signalled[consumer] = False
-    if len(_signalled) == 1:
+    _listeners.append(listener)
+    if len(_listeners) == 1:
         for number in (signal.SIGINT, signal.SIGTERM):
-            _earlier_handlers[number] = signal.signal(number, _stop_all)
+            _earlier_handlers[number] = signal.signal(number, _handle)
     try:
-        yield
+        yield listener.attach
     finally:
-        del _signalled[consumer]
-        while _earlier_handlers and not _signalled:
+        _listeners.remove(listener)
+        while _earlier_handlers and not _listeners:
             signal.signal(*_earlier_handlers.popitem())

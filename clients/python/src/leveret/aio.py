@@ -138,9 +138,9 @@ class Client:
 
         Returning from `handler` acks the job, with the value as its result. Raising fails it.
         """
-        worker = self.start_worker(queue, handler, **options)
-        with stopping_on_signals(worker._consumer):
-            async with worker:
+        with stopping_on_signals() as attach:
+            async with self.start_worker(queue, handler, **options) as worker:
+                attach(worker._consumer)
                 await worker.join()
 
     def start_worker(self, queue: str, handler: Handler, **options: Unpack[WorkOptions]) -> Worker:

@@ -121,9 +121,10 @@ class Client:
         Returning from `handler` acks the job, with the value as its result. Raising fails it.
         """
         with (
+            stopping_on_signals() as attach,
             self.start_worker(queue, handler, **options) as worker,
-            stopping_on_signals(worker._consumer),
         ):
+            attach(worker._consumer)
             worker.join()
 
     def start_worker(self, queue: str, handler: Handler, **options: Unpack[WorkOptions]) -> Worker:

@@ -3,7 +3,8 @@
 from datetime import timedelta
 
 import grpc
-from google.rpc import error_details_pb2, status_pb2
+from google.rpc.error_details_pb2 import ErrorInfo
+from google.rpc.status_pb2 import Status
 
 
 class LeveretError(Exception):
@@ -110,10 +111,10 @@ def from_status(code: int, reason: str, message: str) -> LeveretError:
 
 def from_grpc(error: grpc.RpcError) -> LeveretError:
     """The typed form of an error from a generated stub."""
-    info = error_details_pb2.ErrorInfo()
+    info = ErrorInfo()
     for key, value in error.trailing_metadata() or ():  # type: ignore[misc]
         if key == "grpc-status-details-bin":  # type: ignore[has-type]
-            for detail in status_pb2.Status.FromString(value).details:  # type: ignore[has-type]
+            for detail in Status.FromString(value).details:  # type: ignore[has-type]
                 detail.Unpack(info)
     reason = info.reason if info.domain == "leveret" else ""
     return from_status(error.code().value[0], reason, error.details() or error.code().name)

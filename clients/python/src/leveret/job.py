@@ -20,6 +20,9 @@ JobState: TypeAlias = Literal[
 ]
 
 
+_events_lock = threading.Lock()
+
+
 class JobRef(NamedTuple):
     """Names a job. After `publish` to an exchange, the queue is not known, and is empty."""
 
@@ -61,9 +64,9 @@ class Job:
     ) -> None:
         self.delivery = delivery
         self.queue = queue
-        self.cancelled = threading.Event()
-        """Set once the handler should stop, which it does by raising."""
+        self._receipt = delivery.receipt
         self.cancel_reason: CancelReason | None = None
+        self._cancelled: threading.Event | None = None
         self._report = report
         self._on_cancel: Callable[[], object] | None = None
 
@@ -74,7 +77,7 @@ class Job:
     def id(self) -> int:
         return self.delivery.id
 
-    @cached_property
+    @property
     def body(self) -> bytes:
         return self.delivery.message.body
 
@@ -118,6 +121,15 @@ class Job:
     @property
     def tracestate(self) -> str:
         return self._text_header("tracestate")
+
+    @property
+    def cancelled(self) -> threading.Event:
+        """Set once the handler should stop, which it does by raising."""
+        # Made on demand, since most handlers never look, and an event is slow to make.
+        with _events_lock:
+            if self._cancelled is None:
+                self._cancelled = threading.Event()
+            return self._cancelled
 
     def progress(self, done: int, total: int = 0, text: str = "") -> None:
         """Reports how far the job has got. It does not wait, and may be called often."""

@@ -64,6 +64,8 @@ class _SettleOutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SettleO
     """The receipt is not from this virtual host, the action is missing, or a value is out of range."""
     SETTLE_OUTCOME_CANCELLED: _SettleOutcome.ValueType  # 5
     """The job is still held, but has been cancelled: its worker should stop it, and settle it."""
+    SETTLE_OUTCOME_DISK_FULL: _SettleOutcome.ValueType  # 6
+    """The disk has no room for a result or a failure. Nothing has changed: send it again later."""
 
 class SettleOutcome(_SettleOutcome, metaclass=_SettleOutcomeEnumTypeWrapper):
     """What came of one settlement."""
@@ -80,6 +82,8 @@ SETTLE_OUTCOME_INVALID: SettleOutcome.ValueType  # 4
 """The receipt is not from this virtual host, the action is missing, or a value is out of range."""
 SETTLE_OUTCOME_CANCELLED: SettleOutcome.ValueType  # 5
 """The job is still held, but has been cancelled: its worker should stop it, and settle it."""
+SETTLE_OUTCOME_DISK_FULL: SettleOutcome.ValueType  # 6
+"""The disk has no room for a result or a failure. Nothing has changed: send it again later."""
 Global___SettleOutcome: _TypeAlias = SettleOutcome  # noqa: Y015
 
 @_typing.final
