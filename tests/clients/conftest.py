@@ -54,6 +54,11 @@ class Program:
 
 
 @pytest.fixture
+def server(leveret_server):
+    return leveret_server
+
+
+@pytest.fixture
 def start(tmp_path):
     """Starts a `Program`, which ends with the test. A failing test shows its output."""
     programs = []

@@ -10,10 +10,9 @@ from typing import Any
 import pytest
 from channel import QUORUM, Channel, Declared
 from fields import Table
+from leveret.testing import Server
 from pika.spec import Exchange, Queue
 from wire import CAPABILITIES, Connection
-
-from leveret_server import running
 
 
 class Broker:
@@ -60,7 +59,7 @@ def shared_url(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
     if "AMQP_URL" in os.environ:
         yield os.environ["AMQP_URL"]
     else:
-        with running(tmp_path_factory.mktemp("amqp")) as server:
+        with Server(tmp_path_factory.mktemp("amqp")) as server:
             yield server.amqp_url
 
 
