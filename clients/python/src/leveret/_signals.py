@@ -9,6 +9,10 @@ from typing import Any
 
 from ._consumer import Consumer
 
+# Python runs a signal's handler only once the main thread wakes. A signal that lands on another
+# thread, or just before a wait, does not wake it.
+WAKE_SECONDS = 0.1
+
 
 @dataclass(eq=False)
 class _Listener:

@@ -12,7 +12,7 @@ from ._convert import to_seconds
 from ._core import Core
 from ._outgoing import freeze
 from ._runners import Bridge, Tasks
-from ._signals import stopping_on_signals
+from ._signals import WAKE_SECONDS, stopping_on_signals
 from ._target import Credentials
 from .errors import LeveretError, TimedOutError
 from .job import Job, JobInfo, JobRef, JobState
@@ -141,7 +141,8 @@ class Client:
         with stopping_on_signals() as attach:
             async with self.start_worker(queue, handler, **options) as worker:
                 attach(worker._consumer)
-                await worker.join()
+                while not worker._consumer.ended.done():
+                    await asyncio.sleep(WAKE_SECONDS)
 
     def start_worker(self, queue: str, handler: Handler, **options: Unpack[WorkOptions]) -> Worker:
         """Like `work`, but it returns at once, and leaves signals alone."""

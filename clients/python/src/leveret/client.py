@@ -14,7 +14,7 @@ from ._convert import to_seconds
 from ._core import Core
 from ._outgoing import freeze
 from ._runners import Threads
-from ._signals import stopping_on_signals
+from ._signals import WAKE_SECONDS, stopping_on_signals
 from ._target import Credentials
 from .errors import TimedOutError
 from .job import Job, JobInfo, JobRef, JobState
@@ -125,7 +125,8 @@ class Client:
             self.start_worker(queue, handler, **options) as worker,
         ):
             attach(worker._consumer)
-            worker.join()
+            while not wait([worker._consumer.ended], WAKE_SECONDS).done:
+                pass
 
     def start_worker(self, queue: str, handler: Handler, **options: Unpack[WorkOptions]) -> Worker:
         """Like `work`, but it returns at once, and leaves signals alone."""
