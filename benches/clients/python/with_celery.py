@@ -1,0 +1,89 @@
+"""Celery on a RabbitMQ quorum queue, with confirms and late acks, and no results or events."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from celery import Celery
+from workload import BODY, CONCURRENCY, PREFETCH, QUEUE
+
+# Celery waits for each confirm, so only threads can have several in flight.
+PUBLISHERS = 16
+# For tasks that do nothing, this is faster than the default, a pool of processes.
+POOL = "solo"
+
+app = Celery("bench")
+app.conf.update(
+    task_default_queue=QUEUE,
+    task_default_queue_type="quorum",
+    broker_transport_options={"confirm_publish": True},
+    broker_pool_limit=PUBLISHERS,
+    task_acks_late=True,
+    task_ignore_result=True,
+    worker_enable_remote_control=False,
+    worker_prefetch_multiplier=PREFETCH // CONCURRENCY,
+    worker_redirect_stdouts=False,
+)
+# Shared with the pool's processes: the tasks left, and when the first and the last ran.
+left = multiprocessing.Value("q", 0)
+times = multiprocessing.Array("d", 2, lock=False)
+main_process = os.getpid()
+
+
+@app.task
+def handle(text: str) -> None:
+    assert len(text) == len(BODY)
+    with left.get_lock():
+        times[0] = times[0] or time.monotonic()
+        left.value -= 1
+        if not left.value:
+            times[1] = time.monotonic()
+            # Celery sends its last acks when its loop next wakes, and not if it is stopped first.
+            threading.Timer(3, os.kill, (main_process, signal.SIGTERM)).start()
+
+
+def check_left(count: int) -> None:
+    with app.connection_for_read() as connection:
+        found: Any = app.amqp.queues[QUEUE](connection.default_channel).queue_declare()
+    assert found.message_count == count, found
+
+
+def enqueue(url: str, count: int) -> float:
+    def publish(share: int) -> None:
+        with app.producer_or_acquire() as producer:
+            for _ in range(share):
+                handle.apply_async((BODY,), producer=producer)
+
+    app.conf.update(broker_url=url)
+    check_left(0)
+    with ThreadPoolExecutor(PUBLISHERS) as threads:
+        # The first of each thread opens its connection, and is not timed.
+        list(threads.map(publish, [1] * PUBLISHERS))
+        timed = count - PUBLISHERS
+        start = time.perf_counter()
+        list(threads.map(publish, [len(range(n, timed, PUBLISHERS)) for n in range(PUBLISHERS)]))
+        seconds = (time.perf_counter() - start) * count / timed
+    check_left(count)
+    return seconds
+
+
+def work(url: str, count: int) -> float:
+    """From the first task to the last."""
+    app.conf.update(broker_url=url)
+    check_left(count)
+    left.value = count
+    app.Worker(
+        pool_cls=POOL,
+        concurrency=CONCURRENCY,
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    ).start()
+    assert left.value == 0, left.value
+    check_left(0)
+    return float(times[1] - times[0])
