@@ -1,7 +1,7 @@
 //! The AMQP 0-9-1 front end. It translates methods to broker commands, and has no queue rule of its
 //! own. Where the specification and RabbitMQ 4 differ, it follows RabbitMQ.
 //!
-//! Each connection is one task (`task.rs`), which moves bytes between its socket (`link.rs`) and
+//! Each connection is one task (`task.rs`), which moves bytes between its socket (`link/`) and
 //! its state (`connection/`).
 
 mod arguments;

@@ -202,5 +202,9 @@ fn put_message(
         let headers = envelope.properties.edited_headers(&[], &[count]);
         envelope.properties.with(Property::Headers, Some(&headers)).write(out);
     };
-    wire::put_content(output.bytes(), number, frame_max, properties, delivery.message.body());
+    output.content(
+        (number, frame_max),
+        properties,
+        (delivery.message.body(), &delivery.message.packed),
+    );
 }

@@ -137,12 +137,22 @@ pub fn put_content(
     properties: impl FnOnce(&mut Vec<u8>),
     body: &[u8],
 ) {
-    put_frame(out, FrameKind::Header, channel, |out| {
-        out.extend_from_slice(&[0, BASIC as u8, 0, 0]);
-        out.extend_from_slice(&(body.len() as u64).to_be_bytes());
-        properties(out);
-    });
+    put_header(out, channel, body.len(), properties);
     for part in body.chunks(frame_max - Frame::OVERHEAD) {
         put_frame(out, FrameKind::Body, channel, |out| out.extend_from_slice(part));
     }
+}
+
+#[inline]
+pub fn put_header(
+    out: &mut Vec<u8>,
+    channel: u16,
+    body_bytes: usize,
+    properties: impl FnOnce(&mut Vec<u8>),
+) {
+    put_frame(out, FrameKind::Header, channel, |out| {
+        out.extend_from_slice(&[0, BASIC as u8, 0, 0]);
+        out.extend_from_slice(&(body_bytes as u64).to_be_bytes());
+        properties(out);
+    });
 }

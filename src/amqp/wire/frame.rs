@@ -87,3 +87,10 @@ pub fn put_frame(
     out[start - 4..start].copy_from_slice(&size.to_be_bytes());
     out.push(END);
 }
+
+/// Appends a body frame without its payload, and returns where that belongs.
+pub fn put_hollow_body(out: &mut Vec<u8>, channel: u16, size: usize) -> usize {
+    let ([c0, c1], [s0, s1, s2, s3]) = (channel.to_be_bytes(), (size as u32).to_be_bytes());
+    out.extend_from_slice(&[FrameKind::Body as u8, c0, c1, s0, s1, s2, s3, END]);
+    out.len() - 1
+}

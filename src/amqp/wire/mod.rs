@@ -4,8 +4,10 @@ mod content;
 mod frame;
 mod method;
 
-pub use content::{Ack, ContentHeader, Publish, delivery_tag, put_content, put_deliver};
-pub use frame::{Frame, FrameKind, HEARTBEAT, PROTOCOL_HEADER, put_frame};
+pub use content::{
+    Ack, ContentHeader, Publish, delivery_tag, put_content, put_deliver, put_header,
+};
+pub use frame::{Frame, FrameKind, HEARTBEAT, PROTOCOL_HEADER, put_frame, put_hollow_body};
 pub use method::{Command, Method, MethodId, put_method, put_method_with};
 
 /// Reads the fields of a frame in turn. `None` means that it is cut short.

@@ -130,12 +130,12 @@ impl Confirms {
 
 impl Producer for AmqpProducer {
     fn publish(&mut self, bodies: impl Iterator<Item = Bytes>) {
-        let (out, frame_max) = (self.client.output.bytes(), self.client.frame_max);
+        let (out, frame_max) = (&mut self.client.output, self.client.frame_max);
         let method =
             Publish { exchange: "", routing_key: &self.queue, mandatory: false, immediate: false };
         for body in bodies {
-            method.put(out, CHANNEL);
-            wire::put_content(out, CHANNEL, frame_max, |out| out.extend(PERSISTENT), &body);
+            method.put(out.bytes(), CHANNEL);
+            out.content((CHANNEL, frame_max), |out| out.extend(PERSISTENT), (&body, &body));
             self.published += 1;
         }
         self.batch_ends.push_back(self.published);
