@@ -64,6 +64,8 @@ impl Port {
             lookup_host(address).await.with_context(unusable)?.next().with_context(unusable)?;
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
+        // Connections inherit it. Nothing else finds a dead AMQP peer that turned heartbeats off.
+        socket.set_keepalive(true)?;
         socket.bind(address).map_err(|error| cannot_listen(name, address, error))?;
         Ok(Some(Self { name, address: socket.local_addr()?, socket }))
     }

@@ -29,7 +29,7 @@ use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
 use super::{
-    fault::Fault,
+    fault::{Code, Fault},
     handshake::Terms,
     link::{Input, Output},
     refusal,
@@ -112,9 +112,13 @@ impl Connection {
         self.settle_own().await;
         loop {
             self.take_input(input).await?;
-            let is_blocked_in_vain = self.blocked_until.is_some() && self.output.is_broken;
+            if self.blocked_until.is_some() && self.output.is_broken {
+                let why =
+                    "the client left while the disk was full; its last publishes are not stored";
+                return Err(Ending::Fault(Code::ResourceError.because(why)));
+            }
             let was_paused = !self.takes_input();
-            if is_blocked_in_vain || (input.has_ended && !was_paused) {
+            if input.has_ended && !was_paused {
                 return Err(Ending::Lost);
             }
             self.send().await;

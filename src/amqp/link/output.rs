@@ -181,7 +181,8 @@ mod tests {
     fn bodies_that_are_not_copied_leave_in_their_place_however_writes_are_cut() {
         let mut rng = fastrand::Rng::with_seed(1);
         let noise = Bytes::from_iter(std::iter::repeat_with(|| rng.u8(..)).take(400 * KIB));
-        let (mut output, mut expected, mut written) = (Output::default(), Vec::new(), Vec::new());
+        let (mut output, mut expected) = (Output::default(), Vec::new());
+        let mut written = Vec::<u8>::new();
         for round in 0..400 {
             if round < 60 {
                 let most = rng.choice([100, noise.len()]).unwrap();

@@ -119,3 +119,9 @@ def test_a_correlation_id_and_a_header_name_need_not_be_text(ch):
     for encoded in [b"\x04\x00\x02\xff\x00", only_headers({b"\xff": 1})]:
         ch.put(queue, "a", encoded=encoded)
         assert ch.get(queue).encoded_properties == encoded
+
+
+def test_the_other_letter_for_a_long_becomes_the_one_that_all_clients_read(ch):
+    queue = ch.queue()
+    ch.put(queue, "a", encoded=only_headers({"k": Field(b"L" + (7).to_bytes(8))}))
+    assert ch.get(queue).encoded_properties == only_headers({"k": number("l", 7)})
