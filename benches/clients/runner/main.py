@@ -44,7 +44,7 @@ LANGUAGES = {
         Peer("Celery, RabbitMQ quorum queue", servers.rabbitmq, 10_000, goal=10),
     ),
     "typescript": Language(
-        {"leveret": "TypeScript"}, 300_000, Peer("BullMQ, Valkey", servers.valkey, 50_000, goal=5)
+        {"leveret": "TypeScript"}, 200_000, Peer("BullMQ, Valkey", servers.valkey, 30_000, goal=5)
     ),
     "go": Language(
         {"leveret": "Go"},
