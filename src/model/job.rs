@@ -62,6 +62,8 @@ bitflags::bitflags! {
         const KEEPS_TURN = 1 << 2;
         /// Someone has retried it by hand, so it no longer expires.
         const REVIVED = 1 << 3;
+        /// Its message has a time limit of its own.
+        const HAS_TIME_LIMIT = 1 << 4;
     }
 }
 

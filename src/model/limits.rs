@@ -15,7 +15,7 @@ pub const NESTING: usize = 16;
 pub const BATCH: usize = 10_000;
 /// Messages times the queues that they reach, in one request.
 pub const COPIES: usize = 4_000_000;
-/// The same for jobs that are delayed, grouped or unique, or keep their outcome or own attempts.
+/// The same for jobs with options, which each have entries of their own in the index.
 pub const JOB_COPIES: usize = 40_000;
 /// Items on one page of a list.
 pub const PAGE_ITEMS: usize = 1_000;

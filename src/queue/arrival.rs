@@ -43,11 +43,14 @@ pub fn arriving(message: &StoredMessage, handling: &Handling, queue: &QueueDefin
         most => handling.priority.min(most.unwrap_or(0)),
     };
     let deduplicates = handling.unique.is_none() && settings.deduplicate();
+    let mut flags = Flags::empty();
+    flags.set(Flags::KEEPS_OUTCOME, handling.keeps_outcome);
+    flags.set(Flags::HAS_TIME_LIMIT, handling.time_limit.is_some());
     let extras = Extras {
         track: Track::new(priority, handling.group),
         unique: if deduplicates { handling.deduplication } else { handling.unique },
         max_attempts: handling.max_attempts,
-        flags: if handling.keeps_outcome { Flags::KEEPS_OUTCOME } else { Flags::empty() },
+        flags,
         ..Extras::default()
     };
     let due = handling.due(message.published_at.into());

@@ -124,7 +124,7 @@ impl<I: ReadIndex> Front<'_, I> {
                 if cap.is_some() {
                     *self.taken.entry(group).or_default() += 1;
                 }
-                self.again.extend(self.turns.pop_front());
+                self.again.extend(self.turns.pop_front().filter(|strand| !strand.is_spent()));
             }
             Passing::Skipped if cap == Some(1) => _ = self.turns.pop_front(),
             Passing::Skipped | Passing::Dropped => {}

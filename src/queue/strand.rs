@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use smallvec::SmallVec;
+
 use super::Candidate;
 use crate::model::{
     Card, Group, IdRange, Lane, MessageId, QueueId, Track,
@@ -13,9 +15,10 @@ const CARDS_IN_ONE_READ: usize = 64;
 
 pub struct Strand {
     pub track: Track,
-    /// Read and not yet passed. An entry with no card keeps the place of a resting job.
+    /// Read and not yet passed.
     runs: VecDeque<IdRange>,
-    cards: VecDeque<(MessageId, Option<Card>)>,
+    /// The same, last first. An entry with no card keeps the place of a resting job.
+    cards: SmallVec<[(MessageId, Option<Card>); 1]>,
     /// Where the next read of each starts, if there may be more.
     unread_runs: Option<MessageId>,
     unread_cards: Option<MessageId>,
@@ -32,7 +35,7 @@ impl Strand {
         Self {
             track: Track::new(lane.priority, Group::NONE),
             runs: VecDeque::new(),
-            cards: VecDeque::new(),
+            cards: SmallVec::new(),
             unread_runs: from_start(lane.has_fresh()),
             unread_cards: from_start(lane.ungrouped > 0),
             read_count: 1,
@@ -51,6 +54,12 @@ impl Strand {
         }
     }
 
+    pub fn is_spent(&self) -> bool {
+        self.runs.is_empty()
+            && self.cards.is_empty()
+            && self.unread_runs.or(self.unread_cards).is_none()
+    }
+
     /// The index has nothing more for this track.
     pub fn end_here(&mut self) {
         self.unread_cards = None;
@@ -67,11 +76,11 @@ impl Strand {
             self.read_runs(queue, lane, index)?;
         }
         let carded = loop {
-            match self.cards.front() {
+            match self.cards.last() {
                 None if self.unread_cards.is_some() => self.read_cards(queue, index)?,
                 None => break None,
                 Some((_, None)) if is_strict => return Ok(None),
-                Some((_, None)) => _ = self.cards.pop_front(),
+                Some((_, None)) => _ = self.cards.pop(),
                 Some((id, Some(card))) => break Some((*id, card)),
             }
         };
@@ -91,7 +100,7 @@ impl Strand {
                 run.start = id.next();
                 self.runs.pop_front_if(|run| run.is_empty());
             }
-            _ => _ = self.cards.pop_front(),
+            _ => _ = self.cards.pop(),
         }
     }
 
@@ -116,7 +125,8 @@ impl Strand {
         let keys = Section::Ready.keys(queue, self.track.0, unread);
         self.cards =
             index.first(keys, self.read_count, |key, entry| (key.id(), card_in(entry)))?.into();
-        self.unread_cards = self.cards.back().map(|(last, _)| last.next());
+        self.unread_cards = self.cards.last().map(|(last, _)| last.next());
+        self.cards.reverse();
         Ok(())
     }
 }

@@ -13,8 +13,8 @@ use super::{
 use crate::{
     broker::connections::{Consumer, Line, Outlet},
     model::{
-        ConsumerId, Delivery, Ending, MailboxId, Moment, Move, Oversized, Place, QueueId, Receipt,
-        Size, Taken, Track,
+        ConsumerId, Delivery, Ending, Flags, MailboxId, Moment, Move, Oversized, Place, QueueId,
+        Receipt, Size, Taken, Track,
     },
     queue::{self, Passing, Rules},
     storage,
@@ -163,7 +163,9 @@ impl Core {
                     break;
                 }
             };
-            let (handling, mut extras) = (storage::handling(message), next.extras());
+            let mut extras = next.extras();
+            let is_timed = slot.can_expire() || extras.flags.contains(Flags::HAS_TIME_LIMIT);
+            let handling = is_timed.then(|| storage::handling(message)).flatten();
             if slot.can_expire()
                 && now > queue::expiry(message, &handling.unwrap_or_default(), &extras, settings)
             {

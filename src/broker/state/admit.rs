@@ -87,9 +87,8 @@ struct Screening<'a, I: ReadIndex> {
 
 /// A copy that has entries of its own in the index counts as many.
 fn copy_cost(handling: &Handling) -> usize {
-    let Handling { priority, time_to_live, time_limit, is_dead_letter, .. } = *handling;
-    let in_a_run =
-        Handling { priority, time_to_live, time_limit, is_dead_letter, ..Handling::default() };
+    let Handling { priority, time_to_live, is_dead_letter, .. } = *handling;
+    let in_a_run = Handling { priority, time_to_live, is_dead_letter, ..Handling::default() };
     if *handling == in_a_run { 1 } else { limits::COPIES / limits::JOB_COPIES }
 }
 
