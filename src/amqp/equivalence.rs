@@ -4,15 +4,15 @@ use std::fmt::Display;
 
 use super::{
     arguments::{
-        ALTERNATE_EXCHANGE, CLASSIC_ONLY, COMMON, QUEUE_TYPE, QUORUM_ONLY, kind_name, lookup,
-        type_name,
+        ALTERNATE_EXCHANGE, Arguments, CLASSIC_ONLY, COMMON, QUEUE_TYPE, QUORUM_ONLY, kind_name,
+        lookup, type_name,
     },
     fault::{Code, Fault, Named},
 };
-use crate::model::{Exchange, Lifetime, QueueDefinition, Table, Value};
+use crate::model::{Exchange, Lifetime, QueueDefinition, QueueSettings, Table, Value};
 
 /// The arguments count as they were first declared, so a later change of settings breaks no client.
-/// A queue that gRPC made was declared with none.
+/// A queue that gRPC made was declared with none, and also passes if it has the settings asked for.
 pub fn check_queue(
     named: Named,
     current: &QueueDefinition,
@@ -24,6 +24,9 @@ pub fn check_queue(
     }
     same(named, "durable", lifetime.survives_restart(), current.lifetime.survives_restart())?;
     same(named, "auto_delete", lifetime.auto_delete, current.lifetime.auto_delete)?;
+    if current.arguments.is_none() && !arguments.is_empty() {
+        return check_settings(named, &current.settings, lifetime, arguments);
+    }
     let (none, classic) = (Table::new(), Value::Text("classic".into()));
     let first = current.arguments.as_ref().unwrap_or(&none);
     let own = if current.is_quorum { &QUORUM_ONLY[..] } else { &CLASSIC_ONLY[..] };
@@ -32,6 +35,24 @@ pub fn check_queue(
     }
     let kind = |table| lookup(table, QUEUE_TYPE).or(Some(&classic));
     same_argument(named, QUEUE_TYPE, kind(arguments), kind(first))
+}
+
+fn check_settings(
+    named: Named,
+    current: &QueueSettings,
+    lifetime: Lifetime,
+    table: &Table,
+) -> Result<(), Fault> {
+    let mut wanted = Arguments { table, of: named }.queue_settings(lifetime)?;
+    // RabbitMQ's defaults for these two are not something that the client has asked for.
+    wanted.overflow.take_if(|_| lookup(table, "x-overflow").is_none());
+    wanted.max_attempts.take_if(|_| lookup(table, "x-delivery-limit").is_none());
+    match current.differences(&wanted).first() {
+        None => Ok(()),
+        Some(setting) => Err(Code::PreconditionFailed.because(format!(
+            "inequivalent arg for {named}: it has another {setting}; change that with leveret queue update"
+        ))),
+    }
 }
 
 pub fn check_exchange(named: Named, current: &Exchange, wanted: &Exchange) -> Result<(), Fault> {

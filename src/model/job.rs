@@ -195,6 +195,10 @@ pub enum Note {
 }
 
 impl Note {
+    pub fn failure(&self) -> Option<&Failure> {
+        if let Self::Failure(failure) = self { Some(failure) } else { None }
+    }
+
     pub fn text(&self) -> &str {
         let (Self::Failure(Failure { reason: text, .. }) | Self::Progress(Progress { text, .. })) =
             self;

@@ -1,5 +1,7 @@
 //! Where a published message starts out in a queue, and when it expires there.
 
+use std::time::Duration;
+
 use super::{Queue, is_large};
 use crate::model::{
     Card, Extras, Flags, Group, Handling, IdRange, Job, Moment, Place, QueueDefinition,
@@ -8,6 +10,9 @@ use crate::model::{
 
 /// A quorum queue puts priorities above this before the rest.
 const QUORUM_NORMAL_PRIORITY: u8 = 4;
+
+/// A delayed message has at least this long to live, or it could expire before it is released.
+const RELEASE_TIME: Duration = Duration::from_millis(100);
 
 /// Published messages, summed up once for all the queues that they reach.
 #[derive(Default)]
@@ -74,7 +79,8 @@ pub fn expiry(
 ) -> Moment {
     match handling.time_to_live.into_iter().chain(settings.message_ttl).min() {
         Some(time) if !extras.flags.contains(Flags::REVIVED) => {
-            handling.due(message.published_at.into()) + time
+            let least = handling.start.map_or(Duration::ZERO, |_| RELEASE_TIME);
+            handling.due(message.published_at.into()) + time.max(least)
         }
         _ => Moment::NEVER,
     }

@@ -67,7 +67,7 @@ impl Queue {
         if !is_valid(action) {
             return Ok(Verdict::Answer(Outcome::Invalid));
         }
-        let mut job = match self.claim(receipt, index)? {
+        let mut job = match self.claim(receipt, action, index)? {
             Ok(job) => job,
             Err(outcome) => return Ok(Verdict::Answer(outcome)),
         };
@@ -113,6 +113,7 @@ impl Queue {
     fn claim<I: ReadIndex>(
         &self,
         receipt: &Receipt,
+        action: &Action,
         index: &I,
     ) -> Result<Result<Job, Outcome>, I::Error> {
         let id = receipt.message;
@@ -126,6 +127,8 @@ impl Queue {
             _ if job.place == Place::Held => Ok(job),
             Cause::Lapsed | Cause::Interrupted => Ok(job),
             Cause::Failed | Cause::Released => Err(Outcome::AlreadySettled),
+            // A delivery with no term is AMQP's, whose consumer could not be told to stop.
+            Cause::TimedOut if job.card.lease.term.is_zero() && *action == Action::Ack => Ok(job),
             Cause::TimedOut => Err(Outcome::Stale),
         })
     }

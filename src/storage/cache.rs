@@ -36,6 +36,11 @@ impl Cache {
         recent.or_else(|| self.loaded.iter().find_map(|generation| generation.get(&id)))
     }
 
+    /// Whether a message that was read back will still be here after the next read.
+    pub fn will_keep(&self, id: MessageId) -> bool {
+        self.loaded[0].contains_key(&id)
+    }
+
     pub fn add_recent(&mut self, messages: Arc<[StoredMessage]>) {
         self.recent_bytes += messages.iter().map(cost).sum::<u64>();
         self.recent.push_back((messages[0].id, messages));

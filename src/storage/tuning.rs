@@ -31,7 +31,7 @@ impl Default for Tuning {
             unwritten_bytes: 4 * MIB,
             cache_bytes: 8 * MIB,
             read_unit_bytes: 16 * KIB,
-            index_entries: 200_000,
+            index_entries: 150_000,
             page_bytes: 8 * KIB as usize,
             cached_pages: 512,
             reserve_bytes: 48 * MIB,

@@ -32,8 +32,11 @@ pub struct Line {
     pub is_stalled: bool,
     /// It could not yet drop all that is over its limit.
     pub is_trimming: bool,
-    /// A read is under way for this queue.
+    /// A read of its messages is under way, and one of its index.
     pub loading: bool,
+    pub paging: bool,
+    /// Its messages have just been read, and it has not been looked at since.
+    pub has_loaded: bool,
     /// Its oldest message and when that expires, so that it need not be read again.
     pub oldest: Option<(MessageId, Moment)>,
     /// How many messages the last sweep removed.

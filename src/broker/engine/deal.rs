@@ -159,7 +159,7 @@ impl Core {
                 Fetched::Missing => {
                     let count = seats.read_ahead(&round.served, !self.loads.is_empty());
                     let others = front.upcoming(if seats.line.loading { 0 } else { count });
-                    round.need = Some(Need::Messages(next.id, others));
+                    round.need = Some(Need::Messages(next.id, self.messages.missing(&others)));
                     break;
                 }
             };

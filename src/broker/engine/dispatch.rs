@@ -36,7 +36,8 @@ impl Core {
         };
         let (lasting, has_chores) = (slot.survives_restart(), slot.has_chores());
         self.connections.line(queue).is_trimming &= has_chores;
-        let is_clear = !has_chores || self.tend_before(queue);
+        let has_loaded = std::mem::take(&mut self.connections.line(queue).has_loaded);
+        let is_clear = !has_chores || self.tend_before(queue, has_loaded);
         if self.connections.line(queue).is_condemned && !self.is_seeing_off(queue) {
             return self.remove_queue(queue);
         }
@@ -49,7 +50,7 @@ impl Core {
         self.tell_of_oversized(queue, lasting, &round.oversized);
         // A pull that has run out still waits for a read, or it would miss what is there.
         let line = self.connections.line(queue);
-        if !(is_reading && line.loading) {
+        if !(is_reading && (line.loading || line.paging)) {
             let run_out = line.pulls.range(..=(self.now.uptime, ConsumerId::MAX));
             for id in run_out.map(|(_, id)| *id).collect::<Vec<_>>() {
                 self.hand_over(queue, id, (lasting, false), &round.oversized);
@@ -60,7 +61,7 @@ impl Core {
         }
         self.set_alarms(queue);
         if has_chores {
-            self.tend_after(queue);
+            self.tend_after(queue, has_loaded);
         }
     }
 

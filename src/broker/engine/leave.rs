@@ -75,12 +75,12 @@ impl Core {
         &mut self,
         queue: QueueId,
         message: &StoredMessage,
-        ending: Ending,
+        (ending, error): (Ending, Option<&str>),
     ) -> Forwarding {
         let Some(slot) = self.state.slot(queue) else { return Forwarding::Nowhere };
         let (now, limits) = (self.now.wall, &self.limits);
         let Some(DeadLetter { mut publication, barred, is_exhausted }) =
-            self.state.dead_letter(slot, message, ending, (now, limits))
+            self.state.dead_letter(slot, message, (ending, error), (now, limits))
         else {
             return Forwarding::Nowhere;
         };
@@ -143,7 +143,10 @@ impl Core {
             {
                 return Err(Wait::Disk);
             }
-            let forwarding = self.forward(queue, &message, ending);
+            let failures = notes.iter().filter_map(|(_, note)| note.failure());
+            let error =
+                failures.max_by_key(|failure| failure.at).map(|failure| failure.reason.as_str());
+            let forwarding = self.forward(queue, &message, (ending, error));
             self.conclude(queue, *job, forwarding, notes);
         }
         Ok(())

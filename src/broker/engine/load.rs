@@ -55,6 +55,14 @@ impl Messages {
         Self { cache: Cache::new(cache_bytes), unreadable: FxHashMap::default() }
     }
 
+    /// Those of `wanted` that a read would add to.
+    pub fn missing(&self, wanted: &[IdRange]) -> Vec<IdRange> {
+        let mut runs = Vec::new();
+        let ids = wanted.iter().flat_map(|run| run.ids()).filter(|id| !self.cache.will_keep(*id));
+        ids.for_each(|id| IdRange::push_to(&mut runs, IdRange::only(id)));
+        runs
+    }
+
     pub fn fetch(&self, id: MessageId) -> Fetched<'_> {
         match self.cache.get(id) {
             Some(message) => Fetched::Loaded(message),
@@ -94,7 +102,7 @@ impl Core {
     /// Uses what was read at once, before anything can push it out of the cache.
     pub fn loaded(&mut self, now: Now, LoadResult { queue, found }: LoadResult) {
         self.begin(now);
-        let was_page = matches!(found, Found::Page(..));
+        let was_page = !matches!(found, Found::Messages(_));
         match found {
             Found::Page(wanted, page) => self.index.add_page(&wanted, page),
             Found::Messages(Loaded::Messages(messages)) => self.messages.cache.add_loaded(messages),
@@ -120,7 +128,11 @@ impl Core {
             return;
         };
         let Some(line) = self.connections.lines.get_mut(&queue) else { return };
-        line.loading = false;
+        if was_page {
+            line.paging = false;
+        } else {
+            (line.loading, line.has_loaded) = (false, true);
+        }
         let waiting = self.loads.len();
         self.connections.stir(queue);
         self.dispatch_stirred();
@@ -135,7 +147,10 @@ impl Core {
             return;
         }
         self.index.remember_progress();
-        if !std::mem::replace(&mut self.connections.line(queue).loading, true) {
+        let line = self.connections.line(queue);
+        let is_asked =
+            if matches!(need, Need::Page(_)) { &mut line.paging } else { &mut line.loading };
+        if !std::mem::replace(is_asked, true) {
             self.loads.push_back(Load { queue: Some(queue), need });
         }
     }

@@ -57,8 +57,8 @@ use super::{
 };
 use crate::{
     model::{
-        Change, Definition, Error, Login, Move, Now, OwnerId, Place, QueueId, Record, Uptime,
-        limits::Limits,
+        Change, ConsumerId, Definition, Error, Login, Move, Now, OwnerId, Place, QueueId, Receipt,
+        Record, Size, Uptime, limits::Limits,
     },
     queue::Holder,
     storage::{Index, Tuning},
@@ -75,6 +75,8 @@ pub struct Core {
     upkeep: Upkeep,
     loads: VecDeque<Load>,
     loads_unreported: usize,
+    /// Deliveries that have run out of time, and still count against their consumers.
+    overdue: BTreeMap<Receipt, (ConsumerId, Size)>,
     /// Queues that the cap on held deliveries has stopped.
     starved: BTreeSet<QueueId>,
     /// By virtual host and exchange.
@@ -160,6 +162,7 @@ impl Core {
             watchers: Default::default(),
             loads: VecDeque::new(),
             loads_unreported: 0,
+            overdue: BTreeMap::new(),
             is_disk_short: false,
             starved: Default::default(),
             random: fastrand::Rng::with_seed(seed),

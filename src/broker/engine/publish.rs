@@ -232,6 +232,6 @@ impl Core {
         copied: impl Iterator<Item = &'a StoredMessage>,
     ) {
         self.change(queue, Change::Refused { count: count as u64 });
-        copied.for_each(|message| _ = self.forward(queue, message, Ending::Overflowed));
+        copied.for_each(|message| _ = self.forward(queue, message, (Ending::Overflowed, None)));
     }
 }

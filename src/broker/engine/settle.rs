@@ -62,6 +62,8 @@ impl Core {
     /// Releases or requeues deliveries whose client is gone. It is never parked: one that is no
     /// longer held has gone back already.
     pub fn give_back(&mut self, receipts: impl IntoIterator<Item = Receipt>, action: &Action) {
+        let receipts = Vec::from_iter(receipts);
+        receipts.iter().for_each(|receipt| self.free_slot(receipt));
         let is_held = |it: &Receipt| {
             self.state
                 .slot(it.queue)
@@ -133,6 +135,7 @@ impl Core {
                 let let_go = moves.iter().filter(|one| one.from == Place::Held);
                 for late in let_go.clone().filter(|one| one.card.cause == Cause::TimedOut) {
                     self.revoke(queue, late.id, Revoked::TimedOut);
+                    self.keep_slot(queue, late.id);
                 }
                 self.return_credit(queue, let_go.map(|one| one.id));
             }
@@ -155,6 +158,7 @@ impl Core {
         caller: Option<&Caller>,
         settlement: &Settlement,
     ) -> Result<Verdict, Halt> {
+        self.free_slot(&settlement.receipt);
         let Some(slot) = self.state.slot(settlement.receipt.queue) else {
             // The deletion may not be durable yet.
             self.touch(true);
@@ -267,6 +271,28 @@ impl Core {
             leases.assign(id, Holder::Until(self.now.uptime + held.lease.term));
         }
         self.set_alarms(queue);
+    }
+
+    /// An AMQP consumer cannot be told of a time limit, and still has the delivery. With that credit
+    /// back it would get more than it can start, and then every one would run out of time.
+    fn keep_slot(&mut self, queue: QueueId, message: MessageId) {
+        if let Some(held) = self.state.slot(queue).and_then(|slot| slot.queue.leases.get(message))
+            && let Holder::Stream(id) = held.holder
+            && self.connections.consumers.get(&id).is_some_and(|consumer| consumer.term.is_none())
+        {
+            let receipt = Receipt { queue, message, serial: held.lease.serial };
+            self.overdue.insert(receipt, (id, held.lease.size));
+            let leases = self.state.unlogged_mut(queue).map(|it| &mut it.leases);
+            leases.into_iter().for_each(|leases| leases.assign(message, Holder::Unassigned));
+        }
+    }
+
+    fn free_slot(&mut self, receipt: &Receipt) {
+        if let Some((id, size)) = self.overdue.remove(receipt) {
+            let mut settled = Tally::default();
+            settled.add(size);
+            self.connections.settled(id, settled);
+        }
     }
 
     fn return_credit(&mut self, queue: QueueId, ids: impl Iterator<Item = MessageId>) {

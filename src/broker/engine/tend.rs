@@ -31,14 +31,21 @@ enum Sweep {
 
 impl Core {
     /// Returns whether its front may be delivered.
-    pub(super) fn tend_before(&mut self, queue: QueueId) -> bool {
+    pub(super) fn tend_before(&mut self, queue: QueueId, has_loaded: bool) -> bool {
         self.see_off(queue);
-        self.release_due(queue);
+        // Jobs that come due can go before those that are being read. Were they released before
+        // those are dealt, each read would end with another job at the front that needs one.
+        if !has_loaded && !self.connections.line(queue).loading {
+            self.release_due(queue);
+        }
         // A newcomer goes to an idle consumer first, but what is over the limit already does not.
         !self.connections.line(queue).is_trimming || self.trim(queue)
     }
 
-    pub(super) fn tend_after(&mut self, queue: QueueId) {
+    pub(super) fn tend_after(&mut self, queue: QueueId, has_loaded: bool) {
+        if has_loaded {
+            self.release_due(queue);
+        }
         if self.state.slot(queue).is_some_and(|slot| slot.can_expire()) {
             self.sweep(queue, Sweep::Expired);
         }
@@ -179,12 +186,17 @@ impl Core {
         (moves, None)
     }
 
-    /// A held job counts as a use: its worker may be a puller, or may be reconnecting.
+    /// A held job counts as a use, since its worker may be a puller or may be reconnecting. So does
+    /// a delayed one, which has not had its chance, and a dead one, which is never dropped.
     fn remove_if_unused(&mut self, queue: QueueId) {
         let Some(slot) = self.state.slot(queue) else { return };
         let Some(patience) = slot.definition.settings.expires else { return };
         let line = self.connections.line(queue);
-        if line.has_consumers() || !slot.queue.leases.is_empty() {
+        let stock = slot.queue.stock();
+        if line.has_consumers()
+            || !slot.queue.leases.is_empty()
+            || stock.delayed.count + stock.dead > 0
+        {
             line.unused_since = None;
             return;
         }

@@ -8,6 +8,7 @@ use crate::{
 };
 
 const HISTORY: &str = "x-death";
+const LAST_ERROR: &str = "x-last-error";
 const REJECTED: &str = "rejected";
 const DELIVERY_LIMIT: &str = "delivery_limit";
 
@@ -77,7 +78,7 @@ impl State {
         &self,
         slot: &Slot,
         message: &StoredMessage,
-        ending: Ending,
+        (ending, error): (Ending, Option<&str>),
         (now, limits): (Timestamp, &Limits),
     ) -> Option<DeadLetter> {
         let (queue, settings) = (&slot.definition.name, &slot.definition.settings);
@@ -95,6 +96,7 @@ impl State {
             let facts = [("exchange", original.exchange), ("queue", queue), ("reason", reason)];
             set.extend(facts.map(|(name, fact)| (format!("x-{which}-death-{name}"), text(fact))));
         }
+        set.extend(error.map(|error| (LAST_ERROR.into(), text(error))));
         let headers = original.properties.edited_headers(&[], &set);
         let properties = original.properties.with(Property::Expiration, None);
         let Handling { priority, group, .. } = original.handling;
