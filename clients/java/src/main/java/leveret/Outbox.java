@@ -11,7 +11,7 @@ import leveret.v1.Settlement;
 final class Outbox {
   record Entry(Attempt attempt, Settlement settlement) {}
 
-  private static final int MAX_IN_FLIGHT = 8;
+  private static final int MAX_IN_FLIGHT = 4;
   private static final int MAX_SETTLEMENTS = 10_000;
 
   /** With one more result, and the framing, that is still under the server's 1 MiB. */
@@ -28,9 +28,13 @@ final class Outbox {
     return !unsent.isEmpty();
   }
 
+  boolean isWindowFull() {
+    return unanswered.size() == MAX_IN_FLIGHT;
+  }
+
   /** Null if there is nothing to send, or enough is in flight. */
   SettleRequest nextRequest() {
-    if (unsent.isEmpty() || unanswered.size() == MAX_IN_FLIGHT) {
+    if (unsent.isEmpty() || isWindowFull()) {
       return null;
     }
     SettleRequest.Builder request = SettleRequest.newBuilder();

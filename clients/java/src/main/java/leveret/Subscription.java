@@ -226,6 +226,10 @@ final class Subscription implements Link.Listener<ConsumeResponse> {
     for (SettleRequest next = outbox.nextRequest(); next != null; next = outbox.nextRequest()) {
       link.send(ConsumeRequest.newBuilder().setSettle(next).build());
     }
+    if (outbox.isWindowFull()) {
+      // Nothing can be sent until an answer brings the next turn, so handlers need not ask for one.
+      isTurnDue.set(true);
+    }
     if (phase == Phase.CLOSING && !outbox.hasUnsent()) {
       isCloseSent = true;
       link.send(ConsumeRequest.newBuilder().setClose(Close.getDefaultInstance()).build());

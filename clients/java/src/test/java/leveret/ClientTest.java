@@ -113,8 +113,9 @@ class ClientTest {
     while (stuck.cancellation().isEmpty()) {
       Thread.sleep(10);
     }
-    // The same connection carries the worker's flow before this, and the answer takes a sync.
-    client.declareQueue(queue + "-sync");
+    // This leaves after the worker has asked for no more jobs, and is answered only after a sync.
+    client.declareQueue(queue + "-other");
+    client.enqueue(queue + "-other", "sync");
     JobRef next = client.enqueue(queue, "next", KEPT);
     assertEquals(JobState.JOB_STATE_WAITING, client.get(next).getState());
     gate.complete("done");
@@ -142,6 +143,42 @@ class ClientTest {
     assertFalse(wasCancelled.get());
     assertEquals("closed", new String(client.waitFor(job, PATIENCE), UTF_8));
     assertThrows(IllegalStateException.class, () -> own.work(queue, handler));
+  }
+
+  /** A program whose job lasts until its standard input ends. */
+  static final class Program {
+    public static void main(String[] arguments) {
+      Handler handler =
+          job -> {
+            System.out.println("started");
+            return System.in.readAllBytes();
+          };
+      var options = WorkerOptions.builder().prefetch(2).build();
+      Leveret.connect().work(arguments[0], options, handler).runUntilStopped();
+    }
+  }
+
+  @Test
+  void sigtermLetsTheRunningJobFinishBeforeTheJvmExits() throws Exception {
+    final JobRef running = client.enqueue(queue, "running", KEPT);
+    JobRef unstarted = client.enqueue(queue, "unstarted");
+    String java = System.getProperty("java.home") + "/bin/java";
+    String classes = System.getProperty("java.class.path");
+    Process program =
+        new ProcessBuilder(java, "-cp", classes, Program.class.getName(), queue).start();
+    try {
+      assertEquals("started", program.inputReader().readLine());
+      // Unlike Process.destroy, this leaves the pipes open.
+      program.toHandle().destroy();
+      while (client.get(unstarted).getState() != JobState.JOB_STATE_WAITING) {
+        Thread.sleep(10);
+      }
+      program.outputWriter().append("finished").close();
+      program.waitFor();
+      assertEquals("finished", client.get(running).getResult().toStringUtf8());
+    } finally {
+      program.destroyForcibly();
+    }
   }
 
   @Test

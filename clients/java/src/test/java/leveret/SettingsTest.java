@@ -68,6 +68,14 @@ class SettingsTest {
     assertTrue(error.getMessage().contains("not encrypted"));
   }
 
+  @Test
+  void anUnusableKeyIsRefusedAtOnceWithWhatItMustBe(@TempDir Path folder) throws IOException {
+    Path file = Files.writeString(folder.resolve("key.pem"), "not PEM");
+    var builder = new ClientBuilder(Map.of()).url("https://localhost:7").clientCert(file, file);
+    Exception error = assertThrows(LeveretException.Invalid.class, builder::build);
+    assertTrue(error.getMessage().contains("PKCS #8"));
+  }
+
   private static String loginFrom(Path file) {
     String basic =
         new ClientBuilder(Map.of("LEVERET_PASSWORD_FILE", file.toString()))

@@ -5,7 +5,7 @@ import java.io.Closeable;
 /** A client library with its server. */
 interface Contender extends Closeable {
   /** The most jobs that are unconfirmed while enqueueing, or unacked while working. */
-  int WINDOW = Integer.getInteger("window", 1000);
+  int WINDOW = 1000;
 
   void declare(String queue) throws Exception;
 

@@ -7,7 +7,8 @@ import java.util.Random;
 public final class Main {
   private static final String QUEUE = "jobs";
   private static final String WARM_UP_QUEUE = "warm-up";
-  private static final int WARM_UP_JOBS = 50_000;
+  private static final int WARM_UP_ROUNDS = 4;
+  private static final int WARM_UP_JOBS = 40_000;
   private static final int BODY_BYTES = 1024;
 
   private Main() {}
@@ -31,8 +32,11 @@ public final class Main {
     byte[] body = new byte[BODY_BYTES];
     new Random(1).nextBytes(body);
     contender.declare(WARM_UP_QUEUE);
-    contender.enqueue(WARM_UP_QUEUE, body, WARM_UP_JOBS);
-    contender.work(WARM_UP_QUEUE, WARM_UP_JOBS);
+    // In rounds, so that the compiler has also seen a phase begin and end.
+    for (int round = 0; round < WARM_UP_ROUNDS; round++) {
+      contender.enqueue(WARM_UP_QUEUE, body, WARM_UP_JOBS);
+      contender.work(WARM_UP_QUEUE, WARM_UP_JOBS);
+    }
     contender.declare(QUEUE);
     expectLength(contender, isWork ? count : 0);
 
