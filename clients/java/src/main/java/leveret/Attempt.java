@@ -40,6 +40,10 @@ final class Attempt {
     return hasBegun;
   }
 
+  synchronized boolean hasBegun() {
+    return hasBegun;
+  }
+
   synchronized void end() {
     runner = null;
     Thread.interrupted();

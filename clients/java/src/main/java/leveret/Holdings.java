@@ -5,6 +5,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -24,6 +25,9 @@ final class Holdings {
 
   /** Their handlers still take up a thread, though the server has given their credit back. */
   private final Set<Attempt> lostButRunning = new HashSet<>();
+
+  /** What one response has said should stop, until {@link #applyCancellations}. */
+  private final Map<Attempt, Cancellation> toCancel = new LinkedHashMap<>();
 
   private int unsettled;
 
@@ -92,17 +96,29 @@ final class Holdings {
   /** The server has said whether the delivery is still held, on a resume or a report. */
   void checked(Attempt attempt, SettleOutcome outcome) {
     if (outcome == SettleOutcome.SETTLE_OUTCOME_CANCELLED) {
-      cancel(attempt, Cancellation.CANCELLED);
+      toCancel.putIfAbsent(attempt, Cancellation.CANCELLED);
     } else if (outcome != SettleOutcome.SETTLE_OUTCOME_APPLIED) {
-      cancel(attempt, Cancellation.LEASE_LOST);
+      toCancel.put(attempt, Cancellation.LEASE_LOST);
     }
   }
 
   void stop(ByteString receipt, Cancellation why) {
     Attempt attempt = held.get(receipt);
     if (attempt != null) {
-      cancel(attempt, why);
+      toCancel.put(attempt, why);
     }
+  }
+
+  /** Those that have not begun go first, or a thread that the others free would begin them. */
+  void applyCancellations() {
+    toCancel.forEach(
+        (attempt, why) -> {
+          if (!attempt.hasBegun()) {
+            cancel(attempt, why);
+          }
+        });
+    toCancel.forEach(this::cancel);
+    toCancel.clear();
   }
 
   void releaseUnstarted() {
@@ -114,7 +130,8 @@ final class Holdings {
   }
 
   void cancelAll(Cancellation why) {
-    List.copyOf(held.values()).forEach(attempt -> cancel(attempt, why));
+    held.values().forEach(attempt -> toCancel.put(attempt, why));
+    applyCancellations();
   }
 
   private void cancel(Attempt attempt, Cancellation why) {

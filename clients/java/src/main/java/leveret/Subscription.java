@@ -120,6 +120,7 @@ final class Subscription implements Link.Listener<ConsumeResponse> {
       boolean isLate = stop.getReason() == StopReason.STOP_REASON_TIMED_OUT;
       holdings.stop(stop.getReceipt(), isLate ? Cancellation.TIMED_OUT : Cancellation.CANCELLED);
     }
+    holdings.applyCancellations();
     advance();
   }
 

@@ -49,15 +49,18 @@ final class RabbitClient implements Contender {
     try (Channel channel = connection.createChannel()) {
       var left = new CountDownLatch(count);
       channel.basicQos(WINDOW);
-      channel.basicConsume(
-          queue,
-          false,
-          (consumer, delivery) -> {
-            channel.basicAck(delivery.getEnvelope().getDeliveryTag(), false);
-            left.countDown();
-          },
-          consumer -> {});
+      String tag =
+          channel.basicConsume(
+              queue,
+              false,
+              (consumer, delivery) -> {
+                channel.basicAck(delivery.getEnvelope().getDeliveryTag(), false);
+                left.countDown();
+              },
+              consumer -> {});
       left.await();
+      // A channel that is only closed may drop its last acks, and their jobs come again.
+      channel.basicCancel(tag);
     }
   }
 
