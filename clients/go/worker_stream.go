@@ -116,15 +116,13 @@ func (w *worker) answered(outcomes []pb.SettleOutcome) {
 			e.task.isReporting = false
 			w.heed(e.task, outcomes[i])
 			w.sendReport(e.task)
-		case outcomes[i] == outcomeDiskFull:
+		case outcomes[i] == pb.SettleOutcome_SETTLE_OUTCOME_DISK_FULL:
 			w.postpone(e)
 		default:
 			w.forget(e.task)
 		}
 	}
 }
-
-const outcomeDiskFull pb.SettleOutcome = 6
 
 func (w *worker) postpone(e entry) {
 	if len(w.postponed) == 0 {
@@ -136,7 +134,7 @@ func (w *worker) postpone(e entry) {
 // heed acts on the outcome of a resume or of a progress report.
 func (w *worker) heed(t *task, outcome pb.SettleOutcome) {
 	switch outcome {
-	case pb.SettleOutcome_SETTLE_OUTCOME_APPLIED, outcomeDiskFull:
+	case pb.SettleOutcome_SETTLE_OUTCOME_APPLIED, pb.SettleOutcome_SETTLE_OUTCOME_DISK_FULL:
 	case pb.SettleOutcome_SETTLE_OUTCOME_CANCELLED:
 		w.stop(t, ErrCancelled)
 	default:

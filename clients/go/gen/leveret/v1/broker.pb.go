@@ -92,6 +92,8 @@ const (
 	SettleOutcome_SETTLE_OUTCOME_INVALID SettleOutcome = 4
 	// The job is still held, but has been cancelled: its worker should stop it, and settle it.
 	SettleOutcome_SETTLE_OUTCOME_CANCELLED SettleOutcome = 5
+	// The disk has no room for a result or a failure. Nothing has changed: send it again later.
+	SettleOutcome_SETTLE_OUTCOME_DISK_FULL SettleOutcome = 6
 )
 
 // Enum value maps for SettleOutcome.
@@ -103,6 +105,7 @@ var (
 		3: "SETTLE_OUTCOME_STALE",
 		4: "SETTLE_OUTCOME_INVALID",
 		5: "SETTLE_OUTCOME_CANCELLED",
+		6: "SETTLE_OUTCOME_DISK_FULL",
 	}
 	SettleOutcome_value = map[string]int32{
 		"SETTLE_OUTCOME_UNSPECIFIED":     0,
@@ -111,6 +114,7 @@ var (
 		"SETTLE_OUTCOME_STALE":           3,
 		"SETTLE_OUTCOME_INVALID":         4,
 		"SETTLE_OUTCOME_CANCELLED":       5,
+		"SETTLE_OUTCOME_DISK_FULL":       6,
 	}
 )
 
@@ -2024,14 +2028,15 @@ const file_leveret_v1_broker_proto_rawDesc = "" +
 	"StopReason\x12\x1b\n" +
 	"\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15STOP_REASON_CANCELLED\x10\x01\x12\x19\n" +
-	"\x15STOP_REASON_TIMED_OUT\x10\x02*\xc3\x01\n" +
+	"\x15STOP_REASON_TIMED_OUT\x10\x02*\xe1\x01\n" +
 	"\rSettleOutcome\x12\x1e\n" +
 	"\x1aSETTLE_OUTCOME_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16SETTLE_OUTCOME_APPLIED\x10\x01\x12\"\n" +
 	"\x1eSETTLE_OUTCOME_ALREADY_SETTLED\x10\x02\x12\x18\n" +
 	"\x14SETTLE_OUTCOME_STALE\x10\x03\x12\x1a\n" +
 	"\x16SETTLE_OUTCOME_INVALID\x10\x04\x12\x1c\n" +
-	"\x18SETTLE_OUTCOME_CANCELLED\x10\x052\xde\x02\n" +
+	"\x18SETTLE_OUTCOME_CANCELLED\x10\x05\x12\x1c\n" +
+	"\x18SETTLE_OUTCOME_DISK_FULL\x10\x062\xde\x02\n" +
 	"\x06Broker\x12B\n" +
 	"\aPublish\x12\x1a.leveret.v1.PublishRequest\x1a\x1b.leveret.v1.PublishResponse\x12L\n" +
 	"\rPublishStream\x12\x1a.leveret.v1.PublishRequest\x1a\x1b.leveret.v1.PublishResponse(\x010\x01\x12F\n" +
