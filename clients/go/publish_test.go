@@ -123,9 +123,10 @@ func TestGoroutinesThatShareAClientEachGetTheirOwnReply(t *testing.T) {
 	var callers sync.WaitGroup
 	for i := range 200 {
 		callers.Go(func() {
-			body := fmt.Sprint(i)
+			// The last ones are over the limit on a kept result.
+			body := fmt.Sprintf("%*d", i*400, i)
 			if reply, err := f.client.Request(f.ctx, f.queue, []byte(body), shared); string(reply) != body {
-				t.Errorf("%s: got %q, %v", body, reply, err)
+				t.Errorf("request %d: got %d bytes, %v", i, len(reply), err)
 			}
 		})
 	}

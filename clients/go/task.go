@@ -74,7 +74,7 @@ func (t *task) handle(ctx context.Context, job *Job) ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case len(result) > maxResultBytes:
+	case replyTo == "" && len(result) > maxResultBytes:
 		return nil, NoRetry(fmt.Errorf("the result has %d bytes, and the limit is 64 KiB", len(result)))
 	case replyTo == "":
 		return result, nil
@@ -82,6 +82,9 @@ func (t *task) handle(ctx context.Context, job *Job) ([]byte, error) {
 	reply := &Options{Properties: &Properties{CorrelationId: correlationID}, AllowUnroutable: true}
 	if _, err := t.worker.client.Enqueue(context.WithoutCancel(ctx), replyTo, result, reply); err != nil {
 		return nil, fmt.Errorf("cannot send the reply: %w", err)
+	}
+	if len(result) > maxResultBytes {
+		return nil, nil // It has reached its caller, and is only too large to keep as well.
 	}
 	return result, nil
 }
