@@ -9,6 +9,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
+const consumerTag = "bench"
+
 type rabbitMQ struct {
 	connection *amqp.Connection
 	channel    *amqp.Channel
@@ -42,7 +44,7 @@ func (s rabbitMQ) enqueue(ctx context.Context, body []byte, count int) error {
 }
 
 func (s rabbitMQ) work(ctx context.Context, count int) error {
-	deliveries, err := s.channel.Consume(queue, "", false, false, false, false, nil)
+	deliveries, err := s.channel.Consume(queue, consumerTag, false, false, false, false, nil)
 	if err != nil {
 		return err
 	}
@@ -64,8 +66,8 @@ func (s rabbitMQ) work(ctx context.Context, count int) error {
 	case <-ctx.Done():
 		err = fmt.Errorf("handled %d jobs, not %d", handled.Load(), count)
 	}
-	// An ack has no answer. Closing has one, and would requeue whatever was not acked.
-	return errors.Join(err, s.channel.Close())
+	// An ack has no answer, and the server's channel may hold some back. A cancel sends them on.
+	return errors.Join(err, s.channel.Cancel(consumerTag, false), s.channel.Close())
 }
 
 // length also declares the queue.
