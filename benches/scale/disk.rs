@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use leveret::{
-    api::{Fail, Message, SettleRequest, Subscribe, settlement::Action},
+    api::{Fail, Message, PublishRequest, SettleRequest, Subscribe, settlement::Action},
     client::Client,
 };
 
@@ -105,7 +105,8 @@ pub async fn trickle(scale: Scale, figures: &mut Figures) -> Result<()> {
     let (mut server, client) = start(&["jobs"]).await?;
     let (bound, start) = (Bound::watch(&server), Instant::now());
     for number in 0..count {
-        client.publish(Message::to_queue("jobs", SMALL.body(number))).await?;
+        let messages = vec![Message::to_queue("jobs", SMALL.body(number))];
+        client.broker().publish(PublishRequest { messages, ..Default::default() }).await?;
         bound.add_live(SMALL, 1);
     }
     figures.note("publishing", Figure::rate(count, start.elapsed()));

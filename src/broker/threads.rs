@@ -102,6 +102,12 @@ impl Threads {
         results.into_iter().try_for_each(|result| result.expect("a panic ends the process"))
     }
 
+    /// Stops as a crash would: what the log has not been given is lost.
+    pub fn abandon(self) -> Result<(), StorageError> {
+        self.shared.halt();
+        self.stop()
+    }
+
     /// When any thread ends, all do: after a fault, nothing more may be confirmed.
     fn spawn(
         &mut self,

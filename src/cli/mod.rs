@@ -18,6 +18,7 @@ mod units;
 mod user;
 mod value;
 mod vhost;
+mod work;
 
 use std::{
     process::ExitCode,
@@ -76,6 +77,11 @@ enum Remote {
     Publish(Box<publish::PublishArgs>),
     /// Print a queue's messages, one a line, and ack each once it is written
     Consume(consume::ConsumeArgs),
+    /// Run a command for each of a queue's jobs
+    ///
+    /// The body is on its standard input, and the job's details are in LEVERET_JOB_* variables.
+    /// Exit status 0 acks the job. Any other fails it, with the end of standard error as the reason.
+    Work(work::WorkArgs),
     /// Declare, look at, change and delete queues
     #[command(subcommand)]
     Queue(Box<queue::QueueCommand>),
@@ -160,6 +166,7 @@ impl Remote {
         match self {
             Self::Publish(args) => args.run(client, output).await,
             Self::Consume(args) => args.run(client, output).await,
+            Self::Work(args) => args.run(client).await,
             Self::Queue(command) => command.run(client, output).await,
             Self::Job(command) => command.run(client, output).await,
             Self::Schedule(command) => command.run(client, output).await,

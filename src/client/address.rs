@@ -4,7 +4,6 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::Error;
-use crate::model::DEFAULT_VHOST;
 
 pub const DEFAULT_URL: &str = "http://127.0.0.1:50051";
 /// The environment variable that holds the URL.
@@ -13,6 +12,8 @@ pub const URL_VARIABLE: &str = "LEVERET_URL";
 pub struct Address {
     /// The URL without its credentials and its path.
     pub server: String,
+    /// The whole URL, but for its password.
+    pub public: String,
     pub host: String,
     pub user: Option<String>,
     pub password: Option<String>,
@@ -44,12 +45,15 @@ impl Address {
             Ok(text) => Ok(Some(text.into_owned()).filter(|text| !text.is_empty())),
             Err(_) => Err(invalid(&format!("its {what} is not UTF-8"))),
         };
+        let mut public = url.clone();
+        _ = public.set_password(None);
         Ok(Self {
+            public: public.into(),
             server: url.origin().ascii_serialization(),
             host: url.host_str().unwrap_or_default().into(),
             user: decode("user name", url.username())?,
             password: decode("password", url.password().unwrap_or_default())?,
-            vhost: decode("virtual host", &url.path()[1..])?.unwrap_or(DEFAULT_VHOST.into()),
+            vhost: decode("virtual host", &url.path()[1..])?.unwrap_or("/".into()),
         })
     }
 

@@ -1,16 +1,32 @@
 //! Short forms of the common calls. The generated clients have every other call and option.
 
-use super::{Client, Error};
+use futures_util::TryFutureExt;
+use tonic::Response;
+
+use super::{Client, Error, background::persist};
 use crate::api::{
-    Ack, BindRequest, DeclareExchangeRequest, DeclareQueueRequest, Delivery, ExchangeType, Message,
-    PublishRequest, PullRequest, SettleRequest, settlement::Action,
+    Ack, BindRequest, DeclareExchangeRequest, DeclareQueueRequest, Delivery, ExchangeType,
+    PullRequest, QueueSettings, SettleRequest, settlement::Action,
 };
 
 impl Client {
     /// Makes sure that a durable queue exists.
     pub async fn declare_queue(&self, name: &str) -> Result<(), Error> {
-        let request = DeclareQueueRequest { name: name.into(), ..Default::default() };
-        self.topology().declare_queue(request).await?;
+        self.declare_queue_with(name, QueueSettings::default()).await
+    }
+
+    /// The settings apply only if the queue is new.
+    pub async fn declare_queue_with(
+        &self,
+        name: &str,
+        settings: QueueSettings,
+    ) -> Result<(), Error> {
+        let request = DeclareQueueRequest {
+            name: name.into(),
+            settings: Some(settings),
+            ..Default::default()
+        };
+        self.call(|| async { self.topology().declare_queue(request.clone()).await }).await?;
         Ok(())
     }
 
@@ -18,7 +34,7 @@ impl Client {
     pub async fn declare_exchange(&self, name: &str, kind: ExchangeType) -> Result<(), Error> {
         let request =
             DeclareExchangeRequest { name: name.into(), r#type: kind.into(), ..Default::default() };
-        self.topology().declare_exchange(request).await?;
+        self.call(|| async { self.topology().declare_exchange(request.clone()).await }).await?;
         Ok(())
     }
 
@@ -29,15 +45,17 @@ impl Client {
             routing_key: routing_key.into(),
             ..Default::default()
         };
-        self.topology().bind(request).await?;
+        self.call(|| async { self.topology().bind(request.clone()).await }).await?;
         Ok(())
     }
 
-    /// Returns the message's id once it is on disk.
-    pub async fn publish(&self, message: Message) -> Result<u64, Error> {
-        let request = PublishRequest { messages: vec![message], ..Default::default() };
-        let response = self.broker().publish(request).await?.into_inner();
-        response.ids.first().copied().ok_or_else(Error::ended_early)
+    /// Makes a call that is safe to repeat, through a restart of the server.
+    pub(super) async fn call<T, F>(&self, mut call: impl FnMut() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = tonic::Result<Response<T>>>,
+    {
+        let response = persist(self.shared.target.call_timeout, || call().err_into()).await?;
+        Ok(response.into_inner())
     }
 
     /// Takes up to `most` of the messages that wait now, each under the queue's lease.

@@ -6,9 +6,9 @@ use tokio_rustls::rustls;
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
-use crate::api::{ERROR_DOMAIN, SettleOutcome};
+use crate::api::{ERROR_DOMAIN, JobState, Refusal, SettleOutcome};
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     #[error(
@@ -37,9 +37,87 @@ pub enum Error {
     Transport { code: Code, cause: String },
     #[error("the server did not accept a settlement ({0:?}), so a message may be delivered again")]
     Unsettled(SettleOutcome),
+    /// The server could not be reached in time. A message was certainly not stored.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A message or a settlement may or may not have been stored.
+    #[error("{0}")]
+    OutcomeUnknown(String),
+    /// No result or reply came in time.
+    #[error("{0}")]
+    Timeout(String),
+    /// The job that was waited for did not complete. Its errors are oldest first.
+    #[error("the job ended as {state:?}{}", errors.last().map_or(String::new(), |it| format!(": {it}")))]
+    JobFailed { state: JobState, errors: Vec<String> },
+}
+
+/// What a program can do about an error.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// No such queue, exchange, virtual host or job, or no queue takes the message.
+    NotFound,
+    /// A value or a setting is malformed, or over a limit.
+    Invalid,
+    /// It exists in another form, or belongs to someone else.
+    Conflict,
+    QueueFull,
+    /// The server is out of something, such as disk space.
+    Exhausted,
+    Unauthenticated,
+    Denied,
+    Unavailable,
+    OutcomeUnknown,
+    Timeout,
+    JobFailed,
+    Other,
 }
 
 impl Error {
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Url(_) | Self::Options(_) => ErrorKind::Invalid,
+            Self::NoPassword(_) => ErrorKind::Unauthenticated,
+            Self::Tls { .. }
+            | Self::Unreachable { .. }
+            | Self::HungUp { .. }
+            | Self::Unavailable(_) => ErrorKind::Unavailable,
+            Self::Transport { .. } | Self::OutcomeUnknown(_) => ErrorKind::OutcomeUnknown,
+            Self::Timeout(_) => ErrorKind::Timeout,
+            Self::JobFailed { .. } => ErrorKind::JobFailed,
+            Self::Unsettled(_) => ErrorKind::Other,
+            Self::Server { code, reason, .. } => match (code, reason.as_str()) {
+                (_, "QUEUE_FULL") => ErrorKind::QueueFull,
+                (_, "TOO_MANY_LOGINS") | (Code::Unavailable, _) => ErrorKind::Unavailable,
+                (Code::Unknown, _) => ErrorKind::OutcomeUnknown,
+                (Code::NotFound, _) => ErrorKind::NotFound,
+                (Code::InvalidArgument, _) => ErrorKind::Invalid,
+                (Code::FailedPrecondition | Code::AlreadyExists, _) => ErrorKind::Conflict,
+                (Code::ResourceExhausted, _) => ErrorKind::Exhausted,
+                (Code::Unauthenticated, _) => ErrorKind::Unauthenticated,
+                (Code::PermissionDenied, _) => ErrorKind::Denied,
+                _ => ErrorKind::Other,
+            },
+        }
+    }
+
+    /// The same call may work later.
+    pub(super) fn can_pass(&self) -> bool {
+        matches!(self.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown)
+    }
+
+    /// The cause alone, for a sentence that tells the outcome itself.
+    pub(super) fn brief(&self) -> String {
+        match self {
+            Self::Transport { cause, .. } => cause.clone(),
+            other => other.to_string(),
+        }
+    }
+
+    pub(super) fn cause_of(silence: Option<&Self>) -> String {
+        silence.map_or("the server has not answered".into(), Self::brief)
+    }
+
     /// The server's stable reason, such as `QUEUE_NOT_FOUND`.
     pub fn reason(&self) -> Option<&str> {
         match self {
@@ -91,6 +169,12 @@ impl Error {
 
     pub(crate) fn ended_early() -> Self {
         Self::Transport { code: Code::Unavailable, cause: "the stream ended early".into() }
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(Refusal { code, reason, message, .. }: Refusal) -> Self {
+        Self::Server { code: code.into(), reason, message }
     }
 }
 

@@ -1,14 +1,31 @@
 //! Short ways to build and read the generated messages.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, time::Duration};
 
 use bytes::Bytes;
 
 use super::Error;
 use crate::api::{
     Delivery, EphemeralBinding, EphemeralQueue, Message, Properties, SettleOutcome, SettleRequest,
-    SettleResponse, Settlement, Subscribe, settlement::Action,
+    SettleResponse, Settlement, Subscribe, Value, settlement::Action, value::Kind,
 };
+
+/// One that is too long for the API becomes the longest, which the server refuses by name.
+pub fn to_proto(duration: Duration) -> prost_types::Duration {
+    duration.try_into().unwrap_or(prost_types::Duration { seconds: i64::MAX, nanos: 0 })
+}
+
+macro_rules! values {
+    ($($from:ty => $kind:ident),*) => {$(
+        impl From<$from> for Value {
+            fn from(value: $from) -> Self {
+                Self { kind: Some(Kind::$kind(value.into())) }
+            }
+        }
+    )*};
+}
+values!(&str => StringValue, String => StringValue, i64 => IntValue, f64 => DoubleValue);
+values!(bool => BoolValue, Bytes => BytesValue);
 
 impl Message {
     pub fn to_queue(queue: &str, body: impl Into<Bytes>) -> Self {
@@ -75,10 +92,14 @@ impl SettleRequest {
 }
 
 impl SettleResponse {
-    /// Fails if any settlement was stale or invalid.
+    /// Fails if any settlement was stale or invalid, or found the disk full.
     pub fn check(&self) -> Result<(), Error> {
-        let refused =
-            |outcome: &_| matches!(outcome, SettleOutcome::Stale | SettleOutcome::Invalid);
+        let refused = |outcome: &_| {
+            matches!(
+                outcome,
+                SettleOutcome::Stale | SettleOutcome::Invalid | SettleOutcome::DiskFull
+            )
+        };
         self.outcomes().find(refused).map_or(Ok(()), |outcome| Err(Error::Unsettled(outcome)))
     }
 }

@@ -1,28 +1,35 @@
-//! The Rust client: a connection, the generated API over it, and short forms of the common calls.
+//! The Rust client: publishing, workers, and the generated API. `clients/rust/README.md` is its manual.
 //!
 //! ```no_run
-//! use leveret::{api::Message, client::Client};
-//!
 //! # async fn hello() -> Result<(), leveret::client::Error> {
-//! let client = Client::connect("http://127.0.0.1:50051").await?;
+//! let client = leveret::client::Client::new()?;
 //! client.declare_queue("hello").await?;
-//! client.publish(Message::to_queue("hello", "Hello, world!")).await?;
-//! # Ok(())
+//! client.enqueue("hello", "world").await?;
+//! client.work("hello", |job| async move { Ok(format!("Hello, {}!", job.text())) }).run().await
 //! # }
 //! ```
 
 mod address;
+mod background;
 mod calls;
 mod connection;
 mod error;
+mod jobs;
 mod messages;
 mod options;
+mod publish;
+mod replies;
 mod subscription;
 mod target;
+mod trace;
+mod work;
 
 pub use address::{DEFAULT_URL, URL_VARIABLE};
 pub use connection::{Access, Admin, Broker, Client, Jobs, Schedules, Topology, Transport};
-pub use error::Error;
+pub use error::{Error, ErrorKind};
 pub use options::Options;
+pub use publish::{Confirmation, JobRef, Publish};
 pub use subscription::Subscription;
 pub use target::Target;
+pub use trace::TraceContext;
+pub use work::{CancelReason, Failure, IntoResult, Job, Work, Worker};

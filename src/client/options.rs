@@ -12,25 +12,41 @@ use super::{Error, address::Address};
 use crate::{auth::secret, net::pem::PemFile};
 
 /// What a URL does not say, or should not. It has no `Debug`, to keep the password out of logs.
-#[derive(Default, Clone, clap::Args)]
-#[command(about = None, long_about = None, next_help_heading = "Client options")]
+#[derive(Default, Clone)]
+#[cfg_attr(feature = "server", derive(clap::Args))]
+#[cfg_attr(feature = "server", command(about = None, long_about = None, next_help_heading = "Client options"))]
 pub struct Options {
     /// The user to log in as. Its password comes from LEVERET_PASSWORD, --password-file or a prompt
-    #[arg(long, global = true, env = "LEVERET_USER", value_name = "NAME")]
+    #[cfg_attr(
+        feature = "server",
+        arg(long, global = true, env = "LEVERET_USER", value_name = "NAME")
+    )]
     pub user: Option<String>,
-    #[arg(skip)]
+    #[cfg_attr(feature = "server", arg(skip))]
     pub password: Option<String>,
     /// A file with the password to log in with
-    #[arg(long, global = true, env = "LEVERET_PASSWORD_FILE", value_name = "FILE")]
+    #[cfg_attr(
+        feature = "server",
+        arg(long, global = true, env = "LEVERET_PASSWORD_FILE", value_name = "FILE")
+    )]
     pub password_file: Option<PathBuf>,
     /// For https, the authorities to trust in place of the system's, as PEM
-    #[arg(long, global = true, env = "LEVERET_CA_CERT", value_name = "FILE")]
+    #[cfg_attr(
+        feature = "server",
+        arg(long, global = true, env = "LEVERET_CA_CERT", value_name = "FILE")
+    )]
     pub ca_cert: Option<PathBuf>,
     /// For https, a certificate to show to the server, as PEM
-    #[arg(long, global = true, env = "LEVERET_CLIENT_CERT", value_name = "FILE")]
+    #[cfg_attr(
+        feature = "server",
+        arg(long, global = true, env = "LEVERET_CLIENT_CERT", value_name = "FILE")
+    )]
     pub client_cert: Option<PathBuf>,
     /// That certificate's private key, as PEM
-    #[arg(long, global = true, env = "LEVERET_CLIENT_KEY", value_name = "FILE")]
+    #[cfg_attr(
+        feature = "server",
+        arg(long, global = true, env = "LEVERET_CLIENT_KEY", value_name = "FILE")
+    )]
     pub client_key: Option<PathBuf>,
 }
 

@@ -6,7 +6,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
 
-use super::{Client, Error};
+use super::{Broker, Client, Error};
 use crate::api::{
     Ack, Close, ConsumeRequest, ConsumeResponse, Delivery, Oversized, SettleRequest, Subscribe,
     consume_request::Request, settlement::Action,
@@ -25,21 +25,25 @@ pub struct Subscription {
 
 impl Client {
     /// Returns once the subscription is live, with its bindings.
-    pub async fn subscribe(&self, mut subscribe: Subscribe) -> Result<Subscription, Error> {
-        if subscribe.max_response_bytes == 0 {
-            subscribe.max_response_bytes = Self::MAX_RESPONSE_BYTES;
-        }
-        let (requests, outgoing) = mpsc::unbounded_channel();
-        _ = requests.send(ConsumeRequest { request: Some(Request::Subscribe(subscribe)) });
-        let mut responses =
-            self.broker().consume(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
-        let first = responses.message().await?.ok_or_else(Error::ended_early)?;
-        let queue = first.subscribed.unwrap_or_default().queue;
-        Ok(Subscription { queue, requests, responses, received: first.deliveries.into() })
+    pub async fn subscribe(&self, subscribe: Subscribe) -> Result<Subscription, Error> {
+        Subscription::open(self.broker(), subscribe).await
     }
 }
 
 impl Subscription {
+    pub(super) async fn open(mut broker: Broker, mut subscribe: Subscribe) -> Result<Self, Error> {
+        if subscribe.max_response_bytes == 0 {
+            subscribe.max_response_bytes = Client::MAX_RESPONSE_BYTES;
+        }
+        let (requests, outgoing) = mpsc::unbounded_channel();
+        _ = requests.send(ConsumeRequest { request: Some(Request::Subscribe(subscribe)) });
+        let mut responses =
+            broker.consume(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
+        let first = responses.message().await?.ok_or_else(Error::ended_early)?;
+        let queue = first.subscribed.unwrap_or_default().queue;
+        Ok(Self { queue, requests, responses, received: first.deliveries.into() })
+    }
+
     /// The queue's name, which the server chooses for an ephemeral one.
     pub fn queue(&self) -> &str {
         &self.queue

@@ -1,6 +1,6 @@
 //! A server to connect to, with all that each connection and each call needs.
 
-use std::time::Duration;
+use std::{env, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -8,7 +8,7 @@ use tonic::{
     Request, Status, metadata::AsciiMetadataValue, service::Interceptor, transport::Endpoint,
 };
 
-use super::{Error, Options, address::Address, error::root_cause};
+use super::{DEFAULT_URL, Error, Options, URL_VARIABLE, address::Address, error::root_cause};
 use crate::{api::VHOST_METADATA, model::limits::MIB};
 
 const FRAME_BYTES: u32 = MIB as u32;
@@ -23,6 +23,9 @@ const KEEPALIVE: Duration = Duration::from_secs(30);
 pub struct Target {
     /// The URL without its credentials and its path.
     pub(super) server: String,
+    pub(super) public_url: String,
+    pub(super) call_timeout: Duration,
+    pub(super) publish_timeout: Duration,
     pub(super) endpoint: Endpoint,
     pub(super) metadata: Metadata,
 }
@@ -45,7 +48,33 @@ impl Target {
             endpoint = endpoint.tls_config(tls.timeout(CONNECT_TIMEOUT)).map_err(unusable)?;
         }
         let metadata = Metadata::new(&address.vhost, options.credentials(&address)?);
-        Ok(Self { server: address.server, endpoint, metadata })
+        Ok(Self {
+            server: address.server,
+            public_url: address.public,
+            call_timeout: Duration::from_secs(30),
+            publish_timeout: Duration::from_secs(120),
+            endpoint,
+            metadata,
+        })
+    }
+
+    /// `LEVERET_URL`, or else [`DEFAULT_URL`], with [`Options::from_env`].
+    pub fn from_env() -> Result<Self, Error> {
+        let url = env::var_os(URL_VARIABLE).unwrap_or_else(|| DEFAULT_URL.into());
+        Self::new(&url.to_string_lossy(), &Options::from_env()?)
+    }
+
+    /// How long declaring, binding, getting and cancelling keep trying. Unset: 30 seconds.
+    #[must_use]
+    pub fn call_timeout(self, call_timeout: Duration) -> Self {
+        Self { call_timeout, ..self }
+    }
+
+    /// How long a message is sent again. Unset: 2 minutes. Keep it under the server's
+    /// `--idempotency-window`, or a resend can double the message.
+    #[must_use]
+    pub fn publish_timeout(self, publish_timeout: Duration) -> Self {
+        Self { publish_timeout, ..self }
     }
 }
 

@@ -62,12 +62,16 @@ impl Port {
         let unusable = || format!("--{name}-addr {address:?} is not a host and a port, or \"off\"");
         let address =
             lookup_host(address).await.with_context(unusable)?.next().with_context(unusable)?;
+        Self::bind_to(name, address).map(Some)
+    }
+
+    pub fn bind_to(name: &'static str, address: SocketAddr) -> anyhow::Result<Self> {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
         // Connections inherit it. Nothing else finds a dead AMQP peer that turned heartbeats off.
         socket.set_keepalive(true)?;
         socket.bind(address).map_err(|error| cannot_listen(name, address, error))?;
-        Ok(Some(Self { name, address: socket.local_addr()?, socket }))
+        Ok(Self { name, address: socket.local_addr()?, socket })
     }
 
     pub fn address(&self) -> SocketAddr {

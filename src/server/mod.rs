@@ -1,6 +1,7 @@
 //! `leveret serve`: recovers the data folder, listens, and drains on a signal.
 
 mod args;
+mod embedded;
 mod front_ends;
 mod security;
 
@@ -8,6 +9,7 @@ use std::{fs, io::IsTerminal, net::SocketAddr, time::Duration};
 
 use anyhow::Context;
 pub use args::{DataDir, ServeArgs};
+pub use embedded::Embedded;
 use front_ends::FrontEnd;
 use security::Security;
 use serde_json::json;
@@ -25,6 +27,9 @@ use crate::{
 /// How long clients get to read their last answers. Whatever they were told is on disk already.
 const DRAIN_TIME: Duration = Duration::from_secs(2);
 
+/// Where each front end listens, by its name.
+type Addresses = [(&'static str, Option<SocketAddr>)];
+
 /// Runs the server until a signal, or a fault of the disk.
 pub fn serve(args: ServeArgs) -> anyhow::Result<()> {
     start_logging()?;
@@ -39,7 +44,7 @@ pub fn serve(args: ServeArgs) -> anyhow::Result<()> {
 }
 
 /// Logs go to standard error. `RUST_LOG` sets the level.
-fn start_logging() -> anyhow::Result<()> {
+pub(crate) fn start_logging() -> anyhow::Result<()> {
     let levels = std::env::var("RUST_LOG").ok().filter(|levels| !levels.is_empty());
     let levels: Targets =
         levels.as_deref().unwrap_or("info").parse().context("RUST_LOG is not valid")?;
@@ -78,7 +83,9 @@ async fn run(args: ServeArgs) -> anyhow::Result<()> {
 
     abort_on_panic();
     let ready_file = args.ready_file.clone();
-    let mut serving = tokio::spawn(serve_all(ports, shared, broker.clone(), args));
+    let tls = shared.1.tls.is_some();
+    let on_ready = move |addresses: &Addresses| announce(addresses, tls, &args);
+    let mut serving = tokio::spawn(serve_all(ports, shared, broker.clone(), on_ready));
     let outcome = tokio::select! {
         _ = interrupt.recv() => None,
         _ = terminate.recv() => None,
@@ -102,7 +109,7 @@ async fn serve_all(
     ports: Vec<(FrontEnd, Option<Port>)>,
     (descriptors, security): (Descriptors, Security),
     broker: Broker,
-    args: ServeArgs,
+    on_ready: impl FnOnce(&Addresses) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     // Once this is answered, the start itself is on disk.
     broker.call(|_| Ok(())).await?;
@@ -117,7 +124,7 @@ async fn serve_all(
             serving.spawn((front_end.serve)(listener, broker.clone(), logins.clone()));
         }
     }
-    announce(&addresses, security.tls.is_some(), &args)?;
+    on_ready(&addresses)?;
     while let Some(ended) = serving.join_next().await {
         ended??;
     }
@@ -125,11 +132,7 @@ async fn serve_all(
     Ok(())
 }
 
-fn announce(
-    addresses: &[(&str, Option<SocketAddr>)],
-    tls: bool,
-    args: &ServeArgs,
-) -> anyhow::Result<()> {
+fn announce(addresses: &Addresses, tls: bool, args: &ServeArgs) -> anyhow::Result<()> {
     let mut facts = json!({ "pid": std::process::id(), "tls": tls });
     let mut line = String::from("leveret ready");
     for (name, address) in addresses {

@@ -35,6 +35,7 @@ pub struct SecurityArgs {
     tls_client_ca: Option<PathBuf>,
 }
 
+#[derive(Default)]
 pub struct Security {
     pub tls: Option<Tls>,
     /// A name and a password.

@@ -12,3 +12,4 @@ mod support;
 mod tls;
 mod topology;
 mod users;
+mod work;
