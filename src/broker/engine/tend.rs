@@ -46,11 +46,10 @@ impl Core {
         if has_loaded {
             self.release_due(queue);
         }
-        if self.state.slot(queue).is_some_and(|slot| slot.can_expire()) {
-            self.sweep(queue, Sweep::Expired);
-        }
-        self.trim(queue);
-        self.remove_if_unused(queue);
+        let can_expire = self.state.slot(queue).is_some_and(|slot| slot.can_expire());
+        let is_swept = !can_expire || self.sweep(queue, Sweep::Expired);
+        let is_trimmed = self.trim(queue);
+        self.remove_if_unused(queue, is_swept && is_trimmed && !self.is_seeing_off(queue));
     }
 
     /// Whether a chore may go on now. If not, the queue is looked at again soon.
@@ -105,12 +104,13 @@ impl Core {
         !is_trimming
     }
 
-    fn sweep(&mut self, queue: QueueId, sweep: Sweep) {
+    /// Returns false if it has stopped for a read, or to let others have their turns.
+    fn sweep(&mut self, queue: QueueId, sweep: Sweep) -> bool {
         let (mut count, mut swept) = (1, 0);
-        let need = loop {
+        let (is_done, need) = loop {
             let (moves, need) = self.find_swept(queue, sweep, count);
             if moves.is_empty() || !self.has_time_for(queue) {
-                break need.filter(|_| moves.is_empty());
+                break (moves.is_empty() && need.is_none(), need.filter(|_| moves.is_empty()));
             }
             (count, swept) = ((4 * count).min(EFFORT / 4), swept + moves.len());
             self.move_all(queue, moves);
@@ -119,6 +119,7 @@ impl Core {
             self.connections.line(queue).swept = swept;
         }
         need.into_iter().for_each(|need| self.load_for(queue, need));
+        is_done
     }
 
     /// Those of the first `count` messages that must go, and what it takes to know of the next.
@@ -188,7 +189,9 @@ impl Core {
 
     /// A held job counts as a use, since its worker may be a puller or may be reconnecting. So does
     /// a delayed one, which has not had its chance, and a dead one, which is never dropped.
-    fn remove_if_unused(&mut self, queue: QueueId) {
+    ///
+    /// It goes only once it is tended, or it would take along messages that are due to be dead letters.
+    fn remove_if_unused(&mut self, queue: QueueId, is_tended: bool) {
         let Some(slot) = self.state.slot(queue) else { return };
         let Some(patience) = slot.definition.settings.expires else { return };
         let line = self.connections.line(queue);
@@ -201,10 +204,10 @@ impl Core {
             return;
         }
         let end = *line.unused_since.get_or_insert(self.now.uptime) + patience;
-        if end <= self.now.uptime {
-            self.remove_queue(queue);
-        } else {
+        if end > self.now.uptime {
             self.connections.alarms.set(queue, end);
+        } else if is_tended {
+            self.remove_queue(queue);
         }
     }
 }
