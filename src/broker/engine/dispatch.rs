@@ -85,7 +85,10 @@ impl Core {
         if let Some(need) = round.need.take() {
             self.load_for(queue, need);
         }
-        round.paced_until.into_iter().for_each(|at| self.connections.wall_alarms.set(queue, at));
+        // An alarm on the wall clock would not ring for as long as that has been set back.
+        if let Some(due) = round.paced_until {
+            self.connections.alarms.set(queue, self.now.uptime + due.since(self.now.moment()));
+        }
         self.starved.extend(round.is_starved.then_some(queue));
         let (serial, at) = (self.state.counters().serial, self.now.moment());
         let fleeting = round.taken.iter().filter(|(term, _)| term.is_zero()).flat_map(|it| &it.1);
