@@ -50,6 +50,10 @@ fn up_to_missing<T, E>(mut reads: impl Iterator<Item = Result<T, E>>) -> Result<
     Ok(first.into_iter().chain(reads.map_while(Result::ok)).collect())
 }
 
+fn notes_section(job: &Job) -> Section {
+    if job.place == Place::Dead { Section::DeadNotes } else { Section::Notes }
+}
+
 fn number_in(entry: &Entry) -> Option<u64> {
     if let Entry::Number(number) = entry { Some(*number) } else { None }
 }
@@ -124,14 +128,32 @@ impl Queue {
     pub fn notes<I: ReadIndex>(&self, job: &Job, index: &I) -> Result<Vec<(u32, Note)>, I::Error> {
         let mut notes = Vec::new();
         if job.card.lease.extras.notes != 0 {
-            let section =
-                if job.place == Place::Dead { Section::DeadNotes } else { Section::Notes };
-            index.scan(section.keys(self.id, job.id.0, IdRange::ALL), |key, entry| {
-                if let Entry::Note(note) = entry {
-                    notes.push((key.minor as u32, (**note).clone()));
-                }
-                stop_if(false)
-            })?;
+            index.scan(
+                notes_section(job).keys(self.id, job.id.0, IdRange::ALL),
+                |key, entry| {
+                    if let Entry::Note(note) = entry {
+                        notes.push((key.minor as u32, (**note).clone()));
+                    }
+                    stop_if(false)
+                },
+            )?;
+        }
+        Ok(notes)
+    }
+
+    /// The same for a job that is about to leave. The index remembers single look-ups, so one step
+    /// can complete more jobs than their pages would fit in its cache.
+    pub(super) fn last_notes<I: ReadIndex>(
+        &self,
+        job: &Job,
+        index: &I,
+    ) -> Result<Vec<(u32, Note)>, I::Error> {
+        let mut notes = Vec::new();
+        for slot in slots(job.card.lease.extras.notes) {
+            let key = notes_section(job).key(self.id, job.id.0, slot.into());
+            if let Some(Entry::Note(note)) = index.get(key)? {
+                notes.push((slot, *note));
+            }
         }
         Ok(notes)
     }

@@ -33,7 +33,7 @@ pub use find::Found;
 pub use front::{Candidate, Front, Passing};
 pub use groups::Blocked;
 pub use leases::{Held, Holder, Leases};
-pub use retry::Rules;
+pub use retry::{Rules, revival};
 pub use settle::Verdict;
 
 use crate::model::{Change, Lane, Moment, QueueId, QueueImage, Size, Stock, Tally, limits};

@@ -32,6 +32,28 @@ fn note(job: &mut Job, slot: u32, note: Note) -> Change {
     Change::Noted { id: job.id, slot, note, is_dead: false }
 }
 
+/// The changes that have a dead job wait again, with all its attempts.
+pub fn revival(mut job: Job, notes: Vec<(u32, Note)>) -> Vec<Change> {
+    let (mut failures, mut noted) = (Vec::new(), Vec::new());
+    for (slot, kept) in notes {
+        match kept {
+            Note::Failure(failure) => failures.push(failure),
+            progress => noted.push(note(&mut job, slot, progress)),
+        }
+    }
+    // They count back from attempt zero, so that new failures take the slots of the oldest.
+    failures.sort_by_key(|failure| (failure.at, failure.attempt));
+    let slots = (1..=limits::FAILURES_KEPT).rev().map(|slot| slot % limits::FAILURES_KEPT);
+    for (slot, failure) in slots.zip(failures.into_iter().rev()) {
+        noted.push(note(&mut job, slot, Note::Failure(failure)));
+    }
+    let mut lease = job.card.lease;
+    lease.attempt = 1;
+    lease.extras.flags |= Flags::REVIVED;
+    let moved = Job { card: lease.into(), ..job }.moving(Place::Ready).into();
+    std::iter::once(moved).chain(noted).collect()
+}
+
 impl Rules<'_> {
     /// The change that notes a failure. The job's next change must carry its card.
     pub fn note_failure(&self, job: &mut Job, reason: &str) -> Change {

@@ -89,6 +89,9 @@ impl Queue {
         let last = match action {
             Action::Release => rules.give_back(job, Cause::Released, Retry::default()),
             Action::Requeue => rules.requeue(job),
+            Action::Reject if job.card.lease.extras.flags.contains(Flags::CANCELLED) => {
+                rules.requeue(job)
+            }
             Action::Reject => {
                 job.card.cause = Cause::Failed;
                 rules.end(job, Ending::Rejected)
@@ -125,6 +128,10 @@ impl Queue {
         Ok(match job.card.cause {
             _ if job.card.lease.serial != receipt.serial => Err(Outcome::Stale),
             _ if job.place == Place::Held => Ok(job),
+            // Whoever asked for that has been told that the job is gone.
+            _ if matches!(job.card.ending, Some(Ending::Cancelled | Ending::Replaced)) => {
+                Err(Outcome::AlreadySettled)
+            }
             Cause::Lapsed | Cause::Interrupted => Ok(job),
             Cause::Failed | Cause::Released => Err(Outcome::AlreadySettled),
             // A delivery with no term is AMQP's, whose consumer could not be told to stop.
@@ -144,7 +151,7 @@ impl Queue {
         let mut changes = Vec::new();
         let is_kept = flags.intersects(Flags::KEEPS_OUTCOME | Flags::CANCELLED);
         if *action != Action::Ack || (is_kept && !rules.is_disk_short) {
-            let mut finished = rules.outcome(&job, Place::Gone, self.notes(&job, index)?);
+            let mut finished = rules.outcome(&job, Place::Gone, self.last_notes(&job, index)?);
             if let Action::Complete(result) = action {
                 finished.result = result.to_vec();
             }

@@ -4,9 +4,9 @@ use super::{Caller, Core, Halt, jobs::Listed};
 use crate::{
     broker::state::Publication,
     model::{
-        Card, Change, Error, Fate, Flags, Job, Limit, MessageId, Moment, Place, QueueId, Resource,
-        Right, Tally, limits,
+        Error, Fate, Job, Limit, MessageId, Moment, Place, QueueId, Resource, Right, Tally, limits,
     },
+    queue,
 };
 
 const IN_ONE_COMMAND: usize = 512;
@@ -59,12 +59,12 @@ impl Core {
     ) -> Result<bool, Halt> {
         let queue = self.readable_queue(caller, name)?;
         let target = match remedy {
-            Remedy::MoveTo(other) => self.state.queue(&caller.vhost, other)?.definition.id,
+            Remedy::MoveTo(other) => {
+                self.permit(caller, Right::Write, Resource::Exchange, "")?;
+                self.state.queue(&caller.vhost, other)?.definition.id
+            }
             _ => queue,
         };
-        if matches!(remedy, Remedy::MoveTo(_)) {
-            self.permit(caller, Right::Write, Resource::Exchange, "")?;
-        }
         // Whatever was done before the command was parked may be waiting for the disk.
         self.touch(true);
         // Deleting must work on a full disk, since it makes room.
@@ -146,7 +146,7 @@ impl Core {
             self.change(queue, job.moving(Place::Ready).into());
             return Ok(true);
         }
-        let mut lease = job.card.lease;
+        let lease = job.card.lease;
         if !lease.extras.unique.is_none()
             && self
                 .or_park(self.slot(queue).queue.owner_of(lease.extras.unique, &self.index))?
@@ -155,12 +155,7 @@ impl Core {
             return Ok(false);
         }
         let notes = self.or_park(self.slot(queue).queue.notes(&job, &self.index))?;
-        lease.attempt = 1;
-        lease.extras.flags |= Flags::REVIVED;
-        self.change(queue, Job { card: Card::from(lease), ..job }.moving(Place::Ready).into());
-        for (slot, note) in notes {
-            self.change(queue, Change::Noted { id: job.id, slot, note, is_dead: false });
-        }
+        queue::revival(job, notes).into_iter().for_each(|change| self.change(queue, change));
         Ok(true)
     }
 
