@@ -14,7 +14,10 @@ use super::{
 use crate::{
     api::{PublishRequest, PublishResponse, Refusal},
     broker::{Answer, Broker, Caller, Publication, VoidReceipts},
-    model::{Error, Fate, Message, Outcome, Settlement, limits::Limits},
+    model::{
+        Error, Fate, Limit, Message, Outcome, Settlement,
+        limits::{self, Limits},
+    },
 };
 
 pub async fn submit(
@@ -46,6 +49,7 @@ fn prepare(
     } else {
         return Err(Error::Invalid("a request with settlements cannot be independent".into()));
     };
+    Limit::Batch.check(settlements.len(), limits::BATCH)?;
     let settlements = delivery::settlements(settlements).into_iter().collect::<Option<_>>();
     Ok((
         publication.with_key(&idempotency_key)?,

@@ -102,6 +102,9 @@ impl Core {
             _ => Forwarding::Nowhere,
         };
         self.record_all(admission.records);
+        for (full, _) in admission.turned_away {
+            self.change(full, Change::Refused { count: 1 });
+        }
         forwarding
     }
 

@@ -92,6 +92,10 @@ fn copy_cost(handling: &Handling) -> usize {
     if *handling == in_a_run { 1 } else { limits::COPIES / limits::JOB_COPIES }
 }
 
+fn growth(old: &Job, new: &StoredMessage) -> u64 {
+    new.size.body.saturating_sub(old.card.lease.size.body).into()
+}
+
 impl State {
     /// What the messages of `publication` from `first` on come to. It takes those that are stored.
     pub fn admit<I: ReadIndex<Error: PartialEq>>(
@@ -315,6 +319,7 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
             match self.owner(slot, job.card.lease.extras.unique, handling.replaces) {
                 Some((owner, None)) => twin = Some(owner),
                 None if self.is_full(slot, message) => full.push(slot),
+                Some((_, Some(old))) if self.is_outgrown(slot, &old, message) => full.push(slot),
                 owner => takers.push((queue, job, owner.and_then(|(_, replaced)| replaced))),
             }
         }
@@ -327,6 +332,7 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
             if let Some(old) = replaced {
                 let change = old.ending(Ending::Replaced).moving(Place::Leaving).into();
                 self.steps.push(Step::Record(Record::Changed { queue, change }.into()));
+                self.added.entry(queue).or_default().bytes += growth(&old, message);
             } else {
                 self.added.entry(queue).or_default().add(message.size);
             }
@@ -349,6 +355,14 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
     fn is_full(&self, slot: &Slot, message: &StoredMessage) -> bool {
         let added = || self.added.get(&slot.definition.id).copied().unwrap_or_default();
         slot.definition.settings.can_refuse() && slot.would_exceed_limit(added(), message.size)
+    }
+
+    /// A replacement takes no new place, but it may take more bytes.
+    fn is_outgrown(&self, slot: &Slot, old: &Job, new: &StoredMessage) -> bool {
+        let (settings, stock) = (&slot.definition.settings, slot.queue.stock());
+        let added = self.added.get(&slot.definition.id).map_or(0, |added| added.bytes);
+        let bytes = stock.waiting.bytes + stock.delayed.bytes + added + growth(old, new);
+        settings.can_refuse() && growth(old, new) > 0 && settings.is_exceeded_by(0, bytes)
     }
 
     /// The job that has the key, and its card if it is to be replaced.
