@@ -29,7 +29,7 @@ use crate::support::process::{PATIENCE, POLL_INTERVAL};
 #[derive(Clone)]
 pub struct Client {
     pub channel: Channel,
-    metadata: Metadata,
+    pub metadata: Metadata,
 }
 
 #[derive(Clone, Default)]

@@ -36,6 +36,7 @@ pub struct Consumer {
     pub deliveries: VecDeque<Delivery>,
     pub oversized: Vec<Oversized>,
     outcomes: VecDeque<SettleResponse>,
+    stops: VecDeque<Stop>,
     heartbeats: usize,
 }
 
@@ -64,6 +65,7 @@ impl Client {
             deliveries: response.deliveries.into(),
             oversized: response.oversized,
             outcomes: VecDeque::new(),
+            stops: VecDeque::new(),
             heartbeats: 0,
         })
     }
@@ -89,6 +91,7 @@ impl Consumer {
         self.heartbeats += usize::from(response == ConsumeResponse::default());
         self.deliveries.extend(response.deliveries);
         self.oversized.extend(response.oversized);
+        self.stops.extend(response.stops);
         self.outcomes.extend(response.settled);
         Ok(true)
     }
@@ -105,6 +108,11 @@ impl Consumer {
     pub async fn take<const N: usize>(&mut self) -> [Delivery; N] {
         self.read_until("the deliveries come", |this| this.deliveries.len() >= N).await;
         std::array::from_fn(|_| self.deliveries.pop_front().unwrap())
+    }
+
+    pub async fn stop(&mut self) -> Stop {
+        self.read_until("a job is stopped", |this| !this.stops.is_empty()).await;
+        self.stops.pop_front().unwrap()
     }
 
     pub async fn heartbeat(&mut self) {
