@@ -18,6 +18,7 @@ use leveret::{
 
 use crate::{
     clients::caller,
+    jobs::kept,
     script::{Script, message},
     server::Server,
 };
@@ -105,7 +106,9 @@ fn write_the_fixture() {
     let taken = script.pull("even", 4);
     script.settle(&taken[..1], Action::Ack);
     script.settle(&taken[1..2], Action::Fail(Default::default()));
+    kept::add(&mut script, "in the checkpoint");
     script.rest();
+    kept::add(&mut script, "in the tail");
     script.settle(&taken[2..3], Action::Release);
     script.publish(vec![rich_message()]);
     script.server.core.stop();
@@ -144,9 +147,14 @@ fn the_kept_folder_opens_whole() {
         seed: 1,
     };
     let report = offline.check::<State>(false, &mut |_, _| {}).unwrap();
-    assert!(report.is_sound() && report.messages == 2 * ROUNDS as u64, "{report}");
+    assert!(
+        report.is_sound() && report.messages == 2 * (ROUNDS as u64 + kept::MESSAGES),
+        "{report}"
+    );
 
     let mut script = start(folder.path());
+    kept::check(&mut script, "in the checkpoint");
+    kept::check(&mut script, "in the tail");
     let mut drain =
         |queue| {
             let mut all = Vec::new();

@@ -8,6 +8,7 @@ mod crashes;
 mod damage;
 mod disk;
 mod fixture;
+mod jobs;
 mod model;
 mod schedules;
 mod script;

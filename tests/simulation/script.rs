@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use leveret::{
-    broker::{Core, Event, Halt, NewQueue, Publication, PullOptions},
-    model::{Action, Delivery, Lifetime, Message, Now, Outcome, QueueSettings, Settlement},
+    broker::{Core, Event, Halt, JobInfo, JobPage, Listed, NewQueue, Publication, PullOptions},
+    model::{
+        Action, Delivery, Error, Fate, Lifetime, Message, Now, Outcome, QueueSettings, Settlement,
+    },
 };
 
 use crate::{
@@ -23,8 +25,27 @@ pub fn message(queue: &str, body: &str) -> Message {
 }
 
 impl Script {
+    pub fn on(disk: &SimDisk, now: Now) -> Self {
+        Self { server: Server::start(disk, 1, now).unwrap().0, now }
+    }
+
     pub fn settle_threads(&mut self) {
         while self.server.step_all(self.now).unwrap() {}
+    }
+
+    pub fn pass(&mut self, time: Duration) {
+        self.now.uptime = self.now.uptime + time;
+        self.now.wall = (self.now.moment() + time).into();
+        self.settle_threads();
+    }
+
+    /// Lets the chores finish. One that has had to wait looks again after a few milliseconds.
+    pub fn catch_up(&mut self) {
+        for _ in 0..10 {
+            self.settle_threads();
+            self.now.uptime = self.now.uptime + Duration::from_millis(3);
+        }
+        self.settle_threads();
     }
 
     /// Lets enough time pass for a checkpoint, which also empties the caches.
@@ -35,14 +56,39 @@ impl Script {
         }
     }
 
-    pub fn call<T>(&mut self, mut command: impl FnMut(&mut Core) -> Result<T, Halt>) -> T {
-        loop {
+    pub fn call<T>(&mut self, command: impl FnMut(&mut Core) -> Result<T, Halt>) -> T {
+        self.try_call(command).unwrap()
+    }
+
+    pub fn try_call<T>(
+        &mut self,
+        mut command: impl FnMut(&mut Core) -> Result<T, Halt>,
+    ) -> Result<T, Error> {
+        for _ in 0..10_000 {
             let answer = self.server.core.run(self.now, &mut command);
             self.settle_threads();
             if let Some(answer) = answer {
-                return answer.result.unwrap();
+                return answer.result;
             }
         }
+        panic!("a command stays parked");
+    }
+
+    /// Every job in one state, fetched `size` to a page.
+    pub fn list(&mut self, queue: &str, listed: Listed, size: usize) -> Vec<JobInfo> {
+        let (mut all, mut next) = (Vec::new(), Some(Default::default()));
+        while next.is_some() {
+            let mut page = JobPage { jobs: Vec::new(), next, size };
+            self.call(|core| core.list_jobs(&caller(), queue, listed, &mut page));
+            all.append(&mut page.jobs);
+            next = page.next;
+        }
+        all
+    }
+
+    pub fn declare_with(&mut self, name: &str, settings: QueueSettings) {
+        let wanted = NewQueue::new(Some(name.into()), Lifetime::DURABLE, settings);
+        self.call(|core| core.declare_queue(&caller(), &wanted));
     }
 
     pub fn declare(&mut self, name: &str, durable: bool) {
@@ -52,9 +98,9 @@ impl Script {
         self.call(|core| core.declare_queue(&caller(), &wanted));
     }
 
-    pub fn publish(&mut self, messages: Vec<Message>) {
+    pub fn publish(&mut self, messages: Vec<Message>) -> Vec<Fate> {
         let mut publication = Publication::new(&messages, false, &LIMITS).unwrap();
-        self.call(|core| core.publish(&caller(), &mut publication));
+        self.call(|core| core.publish(&caller(), &mut publication))
     }
 
     pub fn pull(&mut self, queue: &str, max_messages: u32) -> Vec<Delivery> {
@@ -82,8 +128,7 @@ fn settlements(deliveries: &[Delivery], action: Action) -> Vec<Option<Settlement
 }
 
 fn two_queues() -> Script {
-    let now = Now::default();
-    let mut script = Script { server: Server::start(&SimDisk::default(), 1, now).unwrap().0, now };
+    let mut script = Script::on(&SimDisk::default(), Now::default());
     script.declare("durable", true);
     script.declare("transient", false);
     script.publish(vec![message("durable", "a"), message("transient", "b")]);

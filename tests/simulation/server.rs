@@ -12,7 +12,7 @@ use leveret::{
         Core, State,
         engine::{ChoreDone, LoadResult, Turn},
     },
-    model::{DEFAULT_VHOST, Destination, IdRange, Now, limits::Limits},
+    model::{DEFAULT_VHOST, Destination, IdRange, Now, Stock, limits::Limits},
     storage::{self, Index, Keeper, Log, Reader, Storage, Tuning, disk::Disk},
 };
 
@@ -55,6 +55,7 @@ pub struct Server {
     writer: Writer,
     loaded: Vec<LoadResult>,
     chore_done: Option<ChoreDone>,
+    has_progressed: bool,
 }
 
 impl Server {
@@ -75,7 +76,10 @@ impl Server {
         let contents = contents(&state, &mut index)?;
         let core = Core::start((state, index, checkpoint), (LIMITS, TUNING), seed, now);
         let (writer, loaded, chore_done) = (Writer::Idle, Vec::new(), None);
-        Ok((Self { core, log, reader, keeper, writer, loaded, chore_done }, contents))
+        Ok((
+            Self { core, log, reader, keeper, writer, loaded, chore_done, has_progressed: false },
+            contents,
+        ))
     }
 
     /// Each of these returns whether the thread had anything to do.
@@ -91,10 +95,13 @@ impl Server {
             }
             Writer::Written(turn) => {
                 self.core.written(&turn);
+                self.has_progressed = true;
                 Writer::Finishing(turn)
             }
             Writer::Finishing(turn) => {
-                self.core.finished(turn.finish(&mut self.log)?);
+                let report = turn.finish(&mut self.log)?;
+                self.has_progressed |= report.has_news();
+                self.core.finished(report);
                 Writer::Idle
             }
         };
@@ -119,6 +126,11 @@ impl Server {
         self.chore_done =
             self.core.next_chore().map(|chore| chore.run(&mut self.keeper)).transpose()?;
         Ok(self.chore_done.is_some())
+    }
+
+    /// Whether the real threads would have woken the parked commands, since this was last asked.
+    pub fn wakes_parked(&mut self) -> bool {
+        std::mem::take(&mut self.has_progressed) | self.core.take_nudge()
     }
 
     /// Steps every thread once.
@@ -149,8 +161,9 @@ fn contents(state: &State, index: &mut Index) -> storage::Result<Contents> {
                 }
             }
         }
-        let counted =
-            slot.queue.waiting().count + slot.queue.leases.len() as u64 + slot.queue.damaged();
+        let Stock { waiting, delayed, leaving, dead, .. } = slot.queue.stock();
+        let elsewhere = slot.queue.leases.len() as u64 + slot.queue.damaged();
+        let counted = waiting.count + delayed.count + leaving + dead + elsewhere;
         assert_eq!(
             counted,
             messages.len() as u64,

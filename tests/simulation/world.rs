@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use fastrand::Rng;
 use leveret::{
+    broker::Core,
     model::{Now, Timestamp, Uptime},
     storage::{self, Offline, StorageError},
 };
@@ -18,10 +19,27 @@ use crate::{
 /// Steps without an end mean a livelock.
 const PATIENCE: usize = 200_000;
 
-pub struct World {
+/// Those who use the server, and check what it does.
+pub trait Crowd {
+    /// Whether the clock is also set back while the server runs.
+    const MINDS_THE_CLOCK: bool = false;
+
+    fn new(random: Rng) -> Self;
+    fn act(&mut self, server: &mut Server, now: Now);
+    /// Takes in the answers and events that have come. Returns whether there were any.
+    fn listen(&mut self, server: &mut Server, now: Now) -> bool;
+    fn leave(&mut self, core: &mut Core, now: Now);
+    fn lose_server(&mut self, now: Now);
+    /// A server has just started on `disk`, and found `contents` there.
+    fn recover(&mut self, core: &Core, disk: &SimDisk, contents: Contents, now: Now);
+    /// One round of acking everything. Returns whether that has been done.
+    fn drain(&mut self, server: &mut Server, now: Now) -> bool;
+}
+
+pub struct World<C = Clients> {
     pub random: Rng,
     pub disk: SimDisk,
-    pub clients: Clients,
+    pub clients: C,
     pub server: Option<Server>,
     pub now: Now,
     /// Whether a restart sets up the next fault.
@@ -32,23 +50,38 @@ pub struct World {
 
 impl World {
     pub fn new(seed: u64) -> Self {
-        let mut random = Rng::with_seed(seed);
-        let wall = Timestamp { seconds: 1_800_000_000, nanos: 0 };
-        Self {
-            disk: SimDisk::default(),
-            clients: Clients::new(random.fork()),
-            server: None,
-            now: Now { wall, uptime: Uptime::default() },
-            faults: false,
-            pace: [random.u32(15..80), random.u32(2..20), random.u32(1..15)],
-            random,
-        }
+        Self::seeded(seed)
     }
 
     /// The same history on another disk, with its server stopped.
     pub fn fork(&self, disk: SimDisk) -> Self {
         let (random, clients) = (self.random.clone(), self.clients.fork());
         Self { random, disk, clients, server: None, ..*self }
+    }
+
+    /// Starts after a repair, which the model cannot foresee, and returns what the server has.
+    pub fn start_afresh(&mut self) -> Contents {
+        let (server, contents) = Server::start(&self.disk, self.random.u64(..), self.now).unwrap();
+        self.clients.model = Model::of(contents.clone(), usize::MAX / 2);
+        self.clients.witness.forget_settlements();
+        self.server = Some(server);
+        contents
+    }
+}
+
+impl<C: Crowd> World<C> {
+    pub fn seeded(seed: u64) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let wall = Timestamp { seconds: 1_800_000_000, nanos: 0 };
+        Self {
+            disk: SimDisk::default(),
+            clients: C::new(random.fork()),
+            server: None,
+            now: Now { wall, uptime: Uptime::default() },
+            faults: false,
+            pace: [random.u32(15..80), random.u32(2..20), random.u32(1..15)],
+            random,
+        }
     }
 
     pub fn run(&mut self, steps: usize) {
@@ -128,18 +161,9 @@ impl World {
 
     pub fn start(&mut self) -> storage::Result<()> {
         let (server, contents) = Server::start(&self.disk, self.random.u64(..), self.now)?;
-        self.clients.model.recover(contents);
+        self.clients.recover(&server.core, &self.disk, contents, self.now);
         self.server = Some(server);
         Ok(())
-    }
-
-    /// Starts after a repair, which the model cannot foresee, and returns what the server has.
-    pub fn start_afresh(&mut self) -> Contents {
-        let (server, contents) = Server::start(&self.disk, self.random.u64(..), self.now).unwrap();
-        self.clients.model = Model::of(contents.clone(), usize::MAX / 2);
-        self.clients.witness.forget_settlements();
-        self.server = Some(server);
-        contents
     }
 
     pub fn offline(&mut self) -> Offline {
@@ -197,6 +221,9 @@ impl World {
             let longest = [10, 300, 6_000][self.random.usize(..3)];
             let time = Duration::from_millis(self.random.u64(..longest));
             self.pass(time);
+            if C::MINDS_THE_CLOCK && self.random.u8(..24) == 0 {
+                self.now.wall.seconds -= [1, 5, 3_600][self.random.usize(..3)];
+            }
             return Ok(());
         }
         self.clients.listen(server, self.now);

@@ -106,7 +106,7 @@ impl Clients {
         });
     }
 
-    pub fn leave(&mut self, core: &mut Core, now: Now) {
+    pub(super) fn hang_up(&mut self, core: &mut Core, now: Now) {
         let Some(position) = self.random.choice(0..self.consumers.len()) else { return };
         let Consumer { id, mailbox, held_until, unsettled, resuming, .. } =
             &self.consumers[position];
@@ -281,11 +281,11 @@ impl Clients {
         }
     }
 
-    /// One round of acking everything. Returns whether only damaged messages are left.
-    pub fn drain(&mut self, server: &mut Server, now: Now) -> bool {
+    /// One round. Returns whether only damaged messages are left.
+    pub(super) fn ack_everything(&mut self, server: &mut Server, now: Now) -> bool {
         let core = &mut server.core;
         while !self.consumers.iter().all(|consumer| consumer.held_until != FOR_EVER) {
-            self.leave(core, now);
+            self.hang_up(core, now);
         }
         let acks = self.holdings.drain(..).map(|holding| (holding, Action::Ack)).collect();
         self.settle(acks, core, now);

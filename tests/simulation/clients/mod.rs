@@ -17,7 +17,13 @@ use leveret::{
 };
 use tokio::sync::mpsc;
 
-use crate::{model::Model, server::Server, witness::Witness};
+use crate::{
+    disk::SimDisk,
+    model::{Contents, Model},
+    server::Server,
+    witness::Witness,
+    world::Crowd,
+};
 use consuming::{Consumer, Holding, Settling};
 
 const QUEUES: [&str; 5] = ["a", "b", "c", "d", "transient"];
@@ -62,8 +68,8 @@ pub fn tireless() -> QueueSettings {
     }
 }
 
-impl Clients {
-    pub fn new(mut random: Rng) -> Self {
+impl Crowd for Clients {
+    fn new(mut random: Rng) -> Self {
         let (model, witness, answers, consumers, holdings, settling) = Default::default();
         let appetite = random.u32(15..60);
         Self {
@@ -79,15 +85,7 @@ impl Clients {
         }
     }
 
-    pub fn fork(&self) -> Self {
-        Self {
-            model: self.model.clone(),
-            witness: self.witness.clone(),
-            ..Self::new(self.random.clone())
-        }
-    }
-
-    pub fn act(&mut self, server: &mut Server, now: Now) {
+    fn act(&mut self, server: &mut Server, now: Now) {
         let core = &mut server.core;
         let name = QUEUES[self.random.usize(..QUEUES.len())];
         if !self.model.now.contains_key(name) {
@@ -109,8 +107,7 @@ impl Clients {
         }
     }
 
-    /// Takes in the answers and events that have come. Returns whether there were any.
-    pub fn listen(&mut self, server: &mut Server, now: Now) -> bool {
+    fn listen(&mut self, server: &mut Server, now: Now) -> bool {
         let durable = server.core.durable();
         let answered: Vec<_> =
             self.answers.extract_if(.., |(after, ..)| *after <= durable).collect();
@@ -122,10 +119,32 @@ impl Clients {
         heard | self.continue_settling(&mut server.core, now)
     }
 
-    pub fn lose_server(&mut self, now: Now) {
+    fn lose_server(&mut self, now: Now) {
         (self.answers, self.settling) = Default::default();
         while !self.consumers.is_empty() {
             self.forget_consumer(0, now);
+        }
+    }
+
+    fn leave(&mut self, core: &mut Core, now: Now) {
+        self.hang_up(core, now);
+    }
+
+    fn recover(&mut self, _: &Core, _: &SimDisk, contents: Contents, _: Now) {
+        self.model.recover(contents);
+    }
+
+    fn drain(&mut self, server: &mut Server, now: Now) -> bool {
+        self.ack_everything(server, now)
+    }
+}
+
+impl Clients {
+    pub fn fork(&self) -> Self {
+        Self {
+            model: self.model.clone(),
+            witness: self.witness.clone(),
+            ..Self::new(self.random.clone())
         }
     }
 
