@@ -131,6 +131,19 @@ fn what_follows_a_refused_publish_on_its_channel_has_no_effect() {
 }
 
 #[test]
+fn a_message_refused_for_its_properties_leaves_the_connection_usable_whatever_its_size() {
+    let (_server, mut peer) = start_with_jobs();
+    for size in [0, 1, 3 * FRAME_MAX] {
+        peer.send(&publish_method(1, "", "jobs", true));
+        peer.send(&content(1, b"\x01\0\x04soon", &vec![0; size]));
+        peer.assert_closed(1, 406, "invalid expiration 'soon'");
+        peer.call(1, channel::Open {});
+        peer.send(&message(1, "jobs", "next"));
+    }
+    assert_eq!(peer.texts("jobs"), ["next"; 3]);
+}
+
+#[test]
 fn frames_may_arrive_a_byte_at_a_time_and_mixed_across_channels() {
     let (_server, mut peer) = start_with_jobs();
     peer.call(2, channel::Open {});

@@ -111,8 +111,8 @@ impl Connection {
             }
         };
         let (position, weight) = (draft.count(), draft.weight());
-        add(draft, &content, address, &self.caller.vhost)?;
-        if content.mandatory {
+        let added = add(draft, &content, address, &self.caller.vhost);
+        if added.is_ok() && content.mandatory {
             mandatory.push(position);
         }
         let weight = (draft.weight() - weight) as usize;
@@ -122,7 +122,7 @@ impl Connection {
             transaction.weight += weight;
             self.unfinished_bytes += weight;
         }
-        Ok(())
+        added
     }
 
     /// Publishes go first, so that no crash can keep an ack and lose what was published before it.
