@@ -144,6 +144,49 @@ fn a_message_refused_for_its_properties_leaves_the_connection_usable_whatever_it
 }
 
 #[test]
+fn a_nul_in_any_text_that_the_server_repeats_comes_back_as_it_was() {
+    use basic::AMQPMethod::{Cancel, CancelOk, ConsumeOk, GetOk, Return};
+    let (server, mut peer) = start_with_jobs();
+    let raw = |channel, payload: &[u8]| frame(FrameKind::Method, channel, payload);
+    let publish = [publish_method(1, "amq.fanout", "a\0b", true), content(1, NO_PROPERTIES, b"")];
+    let consume = raw(1, b"\0\x3c\0\x14\0\0\x04jobs\x03a\0b\0\0\0\0\0");
+    for request in [
+        publish.concat(),
+        consume.clone(),
+        raw(1, b"\0\x3c\0\x1e\x03a\0b\0"),
+        [
+            method(
+                1,
+                queue::Bind { exchange: "amq.fanout".into(), nowait: true, ..Default::default() },
+            ),
+            publish.concat(),
+            method(1, basic::Get { queue: "jobs".into(), no_ack: true }),
+        ]
+        .concat(),
+        consume,
+        method(1, queue::Delete { nowait: true, ..Default::default() }),
+    ] {
+        peer.send(&request);
+        let AMQPClass::Basic(reply) = peer.reply().method else { panic!("it is not basic") };
+        let (Return(basic::Return { routing_key: text, .. })
+        | GetOk(basic::GetOk { routing_key: text, .. })
+        | ConsumeOk(basic::ConsumeOk { consumer_tag: text })
+        | CancelOk(basic::CancelOk { consumer_tag: text })
+        | Cancel(basic::Cancel { consumer_tag: text, .. })) = &reply
+        else {
+            panic!("{reply:?}")
+        };
+        assert_eq!(text.as_str(), "a\0b");
+    }
+    peer.send(&raw(1, b"\0\x3c\0\x46\0\0\x03a\0b\0"));
+    peer.assert_closed(1, 404, "no queue 'a\0b'");
+
+    let mut stranger = Peer::started(&server);
+    stranger.send(&raw(0, b"\0\x0a\0\x0b\0\0\0\0\x03a\0b\0\0\0\0\0"));
+    stranger.assert_closed(0, 503, "mechanism 'a\0b'");
+}
+
+#[test]
 fn frames_may_arrive_a_byte_at_a_time_and_mixed_across_channels() {
     let (_server, mut peer) = start_with_jobs();
     peer.call(2, channel::Open {});
@@ -181,12 +224,12 @@ fn random_damage_to_a_conversation_never_harms_the_server() {
         method(1, queue::Delete { queue: name(), ..Default::default() }),
     ];
     let mut rng = fastrand::Rng::with_seed(1);
-    for _ in 0..300 {
+    for _ in 0..1_000 {
         let mut frames = conversation.clone();
         frames.swap(rng.usize(..conversation.len()), rng.usize(..conversation.len()));
         let mut bytes = frames.concat();
         let at = rng.usize(..bytes.len());
-        bytes[at] ^= 1 << rng.u8(..8);
+        bytes[at] = if rng.u8(..4) == 0 { 0 } else { bytes[at] ^ 1 << rng.u8(..8) };
         let mut peer = Peer::to(&server);
         peer.send(&bytes);
         peer.socket.shutdown(std::net::Shutdown::Write).unwrap();

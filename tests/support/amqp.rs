@@ -11,7 +11,7 @@ pub use amq_protocol::protocol::{
 pub use leveret::amqp::wire::{self, Ack, FrameKind, Method};
 use leveret::{
     amqp::wire::{Command, ContentHeader, Frame, PROTOCOL_HEADER, Publish},
-    model::Table,
+    model::{Table, Value},
 };
 
 use super::{Server, process::PATIENCE};
@@ -152,8 +152,9 @@ impl Peer {
 
     pub fn tuned(server: &Server, tuning: connection::TuneOk) -> Self {
         let mut peer = Self::started(server);
-        let wanted = vec![("connection.blocked".into(), leveret::model::Value::Bool(true))];
-        let client = vec![("capabilities".into(), leveret::model::Value::Table(wanted))];
+        let wanted = ["connection.blocked", "consumer_cancel_notify"];
+        let wanted = wanted.map(|name| (name.into(), Value::Bool(true)));
+        let client = vec![("capabilities".into(), Value::Table(wanted.into()))];
         peer.call_with(0, guest(), &client);
         if tuning.frame_max > 0 {
             peer.frame_max = tuning.frame_max as usize;

@@ -1,13 +1,14 @@
 //! The methods that are off the hot path. `amq-protocol` codes them, but for their tables.
 
 use amq_protocol::{
-    frame::{AMQPFrame, WriteContext, gen_frame},
+    frame::WriteContext,
     protocol::{
-        AMQPClass, access, basic, channel, confirm, connection, exchange, parse_class, queue, tx,
+        AMQPClass, access, basic, channel, confirm, connection, exchange, gen_class, parse_class,
+        queue, tx,
     },
 };
 
-use super::{Fields, FrameKind, put_frame};
+use super::{Fields, FrameKind, echo, put_frame};
 use crate::{
     amqp::fault::{Code, Fault},
     fields::table,
@@ -144,9 +145,16 @@ methods! {
 }
 
 pub fn put_method(out: &mut Vec<u8>, channel: u16, method: impl Into<Method>) {
-    let context = WriteContext::from(std::mem::take(out));
-    let written = gen_frame(&AMQPFrame::Method(channel, method.into().0))(context);
-    *out = written.expect("each method goes on its own kind of channel").write;
+    let Method(method) = method.into();
+    put_frame(out, FrameKind::Method, channel, |out| {
+        let start = out.len();
+        out.extend(MethodId::new(method.get_amqp_class_id(), method.get_amqp_method_id()).bytes());
+        if !echo::put_fields(out, &method) {
+            out.truncate(start);
+            let written = gen_class(&method)(WriteContext::from(std::mem::take(out)));
+            *out = written.expect("no text in it comes from a peer").write;
+        }
+    });
 }
 
 /// Appends a method, with `table` in place of its own, which must be empty.

@@ -1,6 +1,7 @@
 //! The bytes of AMQP 0-9-1. It does no I/O, and knows nothing of the broker.
 
 mod content;
+mod echo;
 mod frame;
 mod method;
 

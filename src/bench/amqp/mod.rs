@@ -43,6 +43,7 @@ impl Amqp {
     ) -> Result<Self> {
         // The parser's errors can repeat the URL, which may hold a password.
         let mut uri: AMQPUri = url.parse().map_err(|_| anyhow!("the AMQP URL is not valid"))?;
+        ensure!(!uri.vhost.contains('\0'), "the virtual host has a NUL in it");
         ensure!(uri.scheme == AMQPScheme::AMQP, "the benchmark does not speak AMQP over TLS");
         if let Some(password) = password
             && url::Url::parse(url)?.password().is_none()
