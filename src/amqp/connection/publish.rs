@@ -38,30 +38,36 @@ pub struct Batch {
     /// The positions of the publishes that are mandatory.
     mandatory: Vec<usize>,
     settlements: Vec<Settlement>,
-    /// The positions of that channel's settlements, each with how many publishes came before it.
-    followers: Vec<(usize, usize)>,
+    /// The channels that the settlements came on.
+    settled_on: Vec<u16>,
+    /// The positions of the settlements that came after the publishes, on their channel.
+    followers: Vec<usize>,
 }
 
 impl Batch {
+    /// A publish must not overtake its channel's settlements, which may free its unique key.
     #[inline]
     pub fn has_room_for(&self, frame: &Frame) -> bool {
-        frame.kind == FrameKind::Method || frame.channel == self.channel || self.draft.is_none()
+        frame.kind == FrameKind::Method
+            || ((frame.channel == self.channel || self.draft.is_none())
+                && !self.settled_on.contains(&frame.channel))
     }
 
     #[inline]
     pub fn settle(&mut self, channel: u16, receipt: Receipt, action: &Action) {
-        if let Some(draft) = self.draft.as_ref().filter(|_| channel == self.channel) {
-            self.followers.push((self.settlements.len(), draft.count()));
+        if self.draft.is_some() && channel == self.channel {
+            self.followers.push(self.settlements.len());
+        }
+        if !self.settled_on.contains(&channel) {
+            self.settled_on.push(channel);
         }
         self.settlements.push(Settlement { receipt, action: action.clone() });
     }
 
     /// A job must not be acked if the result that was published before that ack is not stored.
     fn void_followers(&mut self) {
-        for (position, publishes) in self.followers.drain(..) {
-            if publishes > self.fates.len() {
-                self.settlements[position].action = Action::Requeue;
-            }
+        for &position in &self.followers {
+            self.settlements[position].action = Action::Requeue;
         }
     }
 
@@ -141,13 +147,17 @@ impl Connection {
                 self.batch.publication = Some(publication);
                 return Ok(());
             }
-            self.batch.void_followers();
+            if answer.result.is_err() {
+                self.batch.void_followers();
+            }
             self.answer_publishes(&publication);
             failure = answer.result.err();
         }
         let mut settlements = std::mem::take(&mut self.batch.settlements);
         self.settle(&mut settlements).await;
         self.batch.settlements = settlements;
+        self.batch.settled_on.clear();
+        self.batch.followers.clear();
         let Some(error) = failure else { return Ok(()) };
         let fault = refusal::of_method(error, &self.caller.vhost).during(MethodId::PUBLISH);
         self.fail(self.batch.channel, fault).await

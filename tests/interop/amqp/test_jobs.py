@@ -102,5 +102,5 @@ def test_a_queue_from_the_command_line_can_be_declared_with_the_settings_that_it
     server.cli("queue", "declare", queue, "--message-ttl", "60s", "--max-length", "5")
     for same in (None, x(message_ttl=60_000), x(max_length=5, queue_type="quorum")):
         ch.declare(queue, same)
-    with ch.refuses(406, "... it has another message_ttl; ..."):
+    with ch.refuses(406, "inequivalent arg for ..."):
         ch.declare(queue, x(message_ttl=60_001))
