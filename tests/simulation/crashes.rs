@@ -12,6 +12,7 @@ fn random_clients_and_random_faults_break_no_promise() {
         }
         world.run(4_000);
         world.drain();
+        assert!(world.faults || world.clients.refused_for_space == 0, "the disk always had room");
     });
 }
 

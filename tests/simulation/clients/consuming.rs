@@ -242,8 +242,11 @@ impl Clients {
                 .queue(receipt.queue)
                 .is_some_and(|queue| queue.messages.contains(&receipt.message));
             let is_held = is_there && self.witness.is_held(receipt, now.uptime);
+            // A failure adds to what is stored, so it alone may have to wait for room.
+            let lacks_room = outcome == Outcome::DiskFull && matches!(action, Action::Fail(_));
+            self.refused_for_space += usize::from(lacks_room);
             assert!(
-                !is_held || outcome == Outcome::Applied,
+                !is_held || outcome == Outcome::Applied || lacks_room,
                 "{receipt:?} is held, and {action:?} was {outcome:?}"
             );
             if outcome != Outcome::Applied {
