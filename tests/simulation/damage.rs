@@ -10,7 +10,7 @@ use std::{
 use leveret::{
     broker::State,
     model::{MessageId, QueueId},
-    storage::{Report, StorageError},
+    storage::{Report, StorageError, disk::BLOCK},
 };
 
 use crate::{disk::Fault, for_seeds, model::Contents, world::World};
@@ -209,6 +209,31 @@ fn a_lost_first_block_costs_no_message() {
             let damaged = edited(&world, &path, |bytes| bytes[..4096].fill(0));
             assert!(!starts(&damaged));
             assert_eq!(repair(damaged, true).1, BTreeSet::new());
+        }
+    });
+}
+
+#[test]
+fn a_block_written_over_another_of_its_file_is_found_and_repaired() {
+    const SIZE: usize = BLOCK as usize;
+    for_seeds(0..12, |seed| {
+        let mut world = stopped_world(seed);
+        for _ in 0..12 {
+            let path = world.random.choice(segments(&world)).unwrap();
+            let bytes = world.disk.media().content(&path).to_vec();
+            // The last block is spared, since a log that has lost it has only a torn tail.
+            let blocks = 1..bytes.iter().rposition(|byte| *byte != 0).unwrap() / SIZE;
+            if blocks.is_empty() {
+                continue;
+            }
+            let [from, to] = [(); 2].map(|()| world.random.usize(blocks.clone()) * SIZE);
+            let damaged = edited(&world, &path, |bytes| bytes.copy_within(from..from + SIZE, to));
+            let started = starts(&damaged);
+            let (report, gone) = repair(damaged, false);
+            assert!(
+                !report.is_sound() || (started && gone.is_empty()),
+                "{path:?}, {from} over {to}: it checks as sound, and {gone:?} are gone"
+            );
         }
     });
 }

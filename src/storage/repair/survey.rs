@@ -202,8 +202,39 @@ impl Surveyed {
     }
 
     fn items_in<'a>(&self, bytes: &'a Bytes) -> impl Iterator<Item = (Range<u64>, Item)> + use<'a> {
+        let mut order = Order::of(&self.header);
         // The header's frames have another salt, so the search passes over them.
-        intact_items(bytes, 0, self.header.salt)
+        intact_items(bytes, 0, self.header.salt).filter(move |(at, item)| order.admits(at, item))
+    }
+}
+
+/// Finds a block that the device wrote to the wrong place in its own file, where its checksums hold.
+struct Order {
+    /// Where the latest commit starts, and its number.
+    latest: Option<(u64, CommitNumber)>,
+    misplaced_until: u64,
+}
+
+impl Order {
+    fn of(header: &Header) -> Self {
+        // A header that was unreadable has 0.
+        let is_known = header.first_commit > CommitNumber(0);
+        Self { latest: is_known.then(|| (0, header.first_commit.previous())), misplaced_until: 0 }
+    }
+
+    /// Each commit takes a block or more, which bounds the number that can stand at a place.
+    fn admits(&mut self, at: &Range<u64>, item: &Item) -> bool {
+        if let Item::Commit(found) = item {
+            let fits = |(start, number): (u64, CommitNumber)| {
+                found.number > number && found.number.0 - number.0 <= (at.start - start) / BLOCK
+            };
+            if self.latest.is_none_or(fits) {
+                self.latest = Some((at.start, found.number));
+            } else {
+                self.misplaced_until = at.start + BLOCK;
+            }
+        }
+        at.start >= self.misplaced_until
     }
 }
 
