@@ -214,11 +214,11 @@ fn a_lost_first_block_costs_no_message() {
 }
 
 #[test]
-fn a_block_written_over_another_of_its_file_is_found_and_repaired() {
+fn a_block_written_over_another_of_its_file_is_found_and_costs_no_more_than_a_lost_one() {
     const SIZE: usize = BLOCK as usize;
     for_seeds(0..12, |seed| {
         let mut world = stopped_world(seed);
-        for _ in 0..12 {
+        for _ in 0..24 {
             let path = world.random.choice(segments(&world)).unwrap();
             let bytes = world.disk.media().content(&path).to_vec();
             // The last block is spared, since a log that has lost it has only a torn tail.
@@ -227,13 +227,16 @@ fn a_block_written_over_another_of_its_file_is_found_and_repaired() {
                 continue;
             }
             let [from, to] = [(); 2].map(|()| world.random.usize(blocks.clone()) * SIZE);
-            let damaged = edited(&world, &path, |bytes| bytes.copy_within(from..from + SIZE, to));
-            let started = starts(&damaged);
-            let (report, gone) = repair(damaged, false);
-            assert!(
-                !report.is_sound() || (started && gone.is_empty()),
-                "{path:?}, {from} over {to}: it checks as sound, and {gone:?} are gone"
-            );
+            if bytes[from..][..SIZE] == bytes[to..][..SIZE] {
+                continue;
+            }
+            let copied = edited(&world, &path, |bytes| bytes.copy_within(from..from + SIZE, to));
+            let wiped = edited(&world, &path, |bytes| bytes[to..][..SIZE].fill(0xA5));
+            let [(report, gone), (if_wiped, gone_if_wiped)] =
+                [copied, wiped].map(|damaged| repair(damaged, false));
+            let case = format!("{path:?}, {from} over {to}:\n{report}if wiped:\n{if_wiped}");
+            assert!(if_wiped.is_sound() || !report.is_sound(), "{case}");
+            assert!(gone.is_subset(&gone_if_wiped), "{gone:?} are gone after {case}");
         }
     });
 }

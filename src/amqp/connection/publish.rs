@@ -64,7 +64,7 @@ impl Batch {
         self.settlements.push(Settlement { receipt, action: action.clone() });
     }
 
-    /// A job must not be acked if the result that was published before that ack is not stored.
+    /// A job must not be acked if publishing its result, before that ack, ended in an error.
     fn void_followers(&mut self) {
         for &position in &self.followers {
             self.settlements[position].action = Action::Requeue;

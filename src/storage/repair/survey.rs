@@ -208,10 +208,11 @@ impl Surveyed {
     }
 }
 
-/// Finds a block that the device wrote to the wrong place in its own file, where its checksums hold.
+/// Finds a commit that the device wrote to the wrong place in its own file, where its checksums hold.
 struct Order {
-    /// Where the latest commit starts, and its number.
-    latest: Option<(u64, CommitNumber)>,
+    /// Where the next commit starts, and its number. Past any damage that is only a guess, and a
+    /// wrong guess would drop sound commits, so nothing more is judged.
+    next: Option<(u64, CommitNumber)>,
     misplaced_until: u64,
 }
 
@@ -219,17 +220,15 @@ impl Order {
     fn of(header: &Header) -> Self {
         // A header that was unreadable has 0.
         let is_known = header.first_commit > CommitNumber(0);
-        Self { latest: is_known.then(|| (0, header.first_commit.previous())), misplaced_until: 0 }
+        Self { next: is_known.then_some((BLOCK, header.first_commit)), misplaced_until: 0 }
     }
 
-    /// Each commit takes a block or more, which bounds the number that can stand at a place.
     fn admits(&mut self, at: &Range<u64>, item: &Item) -> bool {
-        if let Item::Commit(found) = item {
-            let fits = |(start, number): (u64, CommitNumber)| {
-                found.number > number && found.number.0 - number.0 <= (at.start - start) / BLOCK
-            };
-            if self.latest.is_none_or(fits) {
-                self.latest = Some((at.start, found.number));
+        if let (Item::Commit(found), Some((start, number))) = (item, self.next) {
+            if at.start > start {
+                self.next = None;
+            } else if (at.start, found.number) == (start, number) {
+                self.next = Some((frame::padded(at.end + found.length), number.next()));
             } else {
                 self.misplaced_until = at.start + BLOCK;
             }
