@@ -34,6 +34,8 @@ mod schedule;
 pub mod server;
 #[cfg(feature = "server")]
 pub mod storage;
+#[cfg(feature = "server")]
+pub mod text;
 
 // The few files that the client shares with the server.
 #[cfg(not(feature = "server"))]

@@ -16,10 +16,9 @@ use super::{
 use crate::{
     auth::Origin,
     fields::table,
-    model::{Login, Table, Value, limits::KIB},
+    model::{Error, Login, Table, Value, limits::KIB},
 };
 
-const CHANNEL_MAX: u16 = 2047;
 const FRAME_MAX: u32 = Frame::LARGEST as u32;
 /// The specification's minimum, and the default of older `amqplib`.
 const FRAME_MIN: u32 = 4 * KIB as u32;
@@ -83,14 +82,15 @@ impl Handshake<'_> {
                 .then(|| Code::AccessRefused.because(why))
         })?;
 
-        let (channel_max, frame_max, heartbeat) = (CHANNEL_MAX, FRAME_MAX, pulse::OFFERED_SECONDS);
+        let channel_max = service.broker.limits().channels;
+        let (frame_max, heartbeat) = (FRAME_MAX, pulse::OFFERED_SECONDS);
         self.output.method(0, connection::Tune { channel_max, frame_max, heartbeat });
         let (Connection::TuneOk(tuned), _) = self.next(FIRST_FRAME_MAX).await? else {
             return Err(out_of_turn("tuning"));
         };
         let terms = Terms {
             frame_max: agree("frame_max", tuned.frame_max, FRAME_MIN, FRAME_MAX)? as usize,
-            channel_max: agree("channel_max", tuned.channel_max.into(), 1, CHANNEL_MAX.into())?
+            channel_max: agree("channel_max", tuned.channel_max.into(), 1, channel_max.into())?
                 as u16,
             heartbeat_seconds: tuned.heartbeat,
             wants_cancel_notices: is_capable(&client, "consumer_cancel_notify"),
@@ -99,6 +99,12 @@ impl Handshake<'_> {
         let (Connection::Open(open), _) = self.next(terms.frame_max).await? else {
             return Err(out_of_turn("opening"));
         };
+        // Only now, as in RabbitMQ: clients report an earlier refusal as a wrong password.
+        self.link.socket.seat().log_in().map_err(|limit| {
+            Code::NotAllowed
+                .because(Error::TooManyConnections(limit).to_string())
+                .during(MethodId::OPEN)
+        })?;
         Ok(Agreed { terms, login, vhost: open.virtual_host.into() })
     }
 

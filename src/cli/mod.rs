@@ -116,10 +116,18 @@ enum Remote {
 
 /// Runs the command in the process's arguments.
 pub fn main() -> ExitCode {
-    match Cli::parse().run() {
+    let cli = server::config::with_settings(Cli::command(), std::env::args_os().collect())
+        .map(Cli::parse_from);
+    let logs_json =
+        matches!(&cli, Ok(Cli { command: Command::Serve(args), .. }) if args.log.is_json());
+    match cli.and_then(Cli::run) {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever read the output, such as `head`, has had enough.
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if logs_json => {
+            tracing::error!("{error:#}");
+            ExitCode::FAILURE
+        }
         Err(error) => {
             output::notice("error", &format!("{error:#}"));
             exit::status_of(&error)

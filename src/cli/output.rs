@@ -10,6 +10,8 @@ use comfy_table::{Table, presets};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use crate::text::printable;
+
 /// The context of every failure to print.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write to standard output")]
@@ -144,19 +146,4 @@ fn table<R: Row>(rows: &[R]) -> String {
         column.set_padding((0, 2));
     }
     table.trim_fmt()
-}
-
-/// Escapes what a terminal would obey instead of show: control codes and changes of direction.
-fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for letter in text.chars() {
-        if letter.is_control()
-            || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        {
-            safe.extend(letter.escape_default());
-        } else {
-            safe.push(letter);
-        }
-    }
-    safe
 }

@@ -19,11 +19,12 @@ use tonic::transport::server::Connected;
 use crate::{
     broker::{Broker, Session},
     model::limits,
-    net::{Listener, Socket},
+    net::{Listener, Seat, Socket},
 };
 
 pub struct Peer {
     pub address: SocketAddr,
+    pub seat: Arc<Seat>,
     pub session: Session,
     /// One permit for each stream or pull that may still be opened.
     pub streams: Arc<Semaphore>,
@@ -44,6 +45,7 @@ pub fn accept(
         let socket = listener.accept().await;
         let peer = Arc::new(Peer {
             address: socket.peer(),
+            seat: Arc::clone(socket.seat()),
             session: broker.session(),
             streams: Arc::new(Semaphore::new(limits::STREAMS)),
             large_requests: Arc::new(Semaphore::new(broker.limits().request_bytes())),

@@ -83,12 +83,15 @@ where
         // The one that was made ready goes with the call.
         let fresh = self.inner.clone();
         let (mut inner, logins) = (std::mem::replace(&mut self.inner, fresh), self.logins.clone());
-        let (address, (mut head, body)) = (peer.address, request.into_parts());
+        let (address, seat) = (peer.address, Arc::clone(&peer.seat));
+        let (mut head, body) = request.into_parts();
         let body = Body::new(metered(body));
         Box::pin(async move {
             let _until_answered = kept;
             if !is_public {
-                match logins.login_request(&head, address).await {
+                let seated =
+                    |login| seat.log_in().map(|()| login).map_err(Error::TooManyConnections);
+                match logins.login_request(&head, address).await.and_then(seated) {
                     Ok(login) => head.extensions.insert(login),
                     Err(error) => return Ok(Status::from(error).into_http()),
                 };

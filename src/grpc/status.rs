@@ -13,7 +13,10 @@ use crate::{
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
         let mut metadata = HashMap::new();
-        if let Error::OverLimit { allowed, .. } = error {
+        if let Error::OverLimit { allowed, .. }
+        | Error::TooManyConnections(allowed)
+        | Error::TooManyQueues(allowed) = error
+        {
             metadata.insert("limit".into(), allowed.to_string());
         }
         if let Error::Denied { right, resource, name, .. } = &error {
@@ -61,14 +64,14 @@ pub fn code(error: &Error) -> Code {
         | Denied { .. }
         | SettlingDenied(_)
         | ForeignUserId { .. } => Code::PermissionDenied,
-        TooManyLogins => Code::ResourceExhausted,
+        TooManyLogins | TooManyQueues(_) => Code::ResourceExhausted,
         UserNotFound(_) => Code::NotFound,
         UserExists(_) => Code::AlreadyExists,
         LastAdministrator(_) => Code::FailedPrecondition,
         HeartbeatsMissed => Code::DeadlineExceeded,
         BackupFailed(_) => Code::Internal,
         Damaged => Code::DataLoss,
-        ShuttingDown => Code::Unavailable,
+        ShuttingDown | TooManyConnections(_) => Code::Unavailable,
         OutcomeUnknown => Code::Unknown,
     }
 }

@@ -68,6 +68,12 @@ pub enum Error {
     LoginRefused,
     #[error("too many passwords for this user are being tried from this address; try again later")]
     TooManyLogins,
+    #[error(
+        "the server is at its limit of {0} connections; try again later, or raise --max-connections"
+    )]
+    TooManyConnections(usize),
+    #[error("the server has room for only {0} queues; delete some, or raise --max-queues")]
+    TooManyQueues(usize),
     #[error("the user {0:?} was deleted")]
     UserDeleted(String),
     #[error("there is no user {0:?}")]
@@ -159,6 +165,8 @@ impl Error {
             Self::CredentialsMalformed => "CREDENTIALS_MALFORMED",
             Self::LoginRefused => "LOGIN_REFUSED",
             Self::TooManyLogins => "TOO_MANY_LOGINS",
+            Self::TooManyConnections(_) => "TOO_MANY_CONNECTIONS",
+            Self::TooManyQueues(_) => "TOO_MANY_QUEUES",
             Self::UserDeleted(_) => "USER_DELETED",
             Self::UserNotFound(_) => "USER_NOT_FOUND",
             Self::UserExists(_) => "USER_EXISTS",

@@ -66,6 +66,10 @@ pub struct Limits {
     pub body_bytes: usize,
     /// Deliveries held across the whole server.
     pub held: usize,
+    /// Queues in all virtual hosts together.
+    pub queues: usize,
+    /// Channels on one AMQP connection.
+    pub channels: u16,
     /// How long an idempotency key is remembered.
     pub idempotency_window: Duration,
 }
@@ -85,6 +89,8 @@ impl Default for Limits {
         Self {
             body_bytes: 16 * MIB,
             held: 250_000,
+            queues: 100_000,
+            channels: 2047,
             idempotency_window: Duration::from_secs(5 * 60),
         }
     }

@@ -8,43 +8,21 @@ use std::{
 };
 
 use anyhow::{Context, anyhow};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     net::{TcpListener, TcpSocket, TcpStream, lookup_host},
-    sync::{OwnedSemaphorePermit, Semaphore},
+    sync::Semaphore,
     task::JoinSet,
     time,
 };
 use tokio_util::either::Either;
 
-use super::{Seldom, Socket, Tls};
+use super::{Capacity, Seat, Seldom, Socket, Tls};
 
 /// Connections that may wait to be accepted: a fleet of workers reconnects all at once.
 const BACKLOG: u32 = 4096;
-/// sled keeps about 80 files open, and the log and the index a few dozen.
-const STORAGE_DESCRIPTORS: u64 = 160;
-/// Each listener holds a permit while it waits, so there must be some to spare.
-const FEWEST_CONNECTIONS: u64 = 8;
 /// Out of descriptors, accepting fails at once, and would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
-
-/// One permit for each connection that leaves storage enough descriptors to go on.
-#[derive(Clone)]
-pub struct Descriptors(Arc<Semaphore>);
-
-impl Descriptors {
-    /// Raises the limit on open files, which is usually only 1,024.
-    pub fn claim() -> Self {
-        let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-        if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
-            tracing::debug!("cannot raise the limit on open files: {error}");
-        }
-        let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(u32::MAX.into());
-        let connections = limit.saturating_sub(STORAGE_DESCRIPTORS).max(FEWEST_CONNECTIONS);
-        Self(Arc::new(Semaphore::new(connections as usize)))
-    }
-}
 
 /// An address that is bound, and that nobody can connect to yet.
 pub struct Port {
@@ -82,10 +60,11 @@ impl Port {
         self.address.ip().to_canonical().is_loopback()
     }
 
-    pub fn listen(self, descriptors: Descriptors, tls: Option<Tls>) -> anyhow::Result<Listener> {
+    pub fn listen(self, capacity: Capacity, tls: Option<Tls>) -> anyhow::Result<Listener> {
         let Self { name, address, socket } = self;
         let tcp = socket.listen(BACKLOG).map_err(|error| cannot_listen(name, address, error))?;
-        let door = Door { name, tcp, descriptors, complaints: Seldom::default() };
+        let lobby = Arc::new(Semaphore::new(capacity.lobby));
+        let door = Door { name, tcp, capacity, lobby, complaints: Seldom::default() };
         Ok(Listener { door, tls, handshakes: JoinSet::new() })
     }
 }
@@ -108,10 +87,14 @@ pub struct Listener {
 }
 
 impl Listener {
+    pub fn capacity(&self) -> &Capacity {
+        &self.door.capacity
+    }
+
     /// The next connection that is ready for its protocol. Cancelling this loses none.
     pub async fn accept(&mut self) -> Socket {
         loop {
-            let (stream, peer, _descriptor) = tokio::select! {
+            let (stream, peer, seat) = tokio::select! {
                 arrival = self.door.next() => arrival,
                 Some(Ok(handshake)) = self.handshakes.join_next() => match handshake {
                     Ok(socket) => return socket,
@@ -122,13 +105,13 @@ impl Listener {
                 },
             };
             let Some(tls) = &self.tls else {
-                return Socket { stream: Either::Left(stream), peer, _descriptor };
+                return Socket { stream: Either::Left(stream), peer, seat };
             };
             let handshake = time::timeout(HANDSHAKE_TIME, tls.acceptor().accept(stream));
             self.handshakes.spawn(async move {
                 let stream = handshake.await.unwrap_or_else(|late| Err(late.into()));
                 let stream = Box::new(stream.map_err(|error| (peer, error))?);
-                Ok(Socket { stream: Either::Right(stream), peer, _descriptor })
+                Ok(Socket { stream: Either::Right(stream), peer, seat })
             });
         }
     }
@@ -137,26 +120,34 @@ impl Listener {
 struct Door {
     name: &'static str,
     tcp: TcpListener,
-    descriptors: Descriptors,
+    capacity: Capacity,
+    /// One permit for each connection that may be open without a seat.
+    lobby: Arc<Semaphore>,
     complaints: Seldom,
 }
 
 impl Door {
-    /// Without a descriptor to spare, a connection waits in the backlog.
-    async fn next(&self) -> (TcpStream, SocketAddr, OwnedSemaphorePermit) {
-        let Descriptors(permits) = &self.descriptors;
-        if permits.available_permits() == 0 && self.complaints.is_due() {
-            tracing::warn!(
-                "new connections must wait, because of the limit on open files; raise it with ulimit -n"
-            );
+    /// While the lobby is full too, a connection waits in the backlog.
+    async fn next(&self) -> (TcpStream, SocketAddr, Arc<Seat>) {
+        let place = Arc::clone(&self.lobby).acquire_owned().await.expect("it is never closed");
+        let (stream, peer) = self.accept().await;
+        let (listener, seats) = (self.name, self.capacity.seats_of(self.name));
+        let seat = seats.arrive(place);
+        if !seat.is_seated() && self.complaints.is_due() {
+            let limit = seats.limit();
+            tracing::warn!(listener, %peer, limit, "alarm: the limit on connections is reached");
         }
-        let permit = Arc::clone(permits).acquire_owned().await.expect("it is never closed");
+        tracing::debug!(listener, %peer, "a connection has arrived");
+        (stream, peer, seat)
+    }
+
+    async fn accept(&self) -> (TcpStream, SocketAddr) {
         loop {
             let accepted = self.tcp.accept().await;
             match accepted
                 .and_then(|(stream, peer)| stream.set_nodelay(true).map(|()| (stream, peer)))
             {
-                Ok((stream, peer)) => return (stream, peer, permit),
+                Ok(arrival) => return arrival,
                 Err(error) => tracing::warn!(listener = self.name, "cannot accept: {error}"),
             }
             time::sleep(ACCEPT_PAUSE).await;

@@ -4,22 +4,26 @@ use std::{
     io,
     net::SocketAddr,
     pin::Pin,
+    sync::Arc,
     task::{Context, Poll},
 };
 
 use tokio::{
-    io::{AsyncRead, AsyncWrite, ReadBuf},
+    io::{AsyncRead, ReadBuf},
     net::TcpStream,
-    sync::OwnedSemaphorePermit,
 };
 use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 
+use super::Seat;
+
 /// With TLS, what is written may stay in a buffer until it is flushed.
+#[derive(derive_io::AsyncWrite)]
 pub struct Socket {
+    #[write]
     pub(super) stream: Either<TcpStream, Box<TlsStream<TcpStream>>>,
     pub(super) peer: SocketAddr,
-    pub(super) _descriptor: OwnedSemaphorePermit,
+    pub(super) seat: Arc<Seat>,
 }
 
 impl Socket {
@@ -30,6 +34,10 @@ impl Socket {
     pub fn is_tls(&self) -> bool {
         matches!(self.stream, Either::Right(_))
     }
+
+    pub fn seat(&self) -> &Arc<Seat> {
+        &self.seat
+    }
 }
 
 impl AsyncRead for Socket {
@@ -38,36 +46,9 @@ impl AsyncRead for Socket {
         cx: &mut Context,
         buf: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
+        if self.seat.poll_hung_up(cx).is_ready() {
+            return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
+        }
         Pin::new(&mut self.stream).poll_read(cx, buf)
-    }
-}
-
-impl AsyncWrite for Socket {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context,
-        buf: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(cx, buf)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context,
-        bufs: &[io::IoSlice],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write_vectored(cx, bufs)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.stream.is_write_vectored()
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
     }
 }

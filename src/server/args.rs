@@ -1,14 +1,18 @@
-//! The server's flags. Each has a `LEVERET_*` variable.
+//! The server's flags. Each has a `LEVERET_*` variable, and is a key of the configuration file.
 
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
+use clap::value_parser;
 
-use super::security::SecurityArgs;
-use crate::model::limits::Limits;
+use super::{LogArgs, security::SecurityArgs};
+use crate::{model::limits::Limits, net::Capacity};
 
 #[derive(Debug, clap::Args)]
 pub struct DataDir {
+    /// A TOML file with the server's settings, each named as its flag is. Flags and variables win
+    #[arg(long, env = "LEVERET_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
     /// The data folder
     #[arg(long, env = "LEVERET_DATA_DIR", default_value = "./data", value_name = "DIR")]
     pub data_dir: PathBuf,
@@ -44,19 +48,39 @@ pub struct ServeArgs {
     /// The most deliveries that may be unsettled across the server
     #[arg(long, env = "LEVERET_MAX_HELD", value_name = "COUNT", default_value_t = Limits::default().held)]
     pub max_held: usize,
+    /// The most gRPC and AMQP connections, logged in or not. The limit on open files may lower it
+    #[arg(long, env = "LEVERET_MAX_CONNECTIONS", value_name = "COUNT", default_value_t = 50_000,
+          value_parser = value_parser!(u32).range(1..))]
+    pub max_connections: u32,
+    /// The most channels on one AMQP connection
+    #[arg(long, env = "LEVERET_MAX_CHANNELS", value_name = "COUNT",
+          default_value_t = Limits::default().channels, value_parser = value_parser!(u16).range(1..))]
+    pub max_channels: u16,
+    /// The most queues, in all virtual hosts together
+    #[arg(long, env = "LEVERET_MAX_QUEUES", value_name = "COUNT",
+          default_value_t = Limits::default().queues as u32, value_parser = value_parser!(u32).range(1..))]
+    pub max_queues: u32,
     /// How long an idempotency key is remembered
     #[arg(long, env = "LEVERET_IDEMPOTENCY_WINDOW", value_name = "DURATION",
           default_value_t = Limits::default().idempotency_window.into())]
     pub idempotency_window: humantime::Duration,
     #[command(flatten)]
     pub security: SecurityArgs,
+    #[command(flatten)]
+    pub log: LogArgs,
 }
 
 impl ServeArgs {
+    pub fn capacity(&self) -> anyhow::Result<Capacity> {
+        Capacity::claim(self.max_connections as usize)
+    }
+
     pub fn limits(&self) -> Limits {
         Limits {
             body_bytes: self.max_body_bytes.as_u64() as usize,
             held: self.max_held,
+            queues: self.max_queues as usize,
+            channels: self.max_channels,
             idempotency_window: self.idempotency_window.into(),
         }
     }

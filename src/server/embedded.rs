@@ -13,10 +13,7 @@ use tempfile::TempDir;
 use tokio::sync::oneshot;
 
 use super::{Addresses, Security, ServeArgs, front_ends, serve_all};
-use crate::{
-    broker::Threads,
-    net::{Descriptors, Port},
-};
+use crate::{broker::Threads, net::Port};
 
 /// A server on free loopback ports and a temporary folder, which it keeps through restarts.
 /// It has threads of its own, and reads no `LEVERET_*` variable. Dropping it cleans up.
@@ -119,7 +116,7 @@ fn run(
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let seed = [getrandom::u64()?, getrandom::u64()?];
     let (broker, threads) = Threads::start(&data_dir, args.limits(), seed)?;
-    let shared = (Descriptors::claim(), Security::default());
+    let shared = (args.capacity()?, Security::default());
     let on_ready = move |_: &Addresses| Ok(on_ready.send(())?);
     let mut serving = runtime.spawn(serve_all(ports, shared, broker.clone(), on_ready));
     let served = runtime.block_on(async {

@@ -1,27 +1,29 @@
 //! `leveret serve`: recovers the data folder, listens, and drains on a signal.
 
 mod args;
+pub mod config;
 mod embedded;
 mod front_ends;
+mod logging;
 mod security;
 
-use std::{fs, io::IsTerminal, net::SocketAddr, time::Duration};
+use std::{fs, net::SocketAddr, time::Duration};
 
 use anyhow::Context;
 pub use args::{DataDir, ServeArgs};
 pub use embedded::Embedded;
 use front_ends::FrontEnd;
+pub use logging::LogArgs;
 use security::Security;
 use serde_json::json;
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
 };
-use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::{
     broker::{Broker, Threads},
-    net::{Descriptors, Port},
+    net::{Capacity, Port},
 };
 
 /// How long clients get to read their last answers. Whatever they were told is on disk already.
@@ -32,7 +34,7 @@ type Addresses = [(&'static str, Option<SocketAddr>)];
 
 /// Runs the server until a signal, or a fault of the disk.
 pub fn serve(args: ServeArgs) -> anyhow::Result<()> {
-    start_logging()?;
+    args.log.start()?;
     // The log's writer has a core's worth of work of its own.
     let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
     let runtime =
@@ -41,20 +43,6 @@ pub fn serve(args: ServeArgs) -> anyhow::Result<()> {
     // The process is about to end. Tearing down a stalled connection trips a debug assertion in h2.
     std::mem::forget(runtime);
     result
-}
-
-/// Logs go to standard error. `RUST_LOG` sets the level.
-pub(crate) fn start_logging() -> anyhow::Result<()> {
-    let levels = std::env::var("RUST_LOG").ok().filter(|levels| !levels.is_empty());
-    let levels: Targets =
-        levels.as_deref().unwrap_or("info").parse().context("RUST_LOG is not valid")?;
-    let lines = tracing_subscriber::fmt::layer()
-        .with_target(false)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_writer(std::io::stderr)
-        // Otherwise a closed or full standard error would be a panic.
-        .log_internal_errors(false);
-    Ok(tracing_subscriber::registry().with(levels).with(lines).try_init()?)
 }
 
 /// After a panic the state may be half changed, and nothing more may be confirmed.
@@ -69,7 +57,7 @@ fn abort_on_panic() {
 async fn run(args: ServeArgs) -> anyhow::Result<()> {
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let shared = (Descriptors::claim(), args.security.clone().load()?);
+    let shared = (args.capacity()?, args.security.clone().load()?);
     let mut ports = Vec::new();
     for front_end in front_ends::all(&args) {
         let port = Port::bind(front_end.name, &front_end.address).await?;
@@ -107,7 +95,7 @@ async fn run(args: ServeArgs) -> anyhow::Result<()> {
 /// Serves each front end that is not off, until the broker stops or one of them fails.
 async fn serve_all(
     ports: Vec<(FrontEnd, Option<Port>)>,
-    (descriptors, security): (Descriptors, Security),
+    (capacity, security): (Capacity, Security),
     broker: Broker,
     on_ready: impl FnOnce(&Addresses) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
@@ -120,7 +108,7 @@ async fn serve_all(
         addresses.push((front_end.name, port.as_ref().map(Port::address)));
         if let Some(port) = port {
             let tls = security.tls.as_ref().map(|tls| tls.offering(front_end.protocols));
-            let listener = port.listen(descriptors.clone(), tls)?;
+            let listener = port.listen(capacity.clone(), tls)?;
             serving.spawn((front_end.serve)(listener, broker.clone(), logins.clone()));
         }
     }

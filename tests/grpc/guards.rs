@@ -33,25 +33,3 @@ async fn discarded_messages_do_not_stay_in_memory_with_their_neighbours() {
     let peak_mib = server.process().peak_resident_bytes() as usize / MIB;
     assert!(peak_mib < 120, "the server took {peak_mib} MiB for 234 MiB that it discarded");
 }
-
-#[tokio::test]
-async fn idle_connections_leave_storage_its_descriptors() {
-    let server = Server::stopped();
-    let serve = server.serve_command();
-    let mut limited = std::process::Command::new("sh");
-    limited.args(["-c", "ulimit -n 256 && exec \"$@\"", "sh"]).arg(serve.get_program());
-    limited.args(serve.get_args()).args(["--grpc-addr", &server.addr().to_string()]);
-    let log = server.data_dir().with_file_name("log");
-    let process = crate::support::process::Process::spawn(limited, &log);
-    until("it is ready", async || process.log().contains("leveret ready")).await;
-
-    let client = Client::to(&server).await;
-    client.declare("jobs").await;
-    let connect = |_| std::net::TcpStream::connect(server.addr()).unwrap();
-    let _idle: Vec<_> = (0..300).map(connect).collect();
-    until("connections wait", async || process.log().contains("must wait")).await;
-    // Enough to roll and to checkpoint, which both open files.
-    for _ in 0..20 {
-        client.publish([sized("jobs", 8 * MIB)]).await.unwrap();
-    }
-}

@@ -107,7 +107,7 @@ async fn the_memory_of_a_hash_is_given_back_and_guest_needs_none() {
 async fn no_password_reaches_the_log_or_the_data_folder() {
     let mut server = Server::stopped();
     server.environment =
-        vec![("RUST_LOG", "trace".into()), ("LEVERET_ADMIN_PASSWORD", "sesame 1".into())];
+        vec![("LEVERET_LOG_LEVEL", "trace".into()), ("LEVERET_ADMIN_PASSWORD", "sesame 1".into())];
     server.start_again();
     let client = Client::to(&server).await;
     client.trying("admin", "sesame 1").try_add_user("ann", "sesame 2", &[]).await.unwrap();

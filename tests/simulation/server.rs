@@ -37,8 +37,12 @@ pub const TUNING: Tuning = Tuning {
     reserve_bytes: 256 * KIB,
     ballast_bytes: 128 * KIB,
 };
-pub const LIMITS: Limits =
-    Limits { body_bytes: 1 << 20, held: 200, idempotency_window: Duration::from_secs(60) };
+pub const LIMITS: Limits = Limits {
+    body_bytes: 1 << 20,
+    held: 200,
+    idempotency_window: Duration::from_secs(60),
+    ..Limits::default()
+};
 
 enum Writer {
     Idle,

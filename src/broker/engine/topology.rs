@@ -56,7 +56,9 @@ impl Core {
         if let Err(taken @ Error::Exclusive(_)) = self.usable_queue(caller, name) {
             return Err(taken.into());
         }
-        let created = self.define(self.state.declare_queue(&caller.vhost, name, wanted)?)?;
+        let record = self.state.declare_queue(&caller.vhost, name, wanted)?;
+        self.check_room_for_queues(record.iter().len())?;
+        let created = self.define(record)?;
         let current = self.queue_info(self.state.queue(&caller.vhost, name)?);
         if created && wanted.lifetime.exclusive {
             self.connections.set_owner(current.definition.id, caller.owner);
@@ -64,6 +66,14 @@ impl Core {
         self.note_use(current.definition.id);
         let differences = current.definition.settings.differences(&wanted.settings);
         Ok(Declared { created, current, differences })
+    }
+
+    /// Queues that exist already stay usable, also after the limit is lowered.
+    pub(super) fn check_room_for_queues(&self, new: usize) -> Result<(), Error> {
+        if new > self.limits.queues.saturating_sub(self.state.queue_count()) {
+            return Err(Error::TooManyQueues(self.limits.queues));
+        }
+        Ok(())
     }
 
     pub fn queue_info(&self, slot: &Slot) -> QueueInfo {

@@ -120,6 +120,10 @@ impl State {
         self.held
     }
 
+    pub fn queue_count(&self) -> usize {
+        self.queues.len()
+    }
+
     pub fn slot(&self, id: QueueId) -> Option<&Slot> {
         self.queues.get(&id)
     }

@@ -41,6 +41,8 @@ pub struct WorkArgs {
     /// The program and its arguments, which no shell reads
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    log: server::LogArgs,
 }
 
 fn duration(text: &str) -> Result<Duration> {
@@ -56,7 +58,7 @@ struct Program {
 
 impl WorkArgs {
     pub async fn run(self, client: &Client) -> Result<()> {
-        server::start_logging()?;
+        self.log.start()?;
         let program =
             Arc::new(Program { args: self, url: client.url().into(), fault: SetOnce::new() });
         let (args, for_jobs) = (&program.args, Arc::clone(&program));
