@@ -41,7 +41,8 @@ pub const LIMITS: Limits = Limits {
     body_bytes: 1 << 20,
     held: 200,
     idempotency_window: Duration::from_secs(60),
-    ..Limits::default()
+    queues: 100_000,
+    channels: 2047,
 };
 
 enum Writer {
