@@ -11,8 +11,6 @@ use crate::{
 pub const QUEUE_TYPE: &str = "x-queue-type";
 pub const ALTERNATE_EXCHANGE: &str = "alternate-exchange";
 const DEAD_LETTER_EXCHANGE: &str = "x-dead-letter-exchange";
-/// How often a quorum queue delivers a message again, unless it is told otherwise.
-const DELIVERY_LIMIT: i64 = 20;
 
 /// The arguments that RabbitMQ knows, by the types of queue that take them.
 pub const COMMON: [&str; 9] = [
@@ -117,9 +115,9 @@ impl<'a> Arguments<'a> {
         self.check_fit(is_quorum)?;
         if is_quorum {
             self.check_quorum(lifetime)?;
-            // A negative limit is none, which the core spells as zero attempts.
-            let limit = self.integer("x-delivery-limit")?.unwrap_or(DELIVERY_LIMIT);
-            settings.max_attempts = Some(limit.saturating_add(1).clamp(0, u32::MAX.into()) as u32);
+            let limit =
+                self.integer("x-delivery-limit")?.unwrap_or(QueueSettings::QUORUM_REDELIVERIES);
+            settings.max_attempts = Some(QueueSettings::attempts_for(limit));
         }
         Ok(settings)
     }

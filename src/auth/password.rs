@@ -1,6 +1,7 @@
 //! Hashing and verifying passwords. Both are slow on purpose.
 
 use argon2::{Argon2, PasswordHasher, PasswordVerifier};
+use md5::{Digest, Md5};
 use ring::digest;
 use subtle::ConstantTimeEq;
 
@@ -26,12 +27,16 @@ pub fn hash(password: &[u8]) -> PasswordHash {
 }
 
 pub fn verify(stored: &PasswordHash, password: &[u8]) -> bool {
+    let by_ring = |algorithm| move |bytes: &[u8]| digest::digest(algorithm, bytes);
     match stored {
+        // RabbitMQ stores the hash of nothing for a user who was given no password.
+        _ if password.is_empty() => false,
         PasswordHash::None => false,
         PasswordHash::Argon2(phc) => argon2::PasswordHash::new(phc)
             .is_ok_and(|hash| Argon2::default().verify_password(password, &hash).is_ok()),
-        PasswordHash::Sha256(salted) => verify_salted(&digest::SHA256, salted, password),
-        PasswordHash::Sha512(salted) => verify_salted(&digest::SHA512, salted, password),
+        PasswordHash::Sha256(salted) => verify_salted(by_ring(&digest::SHA256), salted, password),
+        PasswordHash::Sha512(salted) => verify_salted(by_ring(&digest::SHA512), salted, password),
+        PasswordHash::Md5(salted) => verify_salted(|bytes| Md5::digest(bytes), salted, password),
     }
 }
 
@@ -40,13 +45,19 @@ pub fn bytes_of(stored: &PasswordHash) -> &[u8] {
     match stored {
         PasswordHash::None => &[],
         PasswordHash::Argon2(phc) => phc.as_bytes(),
-        PasswordHash::Sha256(salted) | PasswordHash::Sha512(salted) => salted,
+        PasswordHash::Sha256(salted) | PasswordHash::Sha512(salted) | PasswordHash::Md5(salted) => {
+            salted
+        }
     }
 }
 
-fn verify_salted(algorithm: &'static digest::Algorithm, salted: &[u8], password: &[u8]) -> bool {
+fn verify_salted<D: AsRef<[u8]>>(
+    digest: impl Fn(&[u8]) -> D,
+    salted: &[u8],
+    password: &[u8],
+) -> bool {
     salted.split_at_checked(RABBITMQ_SALT_BYTES).is_some_and(|(salt, expected)| {
-        digest::digest(algorithm, &[salt, password].concat()).as_ref().ct_eq(expected).into()
+        digest(&[salt, password].concat()).as_ref().ct_eq(expected).into()
     })
 }
 
@@ -56,11 +67,12 @@ mod tests {
 
     use super::*;
 
-    /// Both are from RabbitMQ 4.2.5.
+    /// RabbitMQ 4.2.5 takes each of these for "sesame".
     #[test]
     fn rabbitmqs_hashes_are_verified() {
         let decode = |text| BASE64.decode(text).unwrap();
         for stored in [
+            PasswordHash::Md5(decode("c2FsdFwyOt5T+UXgtb2hl+bxfoU=")),
             PasswordHash::Sha256(decode("WldPLsR4D0+DQRYONJ2p29rqk2cKQOfzwxhlFW730TvW0KkH")),
             PasswordHash::Sha512(decode(
                 "f0CoYJlHktVZ98c9d4IYWCQXZWrIXoR497xFzEnLd1+BlBi4GkPKmMchNIrddNVa1D3oC78lMEKgbKmlqCxBgskxJGs=",
@@ -78,7 +90,7 @@ mod tests {
             PasswordHash::Sha512(Vec::new()),
             PasswordHash::Argon2("$argon2id".into()),
         ] {
-            assert!(!verify(&stored, b""));
+            assert!(!verify(&stored, b"sesame"));
         }
     }
 

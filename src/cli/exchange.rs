@@ -118,7 +118,7 @@ impl ExchangeCommand {
 }
 
 impl Row for Exchange {
-    const COLUMNS: &[&str] = &["NAME", "TYPE", "FEATURES", "ALTERNATE", "UNROUTABLE"];
+    const COLUMNS: &[&str] = &["NAME", "TYPE", "FEATURES", "ALTERNATE", "POLICY", "UNROUTABLE"];
 
     fn cells(&self) -> Vec<String> {
         vec![
@@ -132,6 +132,7 @@ impl Row for Exchange {
                 ("delays", self.delays),
             ]),
             self.alternate_exchange.clone(),
+            self.policy.clone(),
             self.unroutable.to_string(),
         ]
     }
@@ -145,6 +146,7 @@ impl Row for Exchange {
             "internal": self.internal,
             "alternate_exchange": self.alternate_exchange,
             "delays": self.delays,
+            "policy": Some(&self.policy).filter(|it| !it.is_empty()),
             "unroutable": self.unroutable,
         })
     }

@@ -11,6 +11,7 @@ mod output;
 mod pages;
 mod password;
 mod permission;
+mod policy;
 mod publish;
 mod queue;
 mod schedule;
@@ -101,6 +102,9 @@ enum Remote {
     /// Look at bindings
     #[command(subcommand)]
     Binding(binding::BindingCommand),
+    /// Give settings to every queue or exchange whose name matches a pattern
+    #[command(subcommand)]
+    Policy(policy::PolicyCommand),
     /// Declare, list and delete virtual hosts
     #[command(subcommand)]
     Vhost(vhost::VhostCommand),
@@ -185,6 +189,7 @@ impl Remote {
             Self::Backup(args) => args.run(client, output).await,
             Self::User(command) => command.run(client, output).await,
             Self::Permission(command) => command.run(client, output).await,
+            Self::Policy(command) => command.run(client, output).await,
             Self::Vhost(command) => command.run(client, output).await,
         }
     }

@@ -54,7 +54,7 @@ pub fn parse_time(text: &str) -> Result<Timestamp> {
     Ok(std::time::SystemTime::try_from(time)?.into())
 }
 
-fn from_json(json: Json) -> Result<Value> {
+pub fn from_json(json: Json) -> Result<Value> {
     let kind = match json {
         Json::Null => return Ok(Value { kind: None }),
         Json::Bool(truth) => Kind::BoolValue(truth),

@@ -31,9 +31,9 @@ impl From<Error> for Status {
 pub fn code(error: &Error) -> Code {
     use Error::*;
     match error {
-        OverLimit { limit: Limit::Streams | Limit::Schedules, .. } | DiskFull | QueueFull(_) => {
-            Code::ResourceExhausted
-        }
+        OverLimit { limit: Limit::Streams | Limit::Schedules | Limit::Policies, .. }
+        | DiskFull
+        | QueueFull(_) => Code::ResourceExhausted,
         Invalid(_)
         | NotKeys { .. }
         | VoidReceipt(Outcome::Invalid)
@@ -46,6 +46,7 @@ pub fn code(error: &Error) -> Code {
         | ExchangeNotFound(_)
         | QueueDeleted(_)
         | ScheduleNotFound(_)
+        | PolicyNotFound { .. }
         | JobNotFound { .. }
         | Unroutable { .. } => Code::NotFound,
         Mismatch { .. }
@@ -60,6 +61,7 @@ pub fn code(error: &Error) -> Code {
             Code::Unauthenticated
         }
         NotAdministrator(_)
+        | NotPolicymaker(_)
         | VirtualHostDenied { .. }
         | Denied { .. }
         | SettlingDenied(_)

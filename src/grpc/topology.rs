@@ -5,7 +5,7 @@ use tonic::{Request, Response, Status};
 use super::{
     Service,
     call::Call,
-    convert::{catalog, given},
+    convert::{catalog, given, policy::tier},
     generated::topology_server::Topology,
     pages::{page, position},
 };
@@ -194,6 +194,47 @@ impl Topology for Service {
             let (bindings, next_page_token) =
                 page(bindings.cloned().map(api::Binding::from), request.page_size, Clone::clone);
             Ok(ListBindingsResponse { bindings, next_page_token })
+        })
+        .await
+    }
+
+    async fn set_policy(&self, request: Request<SetPolicyRequest>) -> Reply<SetPolicyResponse> {
+        self.run(request, |core, caller, request| {
+            let policy = model::Policy::try_from(request.policy.clone().unwrap_or_default())?;
+            let created = core.set_policy(caller, &policy)?;
+            Ok(SetPolicyResponse { created, notes: policy.notes() })
+        })
+        .await
+    }
+
+    async fn list_policies(
+        &self,
+        request: Request<ListPoliciesRequest>,
+    ) -> Reply<ListPoliciesResponse> {
+        self.run(request, |core, caller, request| {
+            let after: Policy = position(&request.page_token)?.unwrap_or_default();
+            let after = (tier(after.is_operator), &after.name);
+            let mut rest: Vec<_> =
+                core.policies(caller)?.filter(|it| (it.tier, &it.name) > after).collect();
+            rest.sort_unstable_by_key(|it| (it.tier, &it.name));
+            let rest = rest.into_iter().cloned().map(Policy::from);
+            let (policies, next_page_token) = page(rest, request.page_size, |last| Policy {
+                name: last.name.clone(),
+                is_operator: last.is_operator,
+                ..Default::default()
+            });
+            Ok(ListPoliciesResponse { policies, next_page_token })
+        })
+        .await
+    }
+
+    async fn delete_policy(
+        &self,
+        request: Request<DeletePolicyRequest>,
+    ) -> Reply<DeletePolicyResponse> {
+        self.run(request, |core, caller, request| {
+            core.delete_policy(caller, tier(request.is_operator), &request.name)?;
+            Ok(DeletePolicyResponse {})
         })
         .await
     }

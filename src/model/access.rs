@@ -8,6 +8,8 @@ use super::UserId;
 pub const GUEST: &str = "guest";
 /// The tag of those who manage virtual hosts, users and permissions, and take backups.
 pub const ADMINISTRATOR: &str = "administrator";
+/// The tag of those who set policies, in the virtual hosts that they may enter.
+pub const POLICYMAKER: &str = "policymaker";
 /// The tag of those who may publish with another user's name as `user_id`.
 pub const IMPERSONATOR: &str = "impersonator";
 /// The name by which patterns know the default exchange.
@@ -49,6 +51,7 @@ pub enum PasswordHash {
     /// As RabbitMQ exports it: four bytes of salt, and the digest of the salt and the password.
     Sha256(Vec<u8>),
     Sha512(Vec<u8>),
+    Md5(Vec<u8>),
 }
 
 impl fmt::Debug for PasswordHash {

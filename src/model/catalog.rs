@@ -3,12 +3,22 @@
 use std::time::Duration;
 
 use super::{
-    Discards, Error, Permission, QueueId, QueueSettings, Schedule, Table, User, limits, short_text,
+    Digest, Discards, Error, Governing, Permission, Policy, QueueId, QueueSettings, Schedule,
+    Table, User, limits, short_text,
 };
 
 pub const DEFAULT_VHOST: &str = "/";
 /// Names that start so belong to the server.
 pub const RESERVED_PREFIX: &str = "amq.";
+
+/// What a virtual host has besides its name.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Profile {
+    pub description: String,
+    pub tags: Vec<String>,
+    /// A durable queue that an AMQP client declares with no type is a quorum queue.
+    pub prefers_quorum: bool,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ExchangeKind {
@@ -71,6 +81,7 @@ pub struct QueueDefinition {
     pub id: QueueId,
     pub name: String,
     pub lifetime: Lifetime,
+    /// Its own. A policy may put others in effect.
     pub settings: QueueSettings,
     /// It was declared as RabbitMQ's quorum queue, which tells consumers how often it has
     /// delivered a message, and has two priorities.
@@ -90,26 +101,59 @@ impl QueueDefinition {
 /// One entry of the catalog. Each kind refers only to kinds above it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Definition {
-    VirtualHost { vhost: String },
-    Exchange { vhost: String, exchange: Exchange },
-    Queue { vhost: String, queue: Box<QueueDefinition> },
-    Binding { vhost: String, binding: Binding },
-    User { user: User },
-    Permission { vhost: String, permission: Permission },
-    Schedule { vhost: String, schedule: Box<Schedule> },
+    VirtualHost {
+        vhost: String,
+    },
+    Profile {
+        vhost: String,
+        profile: Profile,
+    },
+    Policy {
+        vhost: String,
+        policy: Policy,
+    },
+    Exchange {
+        vhost: String,
+        exchange: Exchange,
+    },
+    Queue {
+        vhost: String,
+        queue: Box<QueueDefinition>,
+    },
+    Binding {
+        vhost: String,
+        binding: Binding,
+    },
+    User {
+        user: User,
+    },
+    Permission {
+        vhost: String,
+        permission: Permission,
+    },
+    Schedule {
+        vhost: String,
+        schedule: Box<Schedule>,
+    },
+    /// The file of definitions that was last imported at a start.
+    StartFile {
+        digest: Digest,
+    },
 }
 
 impl Definition {
-    /// `None` for a user, who belongs to the whole server.
+    /// `None` for what belongs to the whole server.
     pub fn vhost(&self) -> Option<&str> {
         match self {
             Self::VirtualHost { vhost }
+            | Self::Profile { vhost, .. }
+            | Self::Policy { vhost, .. }
             | Self::Exchange { vhost, .. }
             | Self::Queue { vhost, .. }
             | Self::Binding { vhost, .. }
             | Self::Permission { vhost, .. }
             | Self::Schedule { vhost, .. } => Some(vhost),
-            Self::User { .. } => None,
+            Self::User { .. } | Self::StartFile { .. } => None,
         }
     }
 }
@@ -131,6 +175,9 @@ impl Exchange {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct QueueInfo {
     pub definition: QueueDefinition,
+    /// Those in effect.
+    pub settings: QueueSettings,
+    pub policies: Governing,
     pub waiting: u64,
     pub waiting_bytes: u64,
     pub delayed: u64,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{MessageId, Outcome, Value};
 
-use super::{Resource, Right};
+use super::{Resource, Right, Tier};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -24,6 +24,8 @@ pub enum Error {
     ExchangeNotFound(String),
     #[error("there is no schedule {0:?}")]
     ScheduleNotFound(String),
+    #[error("there is no {tier} {name:?}")]
+    PolicyNotFound { tier: Tier, name: String },
     #[error("{}", unroutable(exchange, routing_key))]
     Unroutable { exchange: String, routing_key: String },
     #[error(
@@ -84,6 +86,8 @@ pub enum Error {
     LastAdministrator(String),
     #[error("the user {0:?} does not have the administrator tag")]
     NotAdministrator(String),
+    #[error("the user {0:?} has neither the policymaker nor the administrator tag")]
+    NotPolicymaker(String),
     #[error("the user {user:?} has no permission in the virtual host {vhost:?}")]
     VirtualHostDenied { vhost: String, user: String },
     #[error(
@@ -145,6 +149,7 @@ impl Error {
             Self::QueueNotFound(_) => "QUEUE_NOT_FOUND",
             Self::ExchangeNotFound(_) => "EXCHANGE_NOT_FOUND",
             Self::ScheduleNotFound(_) => "SCHEDULE_NOT_FOUND",
+            Self::PolicyNotFound { .. } => "POLICY_NOT_FOUND",
             Self::Unroutable { .. } => "UNROUTABLE",
             Self::Mismatch { .. } => "DECLARATION_MISMATCH",
             Self::Reserved(_) => "RESERVED_NAME",
@@ -172,6 +177,7 @@ impl Error {
             Self::UserExists(_) => "USER_EXISTS",
             Self::LastAdministrator(_) => "LAST_ADMINISTRATOR",
             Self::NotAdministrator(_) => "NOT_ADMINISTRATOR",
+            Self::NotPolicymaker(_) => "NOT_POLICYMAKER",
             Self::VirtualHostDenied { .. } => "VHOST_DENIED",
             Self::Denied { .. } | Self::SettlingDenied(_) => "ACCESS_DENIED",
             Self::ForeignUserId { .. } => "FOREIGN_USER_ID",
@@ -195,6 +201,7 @@ pub enum Limit {
     Batch,
     Copies,
     ExtraKeys,
+    Policies,
     Request,
     ScheduledMessage,
     Schedules,
@@ -218,6 +225,7 @@ impl Limit {
             Self::Batch => "BATCH_TOO_LARGE",
             Self::Copies => "TOO_MANY_COPIES",
             Self::ExtraKeys => "TOO_MANY_KEYS",
+            Self::Policies => "TOO_MANY_POLICIES",
             Self::Request => "REQUEST_TOO_LARGE",
             Self::ScheduledMessage => "SCHEDULE_TOO_LARGE",
             Self::Schedules => "TOO_MANY_SCHEDULES",
@@ -229,6 +237,7 @@ impl Limit {
         match self {
             Self::Body | Self::Headers | Self::Name(_) | Self::Request => " bytes",
             Self::ScheduledMessage | Self::Schedules => " bytes",
+            Self::Policies => "",
             Self::Nesting | Self::Batch | Self::Copies | Self::ExtraKeys | Self::Streams => "",
         }
     }
@@ -244,6 +253,7 @@ impl fmt::Display for Limit {
             Self::Batch => f.write_str("the number of items in the request"),
             Self::Copies => f.write_str("the number of copies that the request would make"),
             Self::ExtraKeys => f.write_str("the number of routing keys in CC and BCC"),
+            Self::Policies => f.write_str("the number of policies in the virtual host"),
             Self::Request => f.write_str("the request"),
             Self::ScheduledMessage => f.write_str("the schedule's message"),
             Self::Schedules => f.write_str("the size of all the server's schedules"),

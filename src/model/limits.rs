@@ -23,9 +23,17 @@ pub const DEFAULT_PAGE_ITEMS: usize = 100;
 /// Open streams and waiting pulls on one connection.
 pub const STREAMS: usize = 1_000;
 pub const PASSWORD_BYTES: usize = KIB;
-/// Each of a permission's patterns.
+/// A policy's pattern, and each of a permission's.
 pub const PATTERN_BYTES: usize = 4 * KIB;
-/// Tags on one user.
+/// In one virtual host. Each may be tried on every new queue.
+pub const POLICIES: usize = 1_000;
+/// One policy's definition.
+pub const POLICY_BYTES: usize = 8 * KIB;
+/// A virtual host's description.
+pub const DESCRIPTION_BYTES: usize = 4 * KIB;
+/// A file of definitions.
+pub const DEFINITIONS_BYTES: usize = 64 * MIB;
+/// Tags on one user or virtual host.
 pub const TAGS: usize = 64;
 /// Any request other than a publish.
 pub const PLAIN_REQUEST_BYTES: usize = MIB;

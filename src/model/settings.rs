@@ -42,6 +42,12 @@ macro_rules! settings {
                 Self { $($name: self.$name.clone()$(.or(Some($default)))?),* }
             }
 
+            /// These settings, and for those that they do not give, the other's.
+            #[must_use]
+            pub fn or(&self, other: &Self) -> Self {
+                Self { $($name: self.$name.clone().or_else(|| other.$name.clone())),* }
+            }
+
             /// These settings without those that `unset` names, and with those that `changes` gives.
             pub fn updated(&self, changes: &Self, unset: &[String]) -> Result<Self, Error> {
                 if let Some(unknown) = unset.iter().find(|name| !Self::NAMES.contains(&&***name)) {
@@ -102,6 +108,14 @@ settings! {
 }
 
 impl QueueSettings {
+    /// How often RabbitMQ's quorum queue delivers a message again, unless it is told otherwise.
+    pub const QUORUM_REDELIVERIES: i64 = 20;
+
+    /// RabbitMQ's delivery limit as `max_attempts`. A negative one is none.
+    pub fn attempts_for(redeliveries: i64) -> u32 {
+        redeliveries.saturating_add(1).clamp(0, u32::MAX.into()) as u32
+    }
+
     pub fn check(&self) -> Result<(), Error> {
         let invalid = |sentence: String| Err(Error::Invalid(sentence));
         self.lease.map_or(Ok(()), check_lease)?;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{Queue, is_large};
 use crate::model::{
-    Card, Extras, Flags, Group, Handling, IdRange, Job, Moment, Place, QueueDefinition,
-    QueueSettings, StoredMessage, Tally, Track, index::WriteIndex,
+    Card, Extras, Flags, Group, Handling, IdRange, Job, Moment, Place, QueueSettings,
+    StoredMessage, Tally, Track, index::WriteIndex,
 };
 
 /// A quorum queue puts priorities above this before the rest.
@@ -41,10 +41,14 @@ impl<'a> Arrivals<'a> {
     }
 }
 
-pub fn arriving(message: &StoredMessage, handling: &Handling, queue: &QueueDefinition) -> Job {
-    let settings = &queue.settings;
+pub fn arriving(
+    message: &StoredMessage,
+    handling: &Handling,
+    settings: &QueueSettings,
+    is_quorum: bool,
+) -> Job {
     let priority = match settings.max_priority {
-        None if queue.is_quorum => (handling.priority > QUORUM_NORMAL_PRIORITY).into(),
+        None if is_quorum => (handling.priority > QUORUM_NORMAL_PRIORITY).into(),
         most => handling.priority.min(most.unwrap_or(0)),
     };
     let deduplicates = handling.unique.is_none() && settings.deduplicate();
@@ -90,7 +94,8 @@ impl Queue {
     pub fn enqueue(
         &mut self,
         arrivals: &Arrivals,
-        definition: &QueueDefinition,
+        settings: &QueueSettings,
+        is_quorum: bool,
         index: &mut impl WriteIndex,
     ) {
         let (queue, stock) = (self.id, &mut self.stock);
@@ -105,7 +110,7 @@ impl Queue {
             }
             rest.start = message.id.next();
             self.stock.has_expirations |= handling.time_to_live.is_some();
-            let job = arriving(message, handling, definition);
+            let job = arriving(message, handling, settings, is_quorum);
             self.claim_key(job.id, &job.card.lease.extras, index);
             self.enter(job, index);
         }

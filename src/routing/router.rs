@@ -1,6 +1,10 @@
 //! One virtual host's exchanges, queue names and bindings, and a message's way through them.
 
-use std::{borrow::Borrow, collections::BTreeSet, ops::Deref};
+use std::{
+    borrow::Borrow,
+    collections::{BTreeMap, BTreeSet},
+    ops::Deref,
+};
 
 use super::{bindings::Bindings, matcher::Matcher, named::Named, targets::Target};
 use crate::model::{Binding, Destination, Exchange, ExchangeKind, QueueId, Route, Value};
@@ -22,6 +26,8 @@ const BUILT_IN: [(&str, ExchangeKind); 6] = [
 #[derive(Debug)]
 pub struct Router {
     exchanges: Named<(Exchange, Matcher)>,
+    /// The alternates that policies give, for exchanges that have none of their own.
+    fallbacks: BTreeMap<String, String>,
     queues: Named<QueueId>,
     bindings: Bindings,
 }
@@ -35,8 +41,12 @@ impl Default for Router {
 impl Router {
     /// A router with the default exchange and the `amq.*` exchanges.
     pub fn new() -> Self {
-        let mut router =
-            Self { exchanges: Named::new(), queues: Named::new(), bindings: Bindings::default() };
+        let mut router = Self {
+            exchanges: Named::new(),
+            fallbacks: BTreeMap::new(),
+            queues: Named::new(),
+            bindings: Bindings::default(),
+        };
         for (name, kind) in BUILT_IN {
             router.add_exchange(Exchange {
                 name: name.to_owned(),
@@ -77,6 +87,14 @@ impl Router {
 
     pub fn remove_exchange(&mut self, name: &str) {
         self.exchanges.remove(name);
+        self.fallbacks.remove(name);
+    }
+
+    pub fn set_fallback(&mut self, exchange: &str, alternate: Option<&str>) {
+        match alternate {
+            Some(alternate) => self.fallbacks.insert(exchange.into(), alternate.into()),
+            None => self.fallbacks.remove(exchange),
+        };
     }
 
     pub fn queue(&self, name: &str) -> Option<QueueId> {
@@ -176,7 +194,9 @@ impl Router {
                         Target::Exchange(other) => pass_to(&**other),
                     }
                 });
-                if !matched && let Some(alternate) = alternate {
+                if !matched
+                    && let Some(alternate) = alternate.as_ref().or_else(|| self.fallbacks.get(name))
+                {
                     pass_to(alternate);
                 }
             }

@@ -48,7 +48,7 @@ fn an_exchange_is_declared_listed_and_deleted() {
     shell.ok("exchange declare x --type topic --internal --alternate amq.fanout --delays");
     let expected = json!({
         "name": "x", "type": "topic", "durable": true, "auto_delete": false, "internal": true,
-        "alternate_exchange": "amq.fanout", "delays": true, "unroutable": 0,
+        "alternate_exchange": "amq.fanout", "delays": true, "policy": null, "unroutable": 0,
     });
     assert_eq!(shell.json("exchange show x"), expected);
     assert_contains(&shell.ok("exchange list"), "(default)");

@@ -87,10 +87,10 @@ impl Core {
         Limit::Batch.check(options.max_messages as usize, limits::BATCH)?;
         check_term("wait", options.wait)?;
         let kind = Kind::Pull { until: self.now.uptime + options.wait };
-        let definition = &self.consumable_queue(caller, name)?.definition;
-        let lease = options.lease.unwrap_or(definition.settings.lease());
+        let slot = self.consumable_queue(caller, name)?;
+        let lease = options.lease.unwrap_or(slot.settings().lease());
         check_lease(lease)?;
-        let pull = Consumer::new(caller, definition.id, kind, mailbox);
+        let pull = Consumer::new(caller, slot.definition.id, kind, mailbox);
         let pull = pull.limited(options.max_messages, 0, options.response_bytes);
         Ok(self.add_pull(Consumer { term: Some(lease), ..pull }))
     }
@@ -218,8 +218,8 @@ impl Core {
         name: &str,
         wanted: Standing,
     ) -> Result<QueueId, Error> {
-        let definition = &self.consumable_queue(caller, name)?.definition;
-        let (queue, is_single) = (definition.id, definition.settings.single_active_consumer());
+        let slot = self.consumable_queue(caller, name)?;
+        let (queue, is_single) = (slot.definition.id, slot.settings().single_active_consumer());
         match self.first_stream(queue) {
             None if !(wanted.exclusive && is_single) => Ok(queue),
             Some(first) if !first.standing.exclusive && !wanted.exclusive => Ok(queue),

@@ -102,7 +102,7 @@ impl Core {
         else {
             return round;
         };
-        let (queue, settings, now) = (&slot.queue, &slot.definition.settings, self.now.moment());
+        let (queue, settings, now) = (&slot.queue, slot.settings(), self.now.moment());
         if !line.has_consumers() || settings.paused() {
             return round;
         }

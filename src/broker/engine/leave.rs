@@ -111,7 +111,7 @@ impl Core {
     fn see_off_some(&mut self, queue: QueueId) -> Result<(), Wait> {
         let unloaded = |page| Wait::Read(Need::Page(page));
         let Some(slot) = self.state.slot(queue) else { return Ok(()) };
-        let has_exchange = slot.definition.settings.dead_letter_exchange.is_some();
+        let has_exchange = slot.settings().dead_letter_exchange.is_some();
         let jobs = slot
             .queue
             .ended_from(Place::Leaving, MessageId(0), AT_ONCE, &self.index)
@@ -199,7 +199,7 @@ impl Core {
             || job.card.lease.extras.flags.contains(Flags::KEEPS_OUTCOME);
         if is_kept && !self.is_disk_short {
             let rules = Rules {
-                settings: &slot.definition.settings,
+                settings: slot.settings(),
                 now: self.now,
                 is_disk_short: self.is_disk_short,
                 random: &mut self.random,

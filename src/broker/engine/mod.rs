@@ -18,6 +18,7 @@ mod leave;
 mod load;
 mod mark;
 mod permit;
+mod policies;
 mod publish;
 mod revive;
 mod revoke;
@@ -313,13 +314,11 @@ impl Core {
                 }
             }
             Record::Defined { definition: Definition::Queue { queue, .. } } => {
-                self.state
-                    .unlogged_mut(queue.id)
-                    .into_iter()
-                    .for_each(|it| it.blocked = Default::default());
-                let line = self.connections.line(queue.id);
-                (line.oldest, line.is_trimming) = (None, true);
-                self.connections.reconsider(queue.id);
+                self.resettle(queue.id)
+            }
+            Record::Defined { definition: Definition::Policy { .. } }
+            | Record::Removed { definition: Definition::Policy { .. } } => {
+                self.state.take_resettled().for_each(|queue| self.resettle(queue));
             }
             Record::Removed { definition: Definition::Queue { queue, .. } } => {
                 self.end_line(queue.id, &Error::QueueDeleted(queue.name.clone()));
@@ -332,6 +331,15 @@ impl Core {
             }
             _ => {}
         }
+    }
+
+    /// Forgets what was worked out under the queue's old settings.
+    fn resettle(&mut self, id: QueueId) {
+        let Some(queue) = self.state.unlogged_mut(id) else { return };
+        queue.blocked = Default::default();
+        let line = self.connections.line(id);
+        (line.oldest, line.is_trimming, line.unused_since) = (None, true, None);
+        self.connections.reconsider(id);
     }
 
     fn change(&mut self, queue: QueueId, change: Change) {

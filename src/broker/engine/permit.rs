@@ -202,7 +202,7 @@ impl Core {
         }
     }
 
-    fn has_tag(&self, login: &Login, tag: &str) -> Result<bool, Error> {
+    pub(super) fn has_tag(&self, login: &Login, tag: &str) -> Result<bool, Error> {
         Ok(self.account_of(login)?.is_none_or(|account| account.user.has_tag(tag)))
     }
 }

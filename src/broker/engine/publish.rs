@@ -218,7 +218,7 @@ impl Core {
                 self.state.route(&caller.vhost, &envelope)?.contains(&queue).then_some(message),
             );
         }
-        let overflow = self.state.slot(queue).map(|slot| slot.definition.settings.overflow());
+        let overflow = self.state.slot(queue).map(|slot| slot.settings().overflow());
         let is_copied = overflow == Some(Overflow::RejectAndDeadLetter);
         self.turn_away(queue, refused.len(), refused.into_iter().filter(|_| is_copied));
         Ok(())

@@ -113,7 +113,7 @@ impl Core {
     pub(super) fn lapse(&mut self, queue: QueueId) {
         let Some(slot) = self.state.slot(queue) else { return };
         let mut rules = Rules {
-            settings: &slot.definition.settings,
+            settings: slot.settings(),
             now: self.now,
             is_disk_short: self.is_disk_short,
             random: &mut self.random,
@@ -173,7 +173,7 @@ impl Core {
             return Ok(Verdict::Answer(Outcome::Invalid));
         }
         let mut rules = Rules {
-            settings: &slot.definition.settings,
+            settings: slot.settings(),
             now: self.now,
             is_disk_short: self.is_disk_short,
             random: &mut self.random,

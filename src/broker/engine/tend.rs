@@ -129,7 +129,7 @@ impl Core {
         else {
             return (moves, None);
         };
-        let (queue, settings, now) = (&slot.queue, &slot.definition.settings, self.now.moment());
+        let (queue, settings, now) = (&slot.queue, slot.settings(), self.now.moment());
         let rules = Rules {
             settings,
             now: self.now,
@@ -193,7 +193,7 @@ impl Core {
     /// It goes only once it is tended, or it would take along messages that are due to be dead letters.
     fn remove_if_unused(&mut self, queue: QueueId, is_tended: bool) {
         let Some(slot) = self.state.slot(queue) else { return };
-        let Some(patience) = slot.definition.settings.expires else { return };
+        let Some(patience) = slot.settings().expires else { return };
         let line = self.connections.line(queue);
         let stock = slot.queue.stock();
         if line.has_consumers()

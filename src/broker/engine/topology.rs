@@ -77,11 +77,13 @@ impl Core {
     }
 
     pub fn queue_info(&self, slot: &Slot) -> QueueInfo {
-        let (stock, settings) = (slot.queue.stock(), &slot.definition.settings);
+        let (stock, settings) = (slot.queue.stock(), slot.settings());
         // What is over the limit is as good as dropped, though that may still need a read.
         let most = settings.max_length.filter(|_| slot.is_overfull()).unwrap_or(u64::MAX);
         QueueInfo {
             definition: slot.definition.clone(),
+            settings: settings.clone(),
+            policies: slot.policies(),
             waiting: stock.waiting.count.min(most),
             waiting_bytes: stock.waiting.bytes,
             delayed: stock.delayed.count,

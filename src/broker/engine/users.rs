@@ -3,7 +3,7 @@
 use super::{Core, Halt};
 use crate::{
     broker::state::Accounts,
-    model::{ADMINISTRATOR, Error, Login, PasswordHash, Permission, Record, User, UserId},
+    model::{ADMINISTRATOR, Error, Login, PasswordHash, Permission, Profile, Record, User, UserId},
 };
 
 /// `None` leaves a thing as it is.
@@ -25,6 +25,15 @@ impl Core {
         if created && by.id != UserId::SERVER {
             self.record(self.state.set_permission(name, &Permission::full(&by.name))?);
         }
+        Ok(created)
+    }
+
+    /// Declares it with this profile, or gives it this one. Returns whether it is new.
+    pub fn put_vhost(&mut self, by: &Login, name: &str, profile: &Profile) -> Result<bool, Halt> {
+        self.permit_administrator(by)?;
+        let record = self.state.set_profile(name, profile)?;
+        let created = self.declare_vhost(by, name)?;
+        self.record_all(record);
         Ok(created)
     }
 

@@ -79,7 +79,7 @@ impl Core {
             return;
         };
         let rules = Rules {
-            settings: &slot.definition.settings,
+            settings: slot.settings(),
             now: self.now,
             is_disk_short: self.is_disk_short,
             random: &mut self.random,

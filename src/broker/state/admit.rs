@@ -249,7 +249,7 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
     }
 
     fn turn_away(&mut self, slot: &Slot, message: &StoredMessage) {
-        let is_copied = slot.definition.settings.overflow() == Overflow::RejectAndDeadLetter;
+        let is_copied = slot.settings().overflow() == Overflow::RejectAndDeadLetter;
         self.admission.turned_away.push((slot.definition.id, is_copied.then(|| message.clone())));
     }
 
@@ -266,7 +266,7 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
             Limit::Copies.check(self.copies + cost * route.len() * alike.len(), limits::COPIES)?;
         }
         let Handling { unique, deduplication, .. } = envelope.handling;
-        let can_refuse = |id: &QueueId| self.state.queues[id].definition.settings.can_refuse();
+        let can_refuse = |id: &QueueId| self.state.queues[id].settings().can_refuse();
         if publication.keys.is_empty()
             && unique.is_none()
             && deduplication.is_none()
@@ -315,7 +315,8 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
         };
         for &queue in route {
             let slot = &self.state.queues[&queue];
-            let job = queue::arriving(&as_stored, handling, &slot.definition);
+            let job =
+                queue::arriving(&as_stored, handling, slot.settings(), slot.definition.is_quorum);
             match self.owner(slot, job.card.lease.extras.unique, handling.replaces) {
                 Some((owner, None)) => twin = Some(owner),
                 None if self.is_full(slot, message) => full.push(slot),
@@ -354,12 +355,12 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
 
     fn is_full(&self, slot: &Slot, message: &StoredMessage) -> bool {
         let added = || self.added.get(&slot.definition.id).copied().unwrap_or_default();
-        slot.definition.settings.can_refuse() && slot.would_exceed_limit(added(), message.size)
+        slot.settings().can_refuse() && slot.would_exceed_limit(added(), message.size)
     }
 
     /// A replacement takes no new place, but it may take more bytes.
     fn is_outgrown(&self, slot: &Slot, old: &Job, new: &StoredMessage) -> bool {
-        let (settings, stock) = (&slot.definition.settings, slot.queue.stock());
+        let (settings, stock) = (slot.settings(), slot.queue.stock());
         let added = self.added.get(&slot.definition.id).map_or(0, |added| added.bytes);
         let bytes = stock.waiting.bytes + stock.delayed.bytes + added + growth(old, new);
         settings.can_refuse() && growth(old, new) > 0 && settings.is_exceeded_by(0, bytes)

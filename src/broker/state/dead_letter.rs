@@ -81,7 +81,7 @@ impl State {
         (ending, error): (Ending, Option<&str>),
         (now, limits): (Timestamp, &Limits),
     ) -> Option<DeadLetter> {
-        let (queue, settings) = (&slot.definition.name, &slot.definition.settings);
+        let (queue, settings) = (&slot.definition.name, slot.settings());
         let (exchange, reason) = (settings.dead_letter_exchange.as_ref()?, Self::reason(ending)?);
         let original = Envelope::of(message);
         let deaths = history(&original, queue, reason, now);

@@ -4,7 +4,7 @@ use std::ops::Bound;
 
 use super::{Slot, State};
 use crate::{
-    model::{Binding, Definition, Destination, Error, Exchange, limits},
+    model::{Binding, Definition, Destination, Error, Exchange, Profile, limits},
     routing::Router,
 };
 
@@ -32,6 +32,12 @@ impl State {
     pub fn vhosts(&self, after: Option<&str>) -> impl Iterator<Item = &String> + use<'_> {
         let from = after.map_or(Bound::Unbounded, Bound::Excluded);
         self.vhosts.range::<str, _>((from, Bound::Unbounded)).map(|(name, _)| name)
+    }
+
+    pub fn profile(&self, vhost: &str) -> &Profile {
+        static PLAIN: Profile =
+            Profile { description: String::new(), tags: Vec::new(), prefers_quorum: false };
+        self.profiles.get(vhost).unwrap_or(&PLAIN)
     }
 
     pub fn bindings<'a>(
@@ -74,6 +80,9 @@ impl State {
     pub(super) fn lasts(&self, definition: &Definition) -> bool {
         match definition {
             Definition::VirtualHost { .. }
+            | Definition::Profile { .. }
+            | Definition::Policy { .. }
+            | Definition::StartFile { .. }
             | Definition::User { .. }
             | Definition::Permission { .. }
             | Definition::Schedule { .. } => true,

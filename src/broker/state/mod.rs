@@ -9,6 +9,7 @@ mod dead_letter;
 mod draft;
 mod lookup;
 mod pattern;
+mod policies;
 mod removal;
 mod schedules;
 mod snapshot;
@@ -16,13 +17,17 @@ mod template;
 mod topology;
 mod users;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 pub use accounts::{Account, Accounts, Grant};
 pub use admit::{Admission, Stop, Terms};
 pub use dead_letter::DeadLetter;
 pub use draft::{Draft, Publication};
 pub use lookup::{BindingFilter, shortened};
+use policies::{Policies, Ruling};
 use rustc_hash::FxHashMap;
 pub use schedules::{ScheduleKey, Scheduled, Schedules};
 pub use snapshot::StateSnapshot;
@@ -30,8 +35,8 @@ pub use topology::NewQueue;
 
 use crate::{
     model::{
-        Change, Counters, DEFAULT_VHOST, Definition, MessageId, QueueDefinition, QueueId, Record,
-        Size, Stock, Tally,
+        Change, Counters, DEFAULT_VHOST, Definition, Digest, Governing, MessageId, Profile,
+        QueueDefinition, QueueId, QueueSettings, Record, Size, Stock, Tally,
         index::{Entry, Key, WriteIndex},
     },
     queue::{Arrivals, Queue},
@@ -42,9 +47,14 @@ use crate::{
 #[derive(Default)]
 pub struct State {
     vhosts: BTreeMap<String, Router>,
+    profiles: BTreeMap<String, Profile>,
+    policies: Policies,
     queues: FxHashMap<QueueId, Slot>,
+    /// See [`State::take_resettled`].
+    resettled: BTreeSet<QueueId>,
     accounts: Accounts,
     schedules: Schedules,
+    start_file: Digest,
     counters: Counters,
     /// Across all queues.
     held: usize,
@@ -54,19 +64,30 @@ pub struct State {
 pub struct Slot {
     pub vhost: String,
     pub definition: QueueDefinition,
+    /// `None` if no policy applies to it.
+    ruling: Option<Box<Ruling>>,
     /// Shared with a checkpoint in progress, and copied only if it changes meanwhile.
     pub queue: Arc<Queue>,
     changed: bool,
 }
 
 impl Slot {
+    /// Those in effect: its own, with what its policies change.
+    pub fn settings(&self) -> &QueueSettings {
+        self.ruling.as_ref().map_or(&self.definition.settings, |ruling| &ruling.settings)
+    }
+
+    pub fn policies(&self) -> Governing {
+        self.ruling.as_ref().map(|ruling| ruling.policies.clone()).unwrap_or_default()
+    }
+
     pub fn survives_restart(&self) -> bool {
         self.definition.lifetime.survives_restart()
     }
 
     /// Whether anything can happen to it with no consumer there.
     pub fn has_chores(&self) -> bool {
-        let (settings, stock) = (&self.definition.settings, self.queue.stock());
+        let (settings, stock) = (self.settings(), self.queue.stock());
         self.can_expire()
             || stock.delayed.count + stock.leaving > 0
             || settings.expires.is_some()
@@ -74,7 +95,7 @@ impl Slot {
     }
 
     pub fn can_expire(&self) -> bool {
-        self.definition.settings.message_ttl.is_some() || self.queue.stock().has_expirations
+        self.settings().message_ttl.is_some() || self.queue.stock().has_expirations
     }
 
     /// Whether one more message, after `added`, would take it over a length limit. Delayed jobs
@@ -83,13 +104,20 @@ impl Slot {
         let Stock { waiting, delayed, .. } = self.queue.stock();
         added.add(size);
         let (count, bytes) = (waiting.count + delayed.count, waiting.bytes + delayed.bytes);
-        self.definition.settings.is_exceeded_by(count + added.count, bytes + added.bytes)
+        self.settings().is_exceeded_by(count + added.count, bytes + added.bytes)
     }
 
     /// Whether messages must be dropped from its front.
     pub fn is_overfull(&self) -> bool {
-        let (settings, waiting) = (&self.definition.settings, self.queue.waiting());
+        let (settings, waiting) = (self.settings(), self.queue.waiting());
         settings.is_exceeded_by(waiting.count, waiting.bytes) && !settings.can_refuse()
+    }
+
+    fn enqueue(&mut self, arrivals: &Arrivals, index: &mut impl WriteIndex) {
+        let Self { definition, ruling, queue, changed, .. } = self;
+        let settings = ruling.as_ref().map_or(&definition.settings, |ruling| &ruling.settings);
+        *changed = true;
+        Arc::make_mut(queue).enqueue(arrivals, settings, definition.is_quorum, index);
     }
 
     fn queue_mut(&mut self) -> &mut Queue {
@@ -114,6 +142,11 @@ impl State {
     /// For what the log does not record: runs that are held back.
     pub fn schedules_mut(&mut self) -> &mut Schedules {
         &mut self.schedules
+    }
+
+    /// The file of definitions that was last imported at a start.
+    pub fn start_file(&self) -> Digest {
+        self.start_file
     }
 
     pub fn held(&self) -> usize {
@@ -171,8 +204,7 @@ impl State {
                 self.counters.message = self.counters.message.max(arrivals.span.end);
                 for id in route {
                     if let Some(slot) = self.queues.get_mut(id) {
-                        slot.changed = true;
-                        Arc::make_mut(&mut slot.queue).enqueue(&arrivals, &slot.definition, index);
+                        slot.enqueue(&arrivals, index);
                     }
                 }
             }
@@ -212,7 +244,15 @@ impl State {
             }
             Definition::Schedule { vhost, schedule } => self.schedules.define(vhost, schedule),
             Definition::VirtualHost { .. } => {}
-            Definition::Exchange { exchange, .. } => router.add_exchange(exchange.clone()),
+            Definition::Profile { vhost, profile } => {
+                self.profiles.insert(vhost.clone(), profile.clone());
+            }
+            Definition::Policy { vhost, policy } => self.define_policy(vhost, policy),
+            Definition::StartFile { digest } => self.start_file = *digest,
+            Definition::Exchange { vhost, exchange } => {
+                router.add_exchange(exchange.clone());
+                self.rule_exchange(vhost, &exchange.name);
+            }
             Definition::Binding { binding, .. } => router.bind(binding.clone()),
             Definition::Queue { vhost, queue: definition } => {
                 let id = definition.id;
@@ -225,6 +265,7 @@ impl State {
                 let slot = Slot {
                     vhost: vhost.clone(),
                     definition: (**definition).clone(),
+                    ruling: self.policies.ruling(vhost, definition),
                     queue,
                     changed,
                 };
@@ -246,6 +287,9 @@ impl State {
                 self.schedules.remove(vhost, &schedule.plan.name)
             }
             Definition::VirtualHost { vhost } => drop(self.vhosts.remove(vhost)),
+            Definition::Profile { vhost, .. } => drop(self.profiles.remove(vhost)),
+            Definition::Policy { vhost, policy } => self.remove_policy(vhost, policy),
+            Definition::StartFile { .. } => self.start_file = Digest::default(),
             Definition::Exchange { exchange, .. } => router.remove_exchange(&exchange.name),
             Definition::Binding { binding, .. } => router.unbind(binding),
             Definition::Queue { queue, .. } => {

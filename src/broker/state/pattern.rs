@@ -1,4 +1,6 @@
-//! The patterns of a permission.
+//! The patterns of permissions and policies.
+
+use std::fmt::Display;
 
 use fancy_regex::{Regex, RegexBuilder};
 
@@ -17,10 +19,18 @@ pub enum Pattern {
 
 impl Pattern {
     pub fn new(right: Right, text: &str) -> Result<Self, Error> {
+        if text.is_empty() { Ok(Self::Nothing) } else { Self::compile(right, text) }
+    }
+
+    /// Unlike a permission's, an empty one matches every name.
+    pub fn of_policy(text: &str) -> Result<Self, Error> {
+        Self::compile("policy's", text)
+    }
+
+    fn compile(whose: impl Display, text: &str) -> Result<Self, Error> {
         Limit::Name("pattern").check(text.len(), limits::PATTERN_BYTES)?;
         match text {
-            "" => Ok(Self::Nothing),
-            Permission::EVERYTHING => Ok(Self::Everything),
+            "" | Permission::EVERYTHING => Ok(Self::Everything),
             _ => RegexBuilder::new(text)
                 .backtrack_limit(BACKTRACKS)
                 .delegate_size_limit(COMPILED_BYTES)
@@ -28,7 +38,7 @@ impl Pattern {
                 .map(|regex| Self::Regex(regex.into()))
                 .map_err(|error| {
                     Error::Invalid(format!(
-                        "the {right} pattern is not a usable regular expression (\".*\" matches \
+                        "the {whose} pattern is not a usable regular expression (\".*\" matches \
                          every name): {error}"
                     ))
                 }),

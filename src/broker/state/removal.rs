@@ -121,6 +121,10 @@ impl State {
         self.clear(&mut removal, |_| true, |exchange| check_unreserved(&exchange.name).is_ok());
         removal.records.extend(self.schedules.removals_in(vhost));
         removal.records.extend(self.delete_permissions_in(vhost));
+        removal.records.extend(self.policies.removals_in(vhost));
+        if let Some(profile) = self.profiles.get(vhost).cloned() {
+            removal.push(Definition::Profile { vhost: vhost.into(), profile });
+        }
         removal.push(Definition::VirtualHost { vhost: vhost.into() });
         Ok(removal.finish())
     }

@@ -3,8 +3,9 @@
 use super::State;
 use crate::{
     model::{
-        Binding, Definition, Destination, Error, Exchange, Lifetime, QueueDefinition,
-        QueueSettings, RESERVED_PREFIX, Record, Table, check_name, short_text, table_weight,
+        Binding, Definition, Destination, Error, Exchange, Lifetime, Limit, Profile,
+        QueueDefinition, QueueSettings, RESERVED_PREFIX, Record, Table, check_name, limits,
+        short_text, table_weight,
     },
     routing,
 };
@@ -54,6 +55,15 @@ impl State {
         check_name("virtual host name", name)?;
         let is_new = !self.vhosts.contains_key(name);
         Ok(define(Definition::VirtualHost { vhost: name.into() }).filter(|_| is_new))
+    }
+
+    pub fn set_profile(&self, vhost: &str, profile: &Profile) -> Result<Option<Record>, Error> {
+        Limit::Name("description").check(profile.description.len(), limits::DESCRIPTION_BYTES)?;
+        Limit::Batch.check(profile.tags.len(), limits::TAGS)?;
+        profile.tags.iter().try_for_each(|tag| check_name("tag", tag))?;
+        let differs = self.profile(vhost) != profile;
+        Ok(define(Definition::Profile { vhost: vhost.into(), profile: profile.clone() })
+            .filter(|_| differs))
     }
 
     /// `name` is the request's, or else the one that the server picked.

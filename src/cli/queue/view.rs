@@ -49,6 +49,8 @@ impl View {
             ("dead", queue.dead.to_string()),
             ("damaged", unless_zero(queue.damaged)),
             ("consumers", queue.consumers.to_string()),
+            ("policy", queue.policy.clone()),
+            ("operator policy", queue.operator_policy.clone()),
         ];
         facts.extend(self.discards().map(|(label, count)| (label, unless_zero(count))));
         let labels = ["settings"].into_iter().chain(std::iter::repeat(""));
@@ -95,6 +97,8 @@ impl Row for View {
         let (queue, discards) = (&self.queue, self.queue.discards.unwrap_or_default());
         let mut features = vec![self.features()];
         features.extend((queue.damaged > 0).then(|| format!("{} DAMAGED", queue.damaged)));
+        let policies = [&queue.policy, &queue.operator_policy].into_iter();
+        features.extend(policies.filter(|it| !it.is_empty()).map(|it| format!("policy {it}")));
         features.extend(settings::unusual(&self.settings));
         vec![
             queue.name.clone(),
@@ -119,6 +123,8 @@ impl Row for View {
             "exclusive": queue.exclusive,
             "auto_delete": queue.auto_delete,
             "settings": settings::json(&self.settings),
+            "policy": Some(&queue.policy).filter(|it| !it.is_empty()),
+            "operator_policy": Some(&queue.operator_policy).filter(|it| !it.is_empty()),
             "waiting": queue.waiting,
             "waiting_bytes": queue.waiting_bytes,
             "oldest_waiting_seconds": self.oldest_waiting.map(units::seconds),

@@ -9,7 +9,7 @@ use crate::{
     broker::{Caller, Core, NewQueue},
     model::{
         Binding, Destination, Discards, Error, Exchange, ExchangeKind, Lifetime, QueueInfo,
-        QueueSettings,
+        QueueSettings, Tier,
     },
 };
 
@@ -37,7 +37,9 @@ impl From<QueueInfo> for api::Queue {
             durable: lifetime.survives_restart(),
             exclusive: lifetime.exclusive,
             auto_delete: lifetime.auto_delete,
-            settings: Some(info.definition.settings.with_defaults().into()),
+            settings: Some(info.settings.with_defaults().into()),
+            policy: info.policies.name(Tier::Ordinary).unwrap_or_default().into(),
+            operator_policy: info.policies.name(Tier::Operator).unwrap_or_default().into(),
             delayed: info.delayed,
             dead: info.dead,
             discards: Some(api::Discards { expired, overflowed, rejected, dead_lettered, refused }),
@@ -86,7 +88,9 @@ pub fn exchange(core: &Core, caller: &Caller, exchange: &Exchange) -> api::Excha
         ExchangeKind::Topic => api::ExchangeType::Topic,
         ExchangeKind::Headers => api::ExchangeType::Headers,
     };
-    let alternate_exchange = alternate.unwrap_or_default();
+    let policies = core.state().policies().of_exchange(&caller.vhost, &name);
+    let alternate_exchange =
+        alternate.as_deref().or(policies.alternate()).unwrap_or_default().into();
     let unroutable = core.unroutable(&caller.vhost, &name);
     api::Exchange {
         name,
@@ -97,6 +101,7 @@ pub fn exchange(core: &Core, caller: &Caller, exchange: &Exchange) -> api::Excha
         alternate_exchange,
         delays,
         unroutable,
+        policy: policies.name(Tier::Ordinary).unwrap_or_default().into(),
     }
 }
 

@@ -4,6 +4,7 @@ pub mod catalog;
 pub mod delivery;
 pub mod job;
 pub mod message;
+pub mod policy;
 pub mod schedule;
 mod settings;
 

@@ -75,7 +75,7 @@ fn step(oddness: f64) -> impl Strategy<Value = Step> {
 
 struct Both {
     queue: Queue,
-    definition: QueueDefinition,
+    settings: QueueSettings,
     index: Map,
     list: List,
     receipts: Vec<Receipt>,
@@ -93,9 +93,8 @@ impl Both {
             max_running_per_group: cap,
             ..QueueSettings::default()
         };
-        let definition = QueueDefinition { settings, ..QueueDefinition::plain(QUEUE, "q") };
         let ((index, receipts, now), list) = (Default::default(), List { cap, ..List::default() });
-        Self { queue: Queue::new(QUEUE), definition, index, list, receipts, counter: 1, now }
+        Self { queue: Queue::new(QUEUE), settings, index, list, receipts, counter: 1, now }
     }
 
     fn apply(&mut self, changes: impl IntoIterator<Item = Change>) {
@@ -103,7 +102,7 @@ impl Both {
     }
 
     fn by_rules<T>(&self, decide: impl FnOnce(&mut Rules) -> T) -> T {
-        let (settings, random) = (&self.definition.settings, &mut fastrand::Rng::with_seed(1));
+        let (settings, random) = (&self.settings, &mut fastrand::Rng::with_seed(1));
         decide(&mut Rules { settings, now: self.now, is_disk_short: false, random })
     }
 
@@ -131,7 +130,7 @@ impl Both {
         });
         let stored: Vec<_> = stored.collect();
         let arrivals = Arrivals::of(&stored, |message| batch[(message.id.0 - first) as usize].1);
-        self.queue.enqueue(&arrivals, &self.definition, &mut self.index);
+        self.queue.enqueue(&arrivals, &self.settings, false, &mut self.index);
         self.counter += 1 + batch.len() as u64;
     }
 

@@ -46,6 +46,11 @@ impl CatalogChanges {
 fn key(definition: &Definition) -> Vec<u8> {
     match definition {
         Definition::VirtualHost { vhost } => format::encode(&(CATALOG, 0u8, vhost)),
+        Definition::Profile { vhost, .. } => format::encode(&(CATALOG, 0u8, vhost, 0u8)),
+        // Before the queues, so that a start finds each queue's policy once.
+        Definition::Policy { vhost, policy } => {
+            format::encode(&(CATALOG, 0u8, vhost, 1u8, policy.tier, &policy.name))
+        }
         Definition::Exchange { vhost, exchange } => {
             format::encode(&(CATALOG, 1u8, vhost, &exchange.name))
         }
@@ -58,6 +63,7 @@ fn key(definition: &Definition) -> Vec<u8> {
         Definition::Schedule { vhost, schedule } => {
             format::encode(&(CATALOG, 6u8, vhost, &schedule.plan.name))
         }
+        Definition::StartFile { .. } => format::encode(&(CATALOG, 7u8)),
     }
 }
 

@@ -121,6 +121,14 @@ fn records() -> Vec<(Record, &'static str)> {
             definition: Definition::Schedule { vhost: "v".into(), schedule: schedule.into() },
         }
     };
+    let defined = |definition| Record::Defined { definition };
+    let policy = |tier, apply_to| {
+        let (name, pattern, definition) =
+            ("n".into(), "p".into(), vec![("k".into(), Value::Int(1))]);
+        let policy = Policy { tier, name, pattern, apply_to, priority: -2, definition };
+        defined(Definition::Policy { vhost: "v".into(), policy })
+    };
+    let profile = Profile { description: "d".into(), tags: vec!["t".into()], prefers_quorum: true };
     let every = || Timing::Every(Duration::from_secs(2));
     vec![
         (
@@ -135,6 +143,15 @@ fn records() -> Vec<(Record, &'static str)> {
             schedule(every(), Missed::RunAll),
             "04060176017301020002010001020103010175010405060107010801090a",
         ),
+        (policy(Tier::Ordinary, ApplyTo::All), "0408017600016e0170000301016b0202"),
+        (policy(Tier::Operator, ApplyTo::Queues), "0408017601016e0170010301016b0202"),
+        (policy(Tier::Ordinary, ApplyTo::ClassicQueues), "0408017600016e0170020301016b0202"),
+        (policy(Tier::Ordinary, ApplyTo::QuorumQueues), "0408017600016e0170030301016b0202"),
+        (policy(Tier::Ordinary, ApplyTo::Streams), "0408017600016e0170040301016b0202"),
+        (policy(Tier::Ordinary, ApplyTo::Exchanges), "0408017600016e0170050301016b0202"),
+        (defined(Definition::Profile { vhost: "v".into(), profile }), "04070176016401017401"),
+        (defined(Definition::StartFile { digest: Digest(2, 3) }), "04090203"),
+        (user(PasswordHash::Md5(vec![9])), "04040175040109010174"),
         (user(PasswordHash::None), "0404017500010174"),
         (user(PasswordHash::Argon2("$".into())), "04040175010124010174"),
         (user(PasswordHash::Sha256(vec![9])), "04040175020109010174"),

@@ -115,8 +115,28 @@ layout!(enum Definition {
     4 => User { user },
     5 => Permission { vhost, permission },
     6 => Schedule { vhost, schedule },
+    7 => Profile { vhost, profile },
+    8 => Policy { vhost, policy },
+    9 => StartFile { digest },
 });
-layout!(enum PasswordHash { 0 => None, 1 => Argon2(phc), 2 => Sha256(salted), 3 => Sha512(salted), });
+layout!(struct Profile { description, tags, prefers_quorum });
+layout!(enum Tier { 0 => Ordinary, 1 => Operator, });
+layout!(enum ApplyTo {
+    0 => All,
+    1 => Queues,
+    2 => ClassicQueues,
+    3 => QuorumQueues,
+    4 => Streams,
+    5 => Exchanges,
+});
+layout!(struct Policy { tier, name, pattern, apply_to, priority, definition });
+layout!(enum PasswordHash {
+    0 => None,
+    1 => Argon2(phc),
+    2 => Sha256(salted),
+    3 => Sha512(salted),
+    4 => Md5(salted),
+});
 layout!(struct User { name, password, tags });
 layout!(struct Permission { user, configure, write, read });
 layout!(enum Timing { 0 => Cron { expression, zone }, 1 => Every(interval), });

@@ -55,7 +55,7 @@ impl History {
             history.learn_all(copy.items(folder)?, None);
         } else {
             report.remarks.push(
-                "The catalog is lost too: declare the exchanges, bindings and users again.".into(),
+                "The catalog is lost too: declare the exchanges, bindings, policies and users again.".into(),
             );
         }
         // With damage in the copy, any queue's declaration may be what is missing.
@@ -106,7 +106,11 @@ impl History {
                     || ends.contains(&(vhost.clone(), end))
             };
             match &definition {
-                Definition::VirtualHost { .. } | Definition::Schedule { .. } => {}
+                Definition::VirtualHost { .. }
+                | Definition::Profile { .. }
+                | Definition::Policy { .. }
+                | Definition::Schedule { .. }
+                | Definition::StartFile { .. } => {}
                 Definition::User { user } => _ = users.insert(user.name.clone()),
                 Definition::Permission { permission: Permission { user, .. }, .. } => {
                     if !users.contains(user) {
