@@ -5,12 +5,13 @@
 //! its state (`connection/`).
 
 mod arguments;
-mod assembly;
+pub(crate) mod assembly;
+pub(crate) mod client;
 mod connection;
 mod equivalence;
 mod fault;
 mod handshake;
-pub(crate) mod link;
+mod link;
 mod prefetch;
 mod pulse;
 mod refusal;

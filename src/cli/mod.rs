@@ -5,6 +5,7 @@ mod consume;
 mod exchange;
 mod exit;
 mod folder;
+mod import;
 mod job;
 mod message;
 mod output;
@@ -15,6 +16,7 @@ mod policy;
 mod publish;
 mod queue;
 mod schedule;
+mod stop;
 mod units;
 mod user;
 mod value;
@@ -59,6 +61,11 @@ enum Command {
     Serve(server::ServeArgs),
     #[command(flatten)]
     Remote(Remote),
+    /// Move the waiting messages of RabbitMQ, or any AMQP 0-9-1 server, into this one
+    ///
+    /// They go to the queues of the same names, in the virtual host of the same name unless --url
+    /// names another. Each is acked there only once it is on disk here.
+    Import(import::ImportArgs),
     /// Verify a data folder that no server is using, or repair it
     Check(folder::CheckArgs),
     /// Make a data folder of a backup
@@ -144,6 +151,7 @@ impl Cli {
         let output = Output { json: self.json };
         match self.command {
             Command::Serve(args) => server::serve(args),
+            Command::Import(args) => args.run(&self.url, self.options, output),
             Command::Check(args) => args.run(output),
             Command::Restore(args) => args.run(output),
             Command::Bench(args) => {

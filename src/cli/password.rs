@@ -22,12 +22,17 @@ pub fn given() -> Result<Option<String>> {
 pub fn target(url: &str, options: Options) -> Result<Target> {
     let mut options = Options { password: given()?, ..options };
     match Target::new(url, &options) {
-        Err(Error::NoPassword(user)) if io::stderr().is_terminal() => {
-            options.password = Some(prompt(&format!("Password of {user:?}: "))?);
+        Err(Error::NoPassword(user)) => {
+            options.password = ask(&format!("{user:?}"))?;
             Ok(Target::new(url, &options)?)
         }
         target => Ok(target?),
     }
+}
+
+/// `None` if nobody is there to ask.
+pub fn ask(whose: &str) -> Result<Option<String>> {
+    io::stderr().is_terminal().then(|| prompt(&format!("Password of {whose}: "))).transpose()
 }
 
 #[derive(clap::Args)]

@@ -110,7 +110,10 @@ fn parse_definition(arguments: &[String]) -> Result<Table> {
 fn parse_value(key: &str, text: &str) -> Result<Json> {
     let millis = |duration| {
         let span = units::span(duration);
-        ensure!(span.subsec_nanos().is_multiple_of(1_000_000), "a policy counts whole milliseconds");
+        ensure!(
+            span.subsec_nanos().is_multiple_of(1_000_000),
+            "a policy counts whole milliseconds"
+        );
         Ok(span.as_millis() as u64)
     };
     Ok(match KeyKind::of(key) {

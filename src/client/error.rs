@@ -107,7 +107,7 @@ impl Error {
     }
 
     /// The cause alone, for a sentence that tells the outcome itself.
-    pub(super) fn brief(&self) -> String {
+    pub(crate) fn brief(&self) -> String {
         match self {
             Self::Transport { cause, .. } => cause.clone(),
             other => other.to_string(),

@@ -5,14 +5,19 @@ use futures_util::{
     StreamExt,
     stream::{self, BoxStream},
 };
+use prost::Message;
 use tokio::sync::oneshot;
 use tonic::{Request, Response, Status};
 
 use super::{Service, call::Call, generated::admin_server::Admin};
 use crate::{
-    api::{BackupRequest, BackupResponse},
-    broker::Broker,
-    model::{Error, Login, limits::MIB},
+    api::{BackupRequest, BackupResponse, ImportRequest, ImportResponse, ImportedMessage},
+    broker::{Broker, Draft, Publication},
+    fields::RawProperties,
+    model::{
+        Error, Login,
+        limits::{Limits, MIB},
+    },
     storage::StorageError,
 };
 
@@ -25,6 +30,14 @@ fn failed(error: StorageError) -> Status {
 async fn permit(broker: &Broker, login: &Login) -> Result<(), Error> {
     let answer = broker.submit(|core| Ok(core.permit_administrator(login)?)).await;
     if answer.result.is_ok() { Ok(()) } else { broker.confirm(answer).await }
+}
+
+fn pack(messages: Vec<ImportedMessage>, limits: &Limits) -> Result<Publication, Error> {
+    let mut draft = Draft::new(limits, messages.iter().map(Message::encoded_len).sum());
+    for ImportedMessage { exchange, routing_key, body, properties } in &messages {
+        draft.push(exchange, routing_key, &RawProperties::from_client(properties)?, &[body])?;
+    }
+    Ok(draft.finish())
 }
 
 #[tonic::async_trait]
@@ -60,5 +73,16 @@ impl Admin for Service {
             },
         );
         Ok(pieces.boxed().into())
+    }
+
+    async fn import(
+        &self,
+        request: Request<ImportRequest>,
+    ) -> Result<Response<ImportResponse>, Status> {
+        let (call, ImportRequest { queue, messages }) = Call::of(request)?;
+        let mut publication = pack(messages, self.broker.limits())?;
+        let imported =
+            self.broker.call(|core| core.import(&call.caller, &queue, &mut publication)).await?;
+        Ok(ImportResponse { duplicates: imported.duplicates as u32, room: imported.room }.into())
     }
 }

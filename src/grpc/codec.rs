@@ -16,7 +16,7 @@ use tonic::{
 use tonic_prost::ProstEncoder;
 
 use crate::{
-    api::PublishRequest,
+    api::{ImportRequest, PublishRequest},
     model::{Error, Limit, limits},
 };
 
@@ -59,7 +59,10 @@ impl<T, U: Message + Default + 'static> Decoder for ScreeningCodec<T, U> {
 
     fn decode(&mut self, buffer: &mut DecodeBuf) -> Result<Option<U>, Status> {
         let bytes = buffer.copy_to_bytes(buffer.remaining());
-        if TypeId::of::<U>() == TypeId::of::<PublishRequest>() {
+        // The two have the same numbers for the fields that are looked at.
+        if [TypeId::of::<PublishRequest>(), TypeId::of::<ImportRequest>()]
+            .contains(&TypeId::of::<U>())
+        {
             screen(&bytes)?;
         }
         Ok(Some(U::decode(bytes).map_err(malformed)?))

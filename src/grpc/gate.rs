@@ -60,7 +60,8 @@ where
     fn call(&mut self, request: http::Request<Body>) -> Self::Future {
         let path = request.uri().path();
         let is_public = path.starts_with("/grpc.health.");
-        let is_publish = path.starts_with("/leveret.v1.Broker/Publish");
+        let is_publish =
+            path.starts_with("/leveret.v1.Broker/Publish") || path == "/leveret.v1.Admin/Import";
         let limit = match (is_public, is_publish) {
             (true, _) => HEALTH_REQUEST_BYTES,
             (_, true) => self.limits.request_bytes(),

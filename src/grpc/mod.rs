@@ -90,7 +90,7 @@ pub async fn serve(listener: Listener, broker: Broker, logins: Logins) -> anyhow
         // The gate applies the size limits, with errors that name them.
         .add_service(BrokerServer::new(service()).max_decoding_message_size(usize::MAX))
         .add_service(AccessServer::new(service()))
-        .add_service(AdminServer::new(service()))
+        .add_service(AdminServer::new(service()).max_decoding_message_size(usize::MAX))
         .add_service(JobsServer::new(service()))
         .add_service(SchedulesServer::new(service()))
         .add_service(TopologyServer::new(service()))

@@ -13,4 +13,4 @@ pub use listener::{Listener, Port};
 pub use seats::{Seat, Seats};
 pub use seldom::Seldom;
 pub use socket::Socket;
-pub use tls::{Tls, TlsFiles};
+pub use tls::{Tls, TlsFiles, cryptography};

@@ -7,7 +7,8 @@ use tokio::{signal::unix::Signal, sync::watch, task, time};
 use tokio_rustls::{
     TlsAcceptor,
     rustls::{
-        Error, InconsistentKeys, RootCertStore, ServerConfig, crypto::ring,
+        Error, InconsistentKeys, RootCertStore, ServerConfig,
+        crypto::{CryptoProvider, ring},
         server::WebPkiClientVerifier,
     },
 };
@@ -16,6 +17,11 @@ use super::pem::PemFile;
 
 /// Reading the files sees every way of replacing them, a swapped link included.
 const LOOK_INTERVAL: Duration = Duration::from_secs(2);
+
+#[expect(deprecated, reason = "it lacks post-quantum key exchange, but needs only a C compiler")]
+pub fn cryptography() -> Arc<CryptoProvider> {
+    Arc::new(ring::default_provider())
+}
 
 #[derive(Debug, Clone)]
 pub struct TlsFiles {
@@ -48,11 +54,7 @@ impl TlsFiles {
     fn configure(&self, contents: &Result<Contents, String>) -> anyhow::Result<ServerConfig> {
         let Contents { certificate, key, client_ca } =
             contents.as_ref().map_err(|error| anyhow!(error.clone()))?;
-        #[expect(
-            deprecated,
-            reason = "it lacks post-quantum key exchange, but needs only a C compiler"
-        )]
-        let provider = Arc::new(ring::default_provider());
+        let provider = cryptography();
         let clients = match client_ca {
             None => WebPkiClientVerifier::no_client_auth(),
             Some(file) => {

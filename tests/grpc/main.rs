@@ -5,6 +5,7 @@ mod support;
 
 mod access;
 mod bench;
+mod capacity;
 mod consuming;
 mod crashes;
 mod data_folder;

@@ -26,6 +26,8 @@ impl MethodId {
     pub const OPEN: Self = Self::new(10, 40);
     pub const CLOSE: Self = Self::new(10, 50);
     pub const CLOSE_OK: Self = Self::new(10, 51);
+    pub const CHANNEL_CLOSE: Self = Self::new(20, 40);
+    pub const CHANNEL_CLOSE_OK: Self = Self::new(20, 41);
     pub const QOS: Self = Self::new(60, 10);
     pub const PUBLISH: Self = Self::new(60, 40);
     pub const DELIVER: Self = Self::new(60, 60);

@@ -12,6 +12,7 @@ mod consume;
 mod deal;
 mod dispatch;
 mod fire;
+mod import;
 mod jobs;
 mod journal;
 mod leave;

@@ -221,7 +221,8 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
         let alike = at..at + 1 + others.take_while(|it| it.head() == first.head()).count();
         let envelope = Envelope::of(first);
         (self.terms.permit)(&envelope)?;
-        let Some(delay) = self.delay_of(&envelope)? else {
+        let is_routed = publication.only_for.is_none();
+        let Some(delay) = (if is_routed { self.delay_of(&envelope)? } else { None }) else {
             return self.screen_alike(publication, &envelope, alike);
         };
         publication.messages[alike].iter_mut().for_each(|it| self.delay(it, delay));
@@ -259,7 +260,10 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
         envelope: &Envelope,
         alike: Range<usize>,
     ) -> Result<(), Stop<I::Error>> {
-        let mut route = self.state.route(self.terms.vhost, envelope)?;
+        let mut route = match publication.only_for {
+            Some(queue) => Route::from_elem(queue, 1),
+            None => self.state.route(self.terms.vhost, envelope)?,
+        };
         route.retain(|queue| !self.terms.barred.contains(queue));
         let cost = copy_cost(&envelope.handling);
         if self.terms.is_whole || !self.admission.fates.is_empty() {

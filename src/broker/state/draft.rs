@@ -3,8 +3,8 @@
 use crate::{
     fields::{Property, RawProperties},
     model::{
-        Digest, Error, Fate, Group, Handling, JobOptions, Limit, Message, Size, StoredMessage,
-        Value,
+        Digest, Error, Fate, Group, Handling, JobOptions, Limit, Message, QueueId, Size,
+        StoredMessage, Value,
         limits::{self, Limits},
         short_text,
     },
@@ -29,6 +29,8 @@ pub struct Publication {
     pub(super) key: Option<Digest>,
     /// Otherwise a message that no queue takes is an error, where it is published whole.
     pub allow_unroutable: bool,
+    /// The one queue that takes them, whatever their exchanges and keys are.
+    pub(in crate::broker) only_for: Option<QueueId>,
     weight: u64,
     pub(super) is_independent: bool,
     /// The independent messages that were left out as invalid, by their positions in the request.

@@ -11,20 +11,12 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, value_parser};
-use futures_util::{
-    FutureExt,
-    future::{BoxFuture, Shared},
-};
 use source::Source;
-use tokio::{
-    io::AsyncWriteExt,
-    select,
-    signal::unix::{SignalKind, signal},
-    time::sleep,
-};
+use tokio::{io::AsyncWriteExt, select, time::sleep};
 
 use super::{
     output::{CannotPrint, Output, message_count, notice},
+    stop::{self, Stop},
     units,
 };
 use crate::{client::Client, model::limits};
@@ -33,9 +25,6 @@ use crate::{client::Client, model::limits};
 const WRITE_PATIENCE: Duration = Duration::from_secs(1);
 /// After a signal, how long the server may take to confirm the last acks.
 const SERVER_PATIENCE: Duration = Duration::from_secs(10);
-
-/// Ready from the first SIGINT or SIGTERM on.
-type Stop = Shared<BoxFuture<'static, ()>>;
 
 #[derive(Args)]
 pub struct ConsumeArgs {
@@ -68,7 +57,7 @@ fn parse_response_bytes(text: &str) -> Result<u32> {
 
 impl ConsumeArgs {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
-        let stop = stop_signal()?;
+        let stop = stop::on_signal()?;
         let consume = async {
             let mut source = Source::open(client, &self).await?;
             let written = self.write_out(&mut source, output, &stop).await;
@@ -128,18 +117,6 @@ impl ConsumeArgs {
             _ => Ok(()),
         }
     }
-}
-
-fn stop_signal() -> io::Result<Stop> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let either = async move {
-        select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    };
-    Ok(either.boxed().shared())
 }
 
 async fn after(stop: &Stop, patience: Duration) {

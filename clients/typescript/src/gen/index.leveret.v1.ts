@@ -7,5 +7,6 @@ export * from "./leveret/v1/admin.js";
 export * from "./leveret/v1/message.js";
 export * from "./leveret/v1/broker.js";
 export * from "./leveret/v1/jobs.js";
+export * from "./leveret/v1/policy.js";
 export * from "./leveret/v1/schedules.js";
 export * from "./leveret/v1/topology.js";

@@ -113,6 +113,190 @@ func (x *BackupResponse) GetExpectedBytes() uint64 {
 	return 0
 }
 
+// Messages for one queue. They are stored all or none, in order.
+type ImportRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 10,000. With none, the call only asks whether there is room.
+	Messages []*ImportedMessage `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
+	// It must exist. If they would take it over a length limit they are refused, whatever its
+	// overflow setting is.
+	Queue         string `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportRequest) Reset() {
+	*x = ImportRequest{}
+	mi := &file_leveret_v1_admin_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportRequest) ProtoMessage() {}
+
+func (x *ImportRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_leveret_v1_admin_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportRequest.ProtoReflect.Descriptor instead.
+func (*ImportRequest) Descriptor() ([]byte, []int) {
+	return file_leveret_v1_admin_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ImportRequest) GetMessages() []*ImportedMessage {
+	if x != nil {
+		return x.Messages
+	}
+	return nil
+}
+
+func (x *ImportRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+// A message as another server has delivered it over AMQP 0-9-1.
+type ImportedMessage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where it was once published. This is delivered with it, and need not exist here.
+	Exchange string `protobuf:"bytes,1,opt,name=exchange,proto3" json:"exchange,omitempty"`
+	// Delivered with it. It routes nothing, and neither does a "CC" header.
+	RoutingKey string `protobuf:"bytes,2,opt,name=routing_key,json=routingKey,proto3" json:"routing_key,omitempty"`
+	// Delivered byte for byte.
+	Body []byte `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	// The property flags and the property list of its content header, headers included.
+	Properties    []byte `protobuf:"bytes,4,opt,name=properties,proto3" json:"properties,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportedMessage) Reset() {
+	*x = ImportedMessage{}
+	mi := &file_leveret_v1_admin_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportedMessage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportedMessage) ProtoMessage() {}
+
+func (x *ImportedMessage) ProtoReflect() protoreflect.Message {
+	mi := &file_leveret_v1_admin_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportedMessage.ProtoReflect.Descriptor instead.
+func (*ImportedMessage) Descriptor() ([]byte, []int) {
+	return file_leveret_v1_admin_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ImportedMessage) GetExchange() string {
+	if x != nil {
+		return x.Exchange
+	}
+	return ""
+}
+
+func (x *ImportedMessage) GetRoutingKey() string {
+	if x != nil {
+		return x.RoutingKey
+	}
+	return ""
+}
+
+func (x *ImportedMessage) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *ImportedMessage) GetProperties() []byte {
+	if x != nil {
+		return x.Properties
+	}
+	return nil
+}
+
+// The messages are on disk.
+type ImportResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many were left out because the queue deduplicates, and has one with the same key.
+	Duplicates uint32 `protobuf:"varint,1,opt,name=duplicates,proto3" json:"duplicates,omitempty"`
+	// How many more messages the queue's "max_length" allows, if it has one.
+	Room          *uint64 `protobuf:"varint,2,opt,name=room,proto3,oneof" json:"room,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportResponse) Reset() {
+	*x = ImportResponse{}
+	mi := &file_leveret_v1_admin_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportResponse) ProtoMessage() {}
+
+func (x *ImportResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_leveret_v1_admin_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportResponse.ProtoReflect.Descriptor instead.
+func (*ImportResponse) Descriptor() ([]byte, []int) {
+	return file_leveret_v1_admin_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ImportResponse) GetDuplicates() uint32 {
+	if x != nil {
+		return x.Duplicates
+	}
+	return 0
+}
+
+func (x *ImportResponse) GetRoom() uint64 {
+	if x != nil && x.Room != nil {
+		return *x.Room
+	}
+	return 0
+}
+
 var File_leveret_v1_admin_proto protoreflect.FileDescriptor
 
 const file_leveret_v1_admin_proto_rawDesc = "" +
@@ -122,9 +306,27 @@ const file_leveret_v1_admin_proto_rawDesc = "" +
 	"\rBackupRequest\"K\n" +
 	"\x0eBackupResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12%\n" +
-	"\x0eexpected_bytes\x18\x02 \x01(\x04R\rexpectedBytes2J\n" +
+	"\x0eexpected_bytes\x18\x02 \x01(\x04R\rexpectedBytes\"^\n" +
+	"\rImportRequest\x127\n" +
+	"\bmessages\x18\x01 \x03(\v2\x1b.leveret.v1.ImportedMessageR\bmessages\x12\x14\n" +
+	"\x05queue\x18\x02 \x01(\tR\x05queue\"\x82\x01\n" +
+	"\x0fImportedMessage\x12\x1a\n" +
+	"\bexchange\x18\x01 \x01(\tR\bexchange\x12\x1f\n" +
+	"\vrouting_key\x18\x02 \x01(\tR\n" +
+	"routingKey\x12\x12\n" +
+	"\x04body\x18\x03 \x01(\fR\x04body\x12\x1e\n" +
+	"\n" +
+	"properties\x18\x04 \x01(\fR\n" +
+	"properties\"R\n" +
+	"\x0eImportResponse\x12\x1e\n" +
+	"\n" +
+	"duplicates\x18\x01 \x01(\rR\n" +
+	"duplicates\x12\x17\n" +
+	"\x04room\x18\x02 \x01(\x04H\x00R\x04room\x88\x01\x01B\a\n" +
+	"\x05_room2\x8b\x01\n" +
 	"\x05Admin\x12A\n" +
-	"\x06Backup\x12\x19.leveret.v1.BackupRequest\x1a\x1a.leveret.v1.BackupResponse0\x01B<\n" +
+	"\x06Backup\x12\x19.leveret.v1.BackupRequest\x1a\x1a.leveret.v1.BackupResponse0\x01\x12?\n" +
+	"\x06Import\x12\x19.leveret.v1.ImportRequest\x1a\x1a.leveret.v1.ImportResponseB<\n" +
 	"\n" +
 	"leveret.v1B\n" +
 	"AdminProtoP\x01Z leveret/gen/leveret/v1;leveretv1b\x06proto3"
@@ -141,19 +343,25 @@ func file_leveret_v1_admin_proto_rawDescGZIP() []byte {
 	return file_leveret_v1_admin_proto_rawDescData
 }
 
-var file_leveret_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_leveret_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_leveret_v1_admin_proto_goTypes = []any{
-	(*BackupRequest)(nil),  // 0: leveret.v1.BackupRequest
-	(*BackupResponse)(nil), // 1: leveret.v1.BackupResponse
+	(*BackupRequest)(nil),   // 0: leveret.v1.BackupRequest
+	(*BackupResponse)(nil),  // 1: leveret.v1.BackupResponse
+	(*ImportRequest)(nil),   // 2: leveret.v1.ImportRequest
+	(*ImportedMessage)(nil), // 3: leveret.v1.ImportedMessage
+	(*ImportResponse)(nil),  // 4: leveret.v1.ImportResponse
 }
 var file_leveret_v1_admin_proto_depIdxs = []int32{
-	0, // 0: leveret.v1.Admin.Backup:input_type -> leveret.v1.BackupRequest
-	1, // 1: leveret.v1.Admin.Backup:output_type -> leveret.v1.BackupResponse
-	1, // [1:2] is the sub-list for method output_type
-	0, // [0:1] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	3, // 0: leveret.v1.ImportRequest.messages:type_name -> leveret.v1.ImportedMessage
+	0, // 1: leveret.v1.Admin.Backup:input_type -> leveret.v1.BackupRequest
+	2, // 2: leveret.v1.Admin.Import:input_type -> leveret.v1.ImportRequest
+	1, // 3: leveret.v1.Admin.Backup:output_type -> leveret.v1.BackupResponse
+	4, // 4: leveret.v1.Admin.Import:output_type -> leveret.v1.ImportResponse
+	3, // [3:5] is the sub-list for method output_type
+	1, // [1:3] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_leveret_v1_admin_proto_init() }
@@ -161,13 +369,14 @@ func file_leveret_v1_admin_proto_init() {
 	if File_leveret_v1_admin_proto != nil {
 		return
 	}
+	file_leveret_v1_admin_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_leveret_v1_admin_proto_rawDesc), len(file_leveret_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

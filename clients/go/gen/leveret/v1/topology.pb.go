@@ -507,7 +507,7 @@ type Queue struct {
 	Exclusive bool `protobuf:"varint,3,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	// It is deleted when its last consumer has gone.
 	AutoDelete bool `protobuf:"varint,4,opt,name=auto_delete,json=autoDelete,proto3" json:"auto_delete,omitempty"`
-	// With every default filled in.
+	// Those in effect: its own, with what its policies change, and every default filled in.
 	Settings *QueueSettings `protobuf:"bytes,5,opt,name=settings,proto3" json:"settings,omitempty"`
 	// Messages that wait for a consumer.
 	Waiting uint64 `protobuf:"varint,6,opt,name=waiting,proto3" json:"waiting,omitempty"`
@@ -524,9 +524,13 @@ type Queue struct {
 	// Jobs that will not run again until someone retries them.
 	Dead uint64 `protobuf:"varint,12,opt,name=dead,proto3" json:"dead,omitempty"`
 	// What its rules have done.
-	Discards      *Discards `protobuf:"bytes,13,opt,name=discards,proto3" json:"discards,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Discards *Discards `protobuf:"bytes,13,opt,name=discards,proto3" json:"discards,omitempty"`
+	// The policy that applies to it. Empty: none.
+	Policy string `protobuf:"bytes,14,opt,name=policy,proto3" json:"policy,omitempty"`
+	// The operator policy that applies to it. Empty: none.
+	OperatorPolicy string `protobuf:"bytes,15,opt,name=operator_policy,json=operatorPolicy,proto3" json:"operator_policy,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Queue) Reset() {
@@ -648,6 +652,20 @@ func (x *Queue) GetDiscards() *Discards {
 		return x.Discards
 	}
 	return nil
+}
+
+func (x *Queue) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *Queue) GetOperatorPolicy() string {
+	if x != nil {
+		return x.OperatorPolicy
+	}
+	return ""
 }
 
 // With only a name, the queue is durable.
@@ -1334,12 +1352,14 @@ type Exchange struct {
 	AutoDelete bool `protobuf:"varint,4,opt,name=auto_delete,json=autoDelete,proto3" json:"auto_delete,omitempty"`
 	// It takes messages only from other exchanges.
 	Internal bool `protobuf:"varint,5,opt,name=internal,proto3" json:"internal,omitempty"`
-	// Takes the messages that match none of its bindings. Empty: none.
+	// Takes the messages that match none of its bindings: its own, or its policy's. Empty: none.
 	AlternateExchange string `protobuf:"bytes,6,opt,name=alternate_exchange,json=alternateExchange,proto3" json:"alternate_exchange,omitempty"`
 	// It delays a message by the milliseconds in its "x-delay" header.
 	Delays bool `protobuf:"varint,7,opt,name=delays,proto3" json:"delays,omitempty"`
 	// How many messages it has discarded since the server started, because no queue took them.
-	Unroutable    uint64 `protobuf:"varint,8,opt,name=unroutable,proto3" json:"unroutable,omitempty"`
+	Unroutable uint64 `protobuf:"varint,8,opt,name=unroutable,proto3" json:"unroutable,omitempty"`
+	// The policy that applies to it. Empty: none.
+	Policy        string `protobuf:"bytes,9,opt,name=policy,proto3" json:"policy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1428,6 +1448,13 @@ func (x *Exchange) GetUnroutable() uint64 {
 		return x.Unroutable
 	}
 	return 0
+}
+
+func (x *Exchange) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
 }
 
 // With only a name and a type, the exchange is durable.
@@ -2635,7 +2662,7 @@ var File_leveret_v1_topology_proto protoreflect.FileDescriptor
 const file_leveret_v1_topology_proto_rawDesc = "" +
 	"\n" +
 	"\x19leveret/v1/topology.proto\x12\n" +
-	"leveret.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18leveret/v1/message.proto\"O\n" +
+	"leveret.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18leveret/v1/message.proto\x1a\x17leveret/v1/policy.proto\"O\n" +
 	"\x04Rate\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\rR\x05count\x121\n" +
 	"\x06period\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x06period\"\xa8\t\n" +
@@ -2687,7 +2714,7 @@ const file_leveret_v1_topology_proto_rawDesc = "" +
 	"overflowed\x12\x1a\n" +
 	"\brejected\x18\x03 \x01(\x04R\brejected\x12#\n" +
 	"\rdead_lettered\x18\x04 \x01(\x04R\fdeadLettered\x12\x18\n" +
-	"\arefused\x18\x05 \x01(\x04R\arefused\"\x96\x03\n" +
+	"\arefused\x18\x05 \x01(\x04R\arefused\"\xd7\x03\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\adurable\x18\x02 \x01(\bR\adurable\x12\x1c\n" +
@@ -2703,7 +2730,9 @@ const file_leveret_v1_topology_proto_rawDesc = "" +
 	" \x01(\x04R\adamaged\x12\x18\n" +
 	"\adelayed\x18\v \x01(\x04R\adelayed\x12\x12\n" +
 	"\x04dead\x18\f \x01(\x04R\x04dead\x120\n" +
-	"\bdiscards\x18\r \x01(\v2\x14.leveret.v1.DiscardsR\bdiscards\"\xca\x01\n" +
+	"\bdiscards\x18\r \x01(\v2\x14.leveret.v1.DiscardsR\bdiscards\x12\x16\n" +
+	"\x06policy\x18\x0e \x01(\tR\x06policy\x12'\n" +
+	"\x0foperator_policy\x18\x0f \x01(\tR\x0eoperatorPolicy\"\xca\x01\n" +
 	"\x13DeclareQueueRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\adurable\x18\x02 \x01(\bH\x00R\adurable\x88\x01\x01\x12\x1c\n" +
@@ -2744,7 +2773,7 @@ const file_leveret_v1_topology_proto_rawDesc = "" +
 	"\tif_unused\x18\x02 \x01(\bR\bifUnused\x12\x19\n" +
 	"\bif_empty\x18\x03 \x01(\bR\aifEmpty\"/\n" +
 	"\x13DeleteQueueResponse\x12\x18\n" +
-	"\adeleted\x18\x01 \x01(\x04R\adeleted\"\x8a\x02\n" +
+	"\adeleted\x18\x01 \x01(\x04R\adeleted\"\xa2\x02\n" +
 	"\bExchange\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x18.leveret.v1.ExchangeTypeR\x04type\x12\x18\n" +
@@ -2756,7 +2785,8 @@ const file_leveret_v1_topology_proto_rawDesc = "" +
 	"\x06delays\x18\a \x01(\bR\x06delays\x12\x1e\n" +
 	"\n" +
 	"unroutable\x18\b \x01(\x04R\n" +
-	"unroutable\"\x89\x02\n" +
+	"unroutable\x12\x16\n" +
+	"\x06policy\x18\t \x01(\tR\x06policy\"\x89\x02\n" +
 	"\x16DeclareExchangeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x18.leveret.v1.ExchangeTypeR\x04type\x12\x1d\n" +
@@ -2856,8 +2886,7 @@ const file_leveret_v1_topology_proto_rawDesc = "" +
 	"\x14EXCHANGE_TYPE_DIRECT\x10\x01\x12\x18\n" +
 	"\x14EXCHANGE_TYPE_FANOUT\x10\x02\x12\x17\n" +
 	"\x13EXCHANGE_TYPE_TOPIC\x10\x03\x12\x19\n" +
-	"\x15EXCHANGE_TYPE_HEADERS\x10\x042\xae\n" +
-	"\n" +
+	"\x15EXCHANGE_TYPE_HEADERS\x10\x042\x9e\f\n" +
 	"\bTopology\x12Q\n" +
 	"\fDeclareQueue\x12\x1f.leveret.v1.DeclareQueueRequest\x1a .leveret.v1.DeclareQueueResponse\x12E\n" +
 	"\bGetQueue\x12\x1b.leveret.v1.GetQueueRequest\x1a\x1c.leveret.v1.GetQueueResponse\x12K\n" +
@@ -2873,7 +2902,10 @@ const file_leveret_v1_topology_proto_rawDesc = "" +
 	"\x0eDeleteExchange\x12!.leveret.v1.DeleteExchangeRequest\x1a\".leveret.v1.DeleteExchangeResponse\x129\n" +
 	"\x04Bind\x12\x17.leveret.v1.BindRequest\x1a\x18.leveret.v1.BindResponse\x12?\n" +
 	"\x06Unbind\x12\x19.leveret.v1.UnbindRequest\x1a\x1a.leveret.v1.UnbindResponse\x12Q\n" +
-	"\fListBindings\x12\x1f.leveret.v1.ListBindingsRequest\x1a .leveret.v1.ListBindingsResponse\x12c\n" +
+	"\fListBindings\x12\x1f.leveret.v1.ListBindingsRequest\x1a .leveret.v1.ListBindingsResponse\x12H\n" +
+	"\tSetPolicy\x12\x1c.leveret.v1.SetPolicyRequest\x1a\x1d.leveret.v1.SetPolicyResponse\x12Q\n" +
+	"\fListPolicies\x12\x1f.leveret.v1.ListPoliciesRequest\x1a .leveret.v1.ListPoliciesResponse\x12Q\n" +
+	"\fDeletePolicy\x12\x1f.leveret.v1.DeletePolicyRequest\x1a .leveret.v1.DeletePolicyResponse\x12c\n" +
 	"\x12DeclareVirtualHost\x12%.leveret.v1.DeclareVirtualHostRequest\x1a&.leveret.v1.DeclareVirtualHostResponse\x12]\n" +
 	"\x10ListVirtualHosts\x12#.leveret.v1.ListVirtualHostsRequest\x1a$.leveret.v1.ListVirtualHostsResponse\x12`\n" +
 	"\x11DeleteVirtualHost\x12$.leveret.v1.DeleteVirtualHostRequest\x1a%.leveret.v1.DeleteVirtualHostResponseB?\n" +
@@ -2940,6 +2972,12 @@ var file_leveret_v1_topology_proto_goTypes = []any{
 	nil,                                // 42: leveret.v1.UnbindRequest.ArgumentsEntry
 	(*durationpb.Duration)(nil),        // 43: google.protobuf.Duration
 	(*Value)(nil),                      // 44: leveret.v1.Value
+	(*SetPolicyRequest)(nil),           // 45: leveret.v1.SetPolicyRequest
+	(*ListPoliciesRequest)(nil),        // 46: leveret.v1.ListPoliciesRequest
+	(*DeletePolicyRequest)(nil),        // 47: leveret.v1.DeletePolicyRequest
+	(*SetPolicyResponse)(nil),          // 48: leveret.v1.SetPolicyResponse
+	(*ListPoliciesResponse)(nil),       // 49: leveret.v1.ListPoliciesResponse
+	(*DeletePolicyResponse)(nil),       // 50: leveret.v1.DeletePolicyResponse
 }
 var file_leveret_v1_topology_proto_depIdxs = []int32{
 	43, // 0: leveret.v1.Rate.period:type_name -> google.protobuf.Duration
@@ -2985,27 +3023,33 @@ var file_leveret_v1_topology_proto_depIdxs = []int32{
 	28, // 40: leveret.v1.Topology.Bind:input_type -> leveret.v1.BindRequest
 	30, // 41: leveret.v1.Topology.Unbind:input_type -> leveret.v1.UnbindRequest
 	32, // 42: leveret.v1.Topology.ListBindings:input_type -> leveret.v1.ListBindingsRequest
-	34, // 43: leveret.v1.Topology.DeclareVirtualHost:input_type -> leveret.v1.DeclareVirtualHostRequest
-	36, // 44: leveret.v1.Topology.ListVirtualHosts:input_type -> leveret.v1.ListVirtualHostsRequest
-	38, // 45: leveret.v1.Topology.DeleteVirtualHost:input_type -> leveret.v1.DeleteVirtualHostRequest
-	7,  // 46: leveret.v1.Topology.DeclareQueue:output_type -> leveret.v1.DeclareQueueResponse
-	9,  // 47: leveret.v1.Topology.GetQueue:output_type -> leveret.v1.GetQueueResponse
-	11, // 48: leveret.v1.Topology.ListQueues:output_type -> leveret.v1.ListQueuesResponse
-	13, // 49: leveret.v1.Topology.UpdateQueue:output_type -> leveret.v1.UpdateQueueResponse
-	15, // 50: leveret.v1.Topology.PurgeQueue:output_type -> leveret.v1.PurgeQueueResponse
-	17, // 51: leveret.v1.Topology.DeleteQueue:output_type -> leveret.v1.DeleteQueueResponse
-	20, // 52: leveret.v1.Topology.DeclareExchange:output_type -> leveret.v1.DeclareExchangeResponse
-	22, // 53: leveret.v1.Topology.GetExchange:output_type -> leveret.v1.GetExchangeResponse
-	24, // 54: leveret.v1.Topology.ListExchanges:output_type -> leveret.v1.ListExchangesResponse
-	26, // 55: leveret.v1.Topology.DeleteExchange:output_type -> leveret.v1.DeleteExchangeResponse
-	29, // 56: leveret.v1.Topology.Bind:output_type -> leveret.v1.BindResponse
-	31, // 57: leveret.v1.Topology.Unbind:output_type -> leveret.v1.UnbindResponse
-	33, // 58: leveret.v1.Topology.ListBindings:output_type -> leveret.v1.ListBindingsResponse
-	35, // 59: leveret.v1.Topology.DeclareVirtualHost:output_type -> leveret.v1.DeclareVirtualHostResponse
-	37, // 60: leveret.v1.Topology.ListVirtualHosts:output_type -> leveret.v1.ListVirtualHostsResponse
-	39, // 61: leveret.v1.Topology.DeleteVirtualHost:output_type -> leveret.v1.DeleteVirtualHostResponse
-	46, // [46:62] is the sub-list for method output_type
-	30, // [30:46] is the sub-list for method input_type
+	45, // 43: leveret.v1.Topology.SetPolicy:input_type -> leveret.v1.SetPolicyRequest
+	46, // 44: leveret.v1.Topology.ListPolicies:input_type -> leveret.v1.ListPoliciesRequest
+	47, // 45: leveret.v1.Topology.DeletePolicy:input_type -> leveret.v1.DeletePolicyRequest
+	34, // 46: leveret.v1.Topology.DeclareVirtualHost:input_type -> leveret.v1.DeclareVirtualHostRequest
+	36, // 47: leveret.v1.Topology.ListVirtualHosts:input_type -> leveret.v1.ListVirtualHostsRequest
+	38, // 48: leveret.v1.Topology.DeleteVirtualHost:input_type -> leveret.v1.DeleteVirtualHostRequest
+	7,  // 49: leveret.v1.Topology.DeclareQueue:output_type -> leveret.v1.DeclareQueueResponse
+	9,  // 50: leveret.v1.Topology.GetQueue:output_type -> leveret.v1.GetQueueResponse
+	11, // 51: leveret.v1.Topology.ListQueues:output_type -> leveret.v1.ListQueuesResponse
+	13, // 52: leveret.v1.Topology.UpdateQueue:output_type -> leveret.v1.UpdateQueueResponse
+	15, // 53: leveret.v1.Topology.PurgeQueue:output_type -> leveret.v1.PurgeQueueResponse
+	17, // 54: leveret.v1.Topology.DeleteQueue:output_type -> leveret.v1.DeleteQueueResponse
+	20, // 55: leveret.v1.Topology.DeclareExchange:output_type -> leveret.v1.DeclareExchangeResponse
+	22, // 56: leveret.v1.Topology.GetExchange:output_type -> leveret.v1.GetExchangeResponse
+	24, // 57: leveret.v1.Topology.ListExchanges:output_type -> leveret.v1.ListExchangesResponse
+	26, // 58: leveret.v1.Topology.DeleteExchange:output_type -> leveret.v1.DeleteExchangeResponse
+	29, // 59: leveret.v1.Topology.Bind:output_type -> leveret.v1.BindResponse
+	31, // 60: leveret.v1.Topology.Unbind:output_type -> leveret.v1.UnbindResponse
+	33, // 61: leveret.v1.Topology.ListBindings:output_type -> leveret.v1.ListBindingsResponse
+	48, // 62: leveret.v1.Topology.SetPolicy:output_type -> leveret.v1.SetPolicyResponse
+	49, // 63: leveret.v1.Topology.ListPolicies:output_type -> leveret.v1.ListPoliciesResponse
+	50, // 64: leveret.v1.Topology.DeletePolicy:output_type -> leveret.v1.DeletePolicyResponse
+	35, // 65: leveret.v1.Topology.DeclareVirtualHost:output_type -> leveret.v1.DeclareVirtualHostResponse
+	37, // 66: leveret.v1.Topology.ListVirtualHosts:output_type -> leveret.v1.ListVirtualHostsResponse
+	39, // 67: leveret.v1.Topology.DeleteVirtualHost:output_type -> leveret.v1.DeleteVirtualHostResponse
+	49, // [49:68] is the sub-list for method output_type
+	30, // [30:49] is the sub-list for method input_type
 	30, // [30:30] is the sub-list for extension type_name
 	30, // [30:30] is the sub-list for extension extendee
 	0,  // [0:30] is the sub-list for field type_name
@@ -3017,6 +3061,7 @@ func file_leveret_v1_topology_proto_init() {
 		return
 	}
 	file_leveret_v1_message_proto_init()
+	file_leveret_v1_policy_proto_init()
 	file_leveret_v1_topology_proto_msgTypes[1].OneofWrappers = []any{}
 	file_leveret_v1_topology_proto_msgTypes[4].OneofWrappers = []any{}
 	file_leveret_v1_topology_proto_msgTypes[17].OneofWrappers = []any{}

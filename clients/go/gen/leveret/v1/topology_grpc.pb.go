@@ -32,6 +32,9 @@ const (
 	Topology_Bind_FullMethodName               = "/leveret.v1.Topology/Bind"
 	Topology_Unbind_FullMethodName             = "/leveret.v1.Topology/Unbind"
 	Topology_ListBindings_FullMethodName       = "/leveret.v1.Topology/ListBindings"
+	Topology_SetPolicy_FullMethodName          = "/leveret.v1.Topology/SetPolicy"
+	Topology_ListPolicies_FullMethodName       = "/leveret.v1.Topology/ListPolicies"
+	Topology_DeletePolicy_FullMethodName       = "/leveret.v1.Topology/DeletePolicy"
 	Topology_DeclareVirtualHost_FullMethodName = "/leveret.v1.Topology/DeclareVirtualHost"
 	Topology_ListVirtualHosts_FullMethodName   = "/leveret.v1.Topology/ListVirtualHosts"
 	Topology_DeleteVirtualHost_FullMethodName  = "/leveret.v1.Topology/DeleteVirtualHost"
@@ -41,7 +44,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Virtual hosts, queues, exchanges and bindings. A change is answered once it is on disk.
+// Virtual hosts, queues, exchanges, bindings and policies. A change is answered once it is on disk.
 //
 // The metadata "leveret-vhost" names the virtual host, percent-encoded. Unset: "/".
 // An error carries a google.rpc.ErrorInfo whose reason is stable.
@@ -72,6 +75,13 @@ type TopologyClient interface {
 	Unbind(ctx context.Context, in *UnbindRequest, opts ...grpc.CallOption) (*UnbindResponse, error)
 	// Lists bindings.
 	ListBindings(ctx context.Context, in *ListBindingsRequest, opts ...grpc.CallOption) (*ListBindingsResponse, error)
+	// Creates a policy or replaces it. It takes the tag "policymaker" or "administrator", and for an
+	// operator policy the latter.
+	SetPolicy(ctx context.Context, in *SetPolicyRequest, opts ...grpc.CallOption) (*SetPolicyResponse, error)
+	// Lists policies and operator policies.
+	ListPolicies(ctx context.Context, in *ListPoliciesRequest, opts ...grpc.CallOption) (*ListPoliciesResponse, error)
+	// Deletes a policy. It takes the same tag as setting it.
+	DeletePolicy(ctx context.Context, in *DeletePolicyRequest, opts ...grpc.CallOption) (*DeletePolicyResponse, error)
 	// Creates a virtual host, or finds that it exists. It takes an administrator, who gets every
 	// right in a new one.
 	DeclareVirtualHost(ctx context.Context, in *DeclareVirtualHostRequest, opts ...grpc.CallOption) (*DeclareVirtualHostResponse, error)
@@ -219,6 +229,36 @@ func (c *topologyClient) ListBindings(ctx context.Context, in *ListBindingsReque
 	return out, nil
 }
 
+func (c *topologyClient) SetPolicy(ctx context.Context, in *SetPolicyRequest, opts ...grpc.CallOption) (*SetPolicyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetPolicyResponse)
+	err := c.cc.Invoke(ctx, Topology_SetPolicy_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *topologyClient) ListPolicies(ctx context.Context, in *ListPoliciesRequest, opts ...grpc.CallOption) (*ListPoliciesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListPoliciesResponse)
+	err := c.cc.Invoke(ctx, Topology_ListPolicies_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *topologyClient) DeletePolicy(ctx context.Context, in *DeletePolicyRequest, opts ...grpc.CallOption) (*DeletePolicyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeletePolicyResponse)
+	err := c.cc.Invoke(ctx, Topology_DeletePolicy_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *topologyClient) DeclareVirtualHost(ctx context.Context, in *DeclareVirtualHostRequest, opts ...grpc.CallOption) (*DeclareVirtualHostResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DeclareVirtualHostResponse)
@@ -253,7 +293,7 @@ func (c *topologyClient) DeleteVirtualHost(ctx context.Context, in *DeleteVirtua
 // All implementations must embed UnimplementedTopologyServer
 // for forward compatibility.
 //
-// Virtual hosts, queues, exchanges and bindings. A change is answered once it is on disk.
+// Virtual hosts, queues, exchanges, bindings and policies. A change is answered once it is on disk.
 //
 // The metadata "leveret-vhost" names the virtual host, percent-encoded. Unset: "/".
 // An error carries a google.rpc.ErrorInfo whose reason is stable.
@@ -284,6 +324,13 @@ type TopologyServer interface {
 	Unbind(context.Context, *UnbindRequest) (*UnbindResponse, error)
 	// Lists bindings.
 	ListBindings(context.Context, *ListBindingsRequest) (*ListBindingsResponse, error)
+	// Creates a policy or replaces it. It takes the tag "policymaker" or "administrator", and for an
+	// operator policy the latter.
+	SetPolicy(context.Context, *SetPolicyRequest) (*SetPolicyResponse, error)
+	// Lists policies and operator policies.
+	ListPolicies(context.Context, *ListPoliciesRequest) (*ListPoliciesResponse, error)
+	// Deletes a policy. It takes the same tag as setting it.
+	DeletePolicy(context.Context, *DeletePolicyRequest) (*DeletePolicyResponse, error)
 	// Creates a virtual host, or finds that it exists. It takes an administrator, who gets every
 	// right in a new one.
 	DeclareVirtualHost(context.Context, *DeclareVirtualHostRequest) (*DeclareVirtualHostResponse, error)
@@ -339,6 +386,15 @@ func (UnimplementedTopologyServer) Unbind(context.Context, *UnbindRequest) (*Unb
 }
 func (UnimplementedTopologyServer) ListBindings(context.Context, *ListBindingsRequest) (*ListBindingsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListBindings not implemented")
+}
+func (UnimplementedTopologyServer) SetPolicy(context.Context, *SetPolicyRequest) (*SetPolicyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetPolicy not implemented")
+}
+func (UnimplementedTopologyServer) ListPolicies(context.Context, *ListPoliciesRequest) (*ListPoliciesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListPolicies not implemented")
+}
+func (UnimplementedTopologyServer) DeletePolicy(context.Context, *DeletePolicyRequest) (*DeletePolicyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeletePolicy not implemented")
 }
 func (UnimplementedTopologyServer) DeclareVirtualHost(context.Context, *DeclareVirtualHostRequest) (*DeclareVirtualHostResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeclareVirtualHost not implemented")
@@ -604,6 +660,60 @@ func _Topology_ListBindings_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Topology_SetPolicy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetPolicyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TopologyServer).SetPolicy(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Topology_SetPolicy_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TopologyServer).SetPolicy(ctx, req.(*SetPolicyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Topology_ListPolicies_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListPoliciesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TopologyServer).ListPolicies(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Topology_ListPolicies_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TopologyServer).ListPolicies(ctx, req.(*ListPoliciesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Topology_DeletePolicy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeletePolicyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TopologyServer).DeletePolicy(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Topology_DeletePolicy_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TopologyServer).DeletePolicy(ctx, req.(*DeletePolicyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Topology_DeclareVirtualHost_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DeclareVirtualHostRequest)
 	if err := dec(in); err != nil {
@@ -716,6 +826,18 @@ var Topology_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListBindings",
 			Handler:    _Topology_ListBindings_Handler,
+		},
+		{
+			MethodName: "SetPolicy",
+			Handler:    _Topology_SetPolicy_Handler,
+		},
+		{
+			MethodName: "ListPolicies",
+			Handler:    _Topology_ListPolicies_Handler,
+		},
+		{
+			MethodName: "DeletePolicy",
+			Handler:    _Topology_DeletePolicy_Handler,
 		},
 		{
 			MethodName: "DeclareVirtualHost",

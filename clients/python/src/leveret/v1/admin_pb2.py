@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16leveret/v1/admin.proto\x12\nleveret.v1\"\x0f\n\rBackupRequest\"6\n\x0e\x42\x61\x63kupResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x16\n\x0e\x65xpected_bytes\x18\x02 \x01(\x04\x32J\n\x05\x41\x64min\x12\x41\n\x06\x42\x61\x63kup\x12\x19.leveret.v1.BackupRequest\x1a\x1a.leveret.v1.BackupResponse0\x01\x42<\n\nleveret.v1B\nAdminProtoP\x01Z leveret/gen/leveret/v1;leveretv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16leveret/v1/admin.proto\x12\nleveret.v1\"\x0f\n\rBackupRequest\"6\n\x0e\x42\x61\x63kupResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x16\n\x0e\x65xpected_bytes\x18\x02 \x01(\x04\"M\n\rImportRequest\x12-\n\x08messages\x18\x01 \x03(\x0b\x32\x1b.leveret.v1.ImportedMessage\x12\r\n\x05queue\x18\x02 \x01(\t\"Z\n\x0fImportedMessage\x12\x10\n\x08\x65xchange\x18\x01 \x01(\t\x12\x13\n\x0brouting_key\x18\x02 \x01(\t\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x12\x12\n\nproperties\x18\x04 \x01(\x0c\"@\n\x0eImportResponse\x12\x12\n\nduplicates\x18\x01 \x01(\r\x12\x11\n\x04room\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\x07\n\x05_room2\x8b\x01\n\x05\x41\x64min\x12\x41\n\x06\x42\x61\x63kup\x12\x19.leveret.v1.BackupRequest\x1a\x1a.leveret.v1.BackupResponse0\x01\x12?\n\x06Import\x12\x19.leveret.v1.ImportRequest\x1a\x1a.leveret.v1.ImportResponseB<\n\nleveret.v1B\nAdminProtoP\x01Z leveret/gen/leveret/v1;leveretv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,6 +36,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_BACKUPREQUEST']._serialized_end=53
   _globals['_BACKUPRESPONSE']._serialized_start=55
   _globals['_BACKUPRESPONSE']._serialized_end=109
-  _globals['_ADMIN']._serialized_start=111
-  _globals['_ADMIN']._serialized_end=185
+  _globals['_IMPORTREQUEST']._serialized_start=111
+  _globals['_IMPORTREQUEST']._serialized_end=188
+  _globals['_IMPORTEDMESSAGE']._serialized_start=190
+  _globals['_IMPORTEDMESSAGE']._serialized_end=280
+  _globals['_IMPORTRESPONSE']._serialized_start=282
+  _globals['_IMPORTRESPONSE']._serialized_end=346
+  _globals['_ADMIN']._serialized_start=349
+  _globals['_ADMIN']._serialized_end=488
 # @@protoc_insertion_point(module_scope)

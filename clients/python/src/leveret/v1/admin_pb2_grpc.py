@@ -40,6 +40,11 @@ class AdminStub:
                 request_serializer=leveret_dot_v1_dot_admin__pb2.BackupRequest.SerializeToString,
                 response_deserializer=leveret_dot_v1_dot_admin__pb2.BackupResponse.FromString,
                 _registered_method=True)
+        self.Import = channel.unary_unary(
+                '/leveret.v1.Admin/Import',
+                request_serializer=leveret_dot_v1_dot_admin__pb2.ImportRequest.SerializeToString,
+                response_deserializer=leveret_dot_v1_dot_admin__pb2.ImportResponse.FromString,
+                _registered_method=True)
 
 
 class AdminServicer:
@@ -54,6 +59,14 @@ class AdminServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Import(self, request, context):
+        """Stores messages from another server in one queue, exactly as they were there, and answers once
+        they are on disk. It also needs the right to write to the default exchange.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AdminServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -61,6 +74,11 @@ def add_AdminServicer_to_server(servicer, server):
                     servicer.Backup,
                     request_deserializer=leveret_dot_v1_dot_admin__pb2.BackupRequest.FromString,
                     response_serializer=leveret_dot_v1_dot_admin__pb2.BackupResponse.SerializeToString,
+            ),
+            'Import': grpc.unary_unary_rpc_method_handler(
+                    servicer.Import,
+                    request_deserializer=leveret_dot_v1_dot_admin__pb2.ImportRequest.FromString,
+                    response_serializer=leveret_dot_v1_dot_admin__pb2.ImportResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -91,6 +109,33 @@ class Admin:
             '/leveret.v1.Admin/Backup',
             leveret_dot_v1_dot_admin__pb2.BackupRequest.SerializeToString,
             leveret_dot_v1_dot_admin__pb2.BackupResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Import(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/leveret.v1.Admin/Import',
+            leveret_dot_v1_dot_admin__pb2.ImportRequest.SerializeToString,
+            leveret_dot_v1_dot_admin__pb2.ImportResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,10 @@ class AdminStub:
     """A consistent copy of every virtual host, with everything that was confirmed before the call.
     The pieces, joined in order, are a file that "leveret restore" reads.
     """
+    Import: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ImportRequest, _admin_pb2.ImportResponse]
+    """Stores messages from another server in one queue, exactly as they were there, and answers once
+    they are on disk. It also needs the right to write to the default exchange.
+    """
 
 @_typing.type_check_only
 class AdminAsyncStub(AdminStub):
@@ -46,6 +50,10 @@ class AdminAsyncStub(AdminStub):
     Backup: _aio.UnaryStreamMultiCallable[_admin_pb2.BackupRequest, _admin_pb2.BackupResponse]  # type: ignore[assignment]
     """A consistent copy of every virtual host, with everything that was confirmed before the call.
     The pieces, joined in order, are a file that "leveret restore" reads.
+    """
+    Import: _aio.UnaryUnaryMultiCallable[_admin_pb2.ImportRequest, _admin_pb2.ImportResponse]  # type: ignore[assignment]
+    """Stores messages from another server in one queue, exactly as they were there, and answers once
+    they are on disk. It also needs the right to write to the default exchange.
     """
 
 class AdminServicer(metaclass=_abc_1.ABCMeta):
@@ -59,6 +67,16 @@ class AdminServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_admin_pb2.BackupResponse], _abc.AsyncIterator[_admin_pb2.BackupResponse]]:
         """A consistent copy of every virtual host, with everything that was confirmed before the call.
         The pieces, joined in order, are a file that "leveret restore" reads.
+        """
+
+    @_abc_1.abstractmethod
+    def Import(
+        self,
+        request: _admin_pb2.ImportRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.ImportResponse, _abc.Awaitable[_admin_pb2.ImportResponse]]:
+        """Stores messages from another server in one queue, exactly as they were there, and answers once
+        they are on disk. It also needs the right to write to the default exchange.
         """
 
 def add_AdminServicer_to_server(servicer: AdminServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

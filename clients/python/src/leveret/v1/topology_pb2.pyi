@@ -327,6 +327,8 @@ class Queue(_message.Message):
     DELAYED_FIELD_NUMBER: _builtins.int
     DEAD_FIELD_NUMBER: _builtins.int
     DISCARDS_FIELD_NUMBER: _builtins.int
+    POLICY_FIELD_NUMBER: _builtins.int
+    OPERATOR_POLICY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique in its virtual host."""
     durable: _builtins.bool
@@ -349,9 +351,13 @@ class Queue(_message.Message):
     """Jobs that are not due yet, or wait for a retry."""
     dead: _builtins.int
     """Jobs that will not run again until someone retries them."""
+    policy: _builtins.str
+    """The policy that applies to it. Empty: none."""
+    operator_policy: _builtins.str
+    """The operator policy that applies to it. Empty: none."""
     @_builtins.property
     def settings(self) -> Global___QueueSettings:
-        """With every default filled in."""
+        """Those in effect: its own, with what its policies change, and every default filled in."""
 
     @_builtins.property
     def discards(self) -> Global___Discards:
@@ -373,10 +379,12 @@ class Queue(_message.Message):
         delayed: _builtins.int = ...,
         dead: _builtins.int = ...,
         discards: Global___Discards | None = ...,
+        policy: _builtins.str = ...,
+        operator_policy: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["discards", b"discards", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["auto_delete", b"auto_delete", "consumers", b"consumers", "damaged", b"damaged", "dead", b"dead", "delayed", b"delayed", "discards", b"discards", "durable", b"durable", "exclusive", b"exclusive", "held", b"held", "name", b"name", "settings", b"settings", "waiting", b"waiting", "waiting_bytes", b"waiting_bytes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["auto_delete", b"auto_delete", "consumers", b"consumers", "damaged", b"damaged", "dead", b"dead", "delayed", b"delayed", "discards", b"discards", "durable", b"durable", "exclusive", b"exclusive", "held", b"held", "name", b"name", "operator_policy", b"operator_policy", "policy", b"policy", "settings", b"settings", "waiting", b"waiting", "waiting_bytes", b"waiting_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -734,6 +742,7 @@ class Exchange(_message.Message):
     ALTERNATE_EXCHANGE_FIELD_NUMBER: _builtins.int
     DELAYS_FIELD_NUMBER: _builtins.int
     UNROUTABLE_FIELD_NUMBER: _builtins.int
+    POLICY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique in its virtual host. Empty for the default exchange."""
     type: Global___ExchangeType.ValueType
@@ -745,11 +754,13 @@ class Exchange(_message.Message):
     internal: _builtins.bool
     """It takes messages only from other exchanges."""
     alternate_exchange: _builtins.str
-    """Takes the messages that match none of its bindings. Empty: none."""
+    """Takes the messages that match none of its bindings: its own, or its policy's. Empty: none."""
     delays: _builtins.bool
     """It delays a message by the milliseconds in its "x-delay" header."""
     unroutable: _builtins.int
     """How many messages it has discarded since the server started, because no queue took them."""
+    policy: _builtins.str
+    """The policy that applies to it. Empty: none."""
     def __init__(
         self,
         *,
@@ -761,10 +772,11 @@ class Exchange(_message.Message):
         alternate_exchange: _builtins.str = ...,
         delays: _builtins.bool = ...,
         unroutable: _builtins.int = ...,
+        policy: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alternate_exchange", b"alternate_exchange", "auto_delete", b"auto_delete", "delays", b"delays", "durable", b"durable", "internal", b"internal", "name", b"name", "type", b"type", "unroutable", b"unroutable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alternate_exchange", b"alternate_exchange", "auto_delete", b"auto_delete", "delays", b"delays", "durable", b"durable", "internal", b"internal", "name", b"name", "policy", b"policy", "type", b"type", "unroutable", b"unroutable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

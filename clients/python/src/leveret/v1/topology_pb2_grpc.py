@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from leveret.v1 import policy_pb2 as leveret_dot_v1_dot_policy__pb2
 from leveret.v1 import topology_pb2 as leveret_dot_v1_dot_topology__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -26,7 +27,7 @@ if _version_not_supported:
 
 
 class TopologyStub:
-    """Virtual hosts, queues, exchanges and bindings. A change is answered once it is on disk.
+    """Virtual hosts, queues, exchanges, bindings and policies. A change is answered once it is on disk.
 
     The metadata "leveret-vhost" names the virtual host, percent-encoded. Unset: "/".
     An error carries a google.rpc.ErrorInfo whose reason is stable.
@@ -103,6 +104,21 @@ class TopologyStub:
                 request_serializer=leveret_dot_v1_dot_topology__pb2.ListBindingsRequest.SerializeToString,
                 response_deserializer=leveret_dot_v1_dot_topology__pb2.ListBindingsResponse.FromString,
                 _registered_method=True)
+        self.SetPolicy = channel.unary_unary(
+                '/leveret.v1.Topology/SetPolicy',
+                request_serializer=leveret_dot_v1_dot_policy__pb2.SetPolicyRequest.SerializeToString,
+                response_deserializer=leveret_dot_v1_dot_policy__pb2.SetPolicyResponse.FromString,
+                _registered_method=True)
+        self.ListPolicies = channel.unary_unary(
+                '/leveret.v1.Topology/ListPolicies',
+                request_serializer=leveret_dot_v1_dot_policy__pb2.ListPoliciesRequest.SerializeToString,
+                response_deserializer=leveret_dot_v1_dot_policy__pb2.ListPoliciesResponse.FromString,
+                _registered_method=True)
+        self.DeletePolicy = channel.unary_unary(
+                '/leveret.v1.Topology/DeletePolicy',
+                request_serializer=leveret_dot_v1_dot_policy__pb2.DeletePolicyRequest.SerializeToString,
+                response_deserializer=leveret_dot_v1_dot_policy__pb2.DeletePolicyResponse.FromString,
+                _registered_method=True)
         self.DeclareVirtualHost = channel.unary_unary(
                 '/leveret.v1.Topology/DeclareVirtualHost',
                 request_serializer=leveret_dot_v1_dot_topology__pb2.DeclareVirtualHostRequest.SerializeToString,
@@ -121,7 +137,7 @@ class TopologyStub:
 
 
 class TopologyServicer:
-    """Virtual hosts, queues, exchanges and bindings. A change is answered once it is on disk.
+    """Virtual hosts, queues, exchanges, bindings and policies. A change is answered once it is on disk.
 
     The metadata "leveret-vhost" names the virtual host, percent-encoded. Unset: "/".
     An error carries a google.rpc.ErrorInfo whose reason is stable.
@@ -218,6 +234,28 @@ class TopologyServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SetPolicy(self, request, context):
+        """Creates a policy or replaces it. It takes the tag "policymaker" or "administrator", and for an
+        operator policy the latter.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPolicies(self, request, context):
+        """Lists policies and operator policies.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeletePolicy(self, request, context):
+        """Deletes a policy. It takes the same tag as setting it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DeclareVirtualHost(self, request, context):
         """Creates a virtual host, or finds that it exists. It takes an administrator, who gets every
         right in a new one.
@@ -308,6 +346,21 @@ def add_TopologyServicer_to_server(servicer, server):
                     request_deserializer=leveret_dot_v1_dot_topology__pb2.ListBindingsRequest.FromString,
                     response_serializer=leveret_dot_v1_dot_topology__pb2.ListBindingsResponse.SerializeToString,
             ),
+            'SetPolicy': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetPolicy,
+                    request_deserializer=leveret_dot_v1_dot_policy__pb2.SetPolicyRequest.FromString,
+                    response_serializer=leveret_dot_v1_dot_policy__pb2.SetPolicyResponse.SerializeToString,
+            ),
+            'ListPolicies': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPolicies,
+                    request_deserializer=leveret_dot_v1_dot_policy__pb2.ListPoliciesRequest.FromString,
+                    response_serializer=leveret_dot_v1_dot_policy__pb2.ListPoliciesResponse.SerializeToString,
+            ),
+            'DeletePolicy': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeletePolicy,
+                    request_deserializer=leveret_dot_v1_dot_policy__pb2.DeletePolicyRequest.FromString,
+                    response_serializer=leveret_dot_v1_dot_policy__pb2.DeletePolicyResponse.SerializeToString,
+            ),
             'DeclareVirtualHost': grpc.unary_unary_rpc_method_handler(
                     servicer.DeclareVirtualHost,
                     request_deserializer=leveret_dot_v1_dot_topology__pb2.DeclareVirtualHostRequest.FromString,
@@ -332,7 +385,7 @@ def add_TopologyServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Topology:
-    """Virtual hosts, queues, exchanges and bindings. A change is answered once it is on disk.
+    """Virtual hosts, queues, exchanges, bindings and policies. A change is answered once it is on disk.
 
     The metadata "leveret-vhost" names the virtual host, percent-encoded. Unset: "/".
     An error carries a google.rpc.ErrorInfo whose reason is stable.
@@ -679,6 +732,87 @@ class Topology:
             '/leveret.v1.Topology/ListBindings',
             leveret_dot_v1_dot_topology__pb2.ListBindingsRequest.SerializeToString,
             leveret_dot_v1_dot_topology__pb2.ListBindingsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetPolicy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/leveret.v1.Topology/SetPolicy',
+            leveret_dot_v1_dot_policy__pb2.SetPolicyRequest.SerializeToString,
+            leveret_dot_v1_dot_policy__pb2.SetPolicyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPolicies(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/leveret.v1.Topology/ListPolicies',
+            leveret_dot_v1_dot_policy__pb2.ListPoliciesRequest.SerializeToString,
+            leveret_dot_v1_dot_policy__pb2.ListPoliciesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeletePolicy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/leveret.v1.Topology/DeletePolicy',
+            leveret_dot_v1_dot_policy__pb2.DeletePolicyRequest.SerializeToString,
+            leveret_dot_v1_dot_policy__pb2.DeletePolicyResponse.FromString,
             options,
             channel_credentials,
             insecure,

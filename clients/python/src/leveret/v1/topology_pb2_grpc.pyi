@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from leveret.v1 import policy_pb2 as _policy_pb2
 from leveret.v1 import topology_pb2 as _topology_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -27,7 +28,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class TopologyStub:
-    """Virtual hosts, queues, exchanges and bindings. A change is answered once it is on disk.
+    """Virtual hosts, queues, exchanges, bindings and policies. A change is answered once it is on disk.
 
     The metadata "leveret-vhost" names the virtual host, percent-encoded. Unset: "/".
     An error carries a google.rpc.ErrorInfo whose reason is stable.
@@ -63,6 +64,14 @@ class TopologyStub:
     """Removes a binding, if it exists."""
     ListBindings: _grpc.UnaryUnaryMultiCallable[_topology_pb2.ListBindingsRequest, _topology_pb2.ListBindingsResponse]
     """Lists bindings."""
+    SetPolicy: _grpc.UnaryUnaryMultiCallable[_policy_pb2.SetPolicyRequest, _policy_pb2.SetPolicyResponse]
+    """Creates a policy or replaces it. It takes the tag "policymaker" or "administrator", and for an
+    operator policy the latter.
+    """
+    ListPolicies: _grpc.UnaryUnaryMultiCallable[_policy_pb2.ListPoliciesRequest, _policy_pb2.ListPoliciesResponse]
+    """Lists policies and operator policies."""
+    DeletePolicy: _grpc.UnaryUnaryMultiCallable[_policy_pb2.DeletePolicyRequest, _policy_pb2.DeletePolicyResponse]
+    """Deletes a policy. It takes the same tag as setting it."""
     DeclareVirtualHost: _grpc.UnaryUnaryMultiCallable[_topology_pb2.DeclareVirtualHostRequest, _topology_pb2.DeclareVirtualHostResponse]
     """Creates a virtual host, or finds that it exists. It takes an administrator, who gets every
     right in a new one.
@@ -74,7 +83,7 @@ class TopologyStub:
 
 @_typing.type_check_only
 class TopologyAsyncStub(TopologyStub):
-    """Virtual hosts, queues, exchanges and bindings. A change is answered once it is on disk.
+    """Virtual hosts, queues, exchanges, bindings and policies. A change is answered once it is on disk.
 
     The metadata "leveret-vhost" names the virtual host, percent-encoded. Unset: "/".
     An error carries a google.rpc.ErrorInfo whose reason is stable.
@@ -107,6 +116,14 @@ class TopologyAsyncStub(TopologyStub):
     """Removes a binding, if it exists."""
     ListBindings: _aio.UnaryUnaryMultiCallable[_topology_pb2.ListBindingsRequest, _topology_pb2.ListBindingsResponse]  # type: ignore[assignment]
     """Lists bindings."""
+    SetPolicy: _aio.UnaryUnaryMultiCallable[_policy_pb2.SetPolicyRequest, _policy_pb2.SetPolicyResponse]  # type: ignore[assignment]
+    """Creates a policy or replaces it. It takes the tag "policymaker" or "administrator", and for an
+    operator policy the latter.
+    """
+    ListPolicies: _aio.UnaryUnaryMultiCallable[_policy_pb2.ListPoliciesRequest, _policy_pb2.ListPoliciesResponse]  # type: ignore[assignment]
+    """Lists policies and operator policies."""
+    DeletePolicy: _aio.UnaryUnaryMultiCallable[_policy_pb2.DeletePolicyRequest, _policy_pb2.DeletePolicyResponse]  # type: ignore[assignment]
+    """Deletes a policy. It takes the same tag as setting it."""
     DeclareVirtualHost: _aio.UnaryUnaryMultiCallable[_topology_pb2.DeclareVirtualHostRequest, _topology_pb2.DeclareVirtualHostResponse]  # type: ignore[assignment]
     """Creates a virtual host, or finds that it exists. It takes an administrator, who gets every
     right in a new one.
@@ -117,7 +134,7 @@ class TopologyAsyncStub(TopologyStub):
     """Deletes a virtual host with everything in it. It takes an administrator. "/" cannot be deleted."""
 
 class TopologyServicer(metaclass=_abc_1.ABCMeta):
-    """Virtual hosts, queues, exchanges and bindings. A change is answered once it is on disk.
+    """Virtual hosts, queues, exchanges, bindings and policies. A change is answered once it is on disk.
 
     The metadata "leveret-vhost" names the virtual host, percent-encoded. Unset: "/".
     An error carries a google.rpc.ErrorInfo whose reason is stable.
@@ -226,6 +243,32 @@ class TopologyServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_topology_pb2.ListBindingsResponse, _abc.Awaitable[_topology_pb2.ListBindingsResponse]]:
         """Lists bindings."""
+
+    @_abc_1.abstractmethod
+    def SetPolicy(
+        self,
+        request: _policy_pb2.SetPolicyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_policy_pb2.SetPolicyResponse, _abc.Awaitable[_policy_pb2.SetPolicyResponse]]:
+        """Creates a policy or replaces it. It takes the tag "policymaker" or "administrator", and for an
+        operator policy the latter.
+        """
+
+    @_abc_1.abstractmethod
+    def ListPolicies(
+        self,
+        request: _policy_pb2.ListPoliciesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_policy_pb2.ListPoliciesResponse, _abc.Awaitable[_policy_pb2.ListPoliciesResponse]]:
+        """Lists policies and operator policies."""
+
+    @_abc_1.abstractmethod
+    def DeletePolicy(
+        self,
+        request: _policy_pb2.DeletePolicyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_policy_pb2.DeletePolicyResponse, _abc.Awaitable[_policy_pb2.DeletePolicyResponse]]:
+        """Deletes a policy. It takes the same tag as setting it."""
 
     @_abc_1.abstractmethod
     def DeclareVirtualHost(

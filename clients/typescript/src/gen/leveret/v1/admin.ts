@@ -9,9 +9,12 @@ import {
   Client,
   type ClientOptions,
   type ClientReadableStream,
+  type ClientUnaryCall,
   type handleServerStreamingCall,
+  type handleUnaryCall,
   makeGenericClientConstructor,
   type Metadata,
+  type ServiceError,
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
 
@@ -25,6 +28,37 @@ export interface BackupResponse {
   data: Buffer;
   /** About how large the whole backup is. */
   expectedBytes: string;
+}
+
+/** Messages for one queue. They are stored all or none, in order. */
+export interface ImportRequest {
+  /** At most 10,000. With none, the call only asks whether there is room. */
+  messages: ImportedMessage[];
+  /**
+   * It must exist. If they would take it over a length limit they are refused, whatever its
+   * overflow setting is.
+   */
+  queue: string;
+}
+
+/** A message as another server has delivered it over AMQP 0-9-1. */
+export interface ImportedMessage {
+  /** Where it was once published. This is delivered with it, and need not exist here. */
+  exchange: string;
+  /** Delivered with it. It routes nothing, and neither does a "CC" header. */
+  routingKey: string;
+  /** Delivered byte for byte. */
+  body: Buffer;
+  /** The property flags and the property list of its content header, headers included. */
+  properties: Buffer;
+}
+
+/** The messages are on disk. */
+export interface ImportResponse {
+  /** How many were left out because the queue deduplicates, and has one with the same key. */
+  duplicates: number;
+  /** How many more messages the queue's "max_length" allows, if it has one. */
+  room?: string | undefined;
 }
 
 function createBaseBackupRequest(): BackupRequest {
@@ -137,6 +171,231 @@ export const BackupResponse: MessageFns<BackupResponse> = {
   },
 };
 
+function createBaseImportRequest(): ImportRequest {
+  return { messages: [], queue: "" };
+}
+
+export const ImportRequest: MessageFns<ImportRequest> = {
+  encode(message: ImportRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.messages) {
+      ImportedMessage.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.queue !== "") {
+      writer.uint32(18).string(message.queue);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ImportRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseImportRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.messages.push(ImportedMessage.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.queue = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<ImportRequest>): ImportRequest {
+    return ImportRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ImportRequest>): ImportRequest {
+    const message = createBaseImportRequest();
+    message.messages = object.messages?.map((e) => ImportedMessage.fromPartial(e)) || [];
+    message.queue = object.queue ?? "";
+    return message;
+  },
+};
+
+function createBaseImportedMessage(): ImportedMessage {
+  return { exchange: "", routingKey: "", body: Buffer.alloc(0), properties: Buffer.alloc(0) };
+}
+
+export const ImportedMessage: MessageFns<ImportedMessage> = {
+  encode(message: ImportedMessage, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.exchange !== "") {
+      writer.uint32(10).string(message.exchange);
+    }
+    if (message.routingKey !== "") {
+      writer.uint32(18).string(message.routingKey);
+    }
+    if (message.body.length !== 0) {
+      writer.uint32(26).bytes(message.body);
+    }
+    if (message.properties.length !== 0) {
+      writer.uint32(34).bytes(message.properties);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ImportedMessage {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseImportedMessage();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.exchange = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.routingKey = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.body = Buffer.from(reader.bytes());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.properties = Buffer.from(reader.bytes());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<ImportedMessage>): ImportedMessage {
+    return ImportedMessage.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ImportedMessage>): ImportedMessage {
+    const message = createBaseImportedMessage();
+    message.exchange = object.exchange ?? "";
+    message.routingKey = object.routingKey ?? "";
+    message.body = object.body ?? Buffer.alloc(0);
+    message.properties = object.properties ?? Buffer.alloc(0);
+    return message;
+  },
+};
+
+function createBaseImportResponse(): ImportResponse {
+  return { duplicates: 0, room: undefined };
+}
+
+export const ImportResponse: MessageFns<ImportResponse> = {
+  encode(message: ImportResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.duplicates !== 0) {
+      writer.uint32(8).uint32(message.duplicates);
+    }
+    if (message.room !== undefined) {
+      writer.uint32(16).uint64(message.room);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ImportResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseImportResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.duplicates = reader.uint32();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.room = reader.uint64().toString();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<ImportResponse>): ImportResponse {
+    return ImportResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ImportResponse>): ImportResponse {
+    const message = createBaseImportResponse();
+    message.duplicates = object.duplicates ?? 0;
+    message.room = object.room ?? undefined;
+    return message;
+  },
+};
+
 /** Looks after the server as a whole. It needs the "administrator" tag. */
 export type AdminService = typeof AdminService;
 export const AdminService = {
@@ -153,6 +412,19 @@ export const AdminService = {
     responseSerialize: (value: BackupResponse): Buffer => Buffer.from(BackupResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): BackupResponse => BackupResponse.decode(value),
   },
+  /**
+   * Stores messages from another server in one queue, exactly as they were there, and answers once
+   * they are on disk. It also needs the right to write to the default exchange.
+   */
+  import: {
+    path: "/leveret.v1.Admin/Import" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: ImportRequest): Buffer => Buffer.from(ImportRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ImportRequest => ImportRequest.decode(value),
+    responseSerialize: (value: ImportResponse): Buffer => Buffer.from(ImportResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ImportResponse => ImportResponse.decode(value),
+  },
 } as const;
 
 export interface AdminServer extends UntypedServiceImplementation {
@@ -161,6 +433,11 @@ export interface AdminServer extends UntypedServiceImplementation {
    * The pieces, joined in order, are a file that "leveret restore" reads.
    */
   backup: handleServerStreamingCall<BackupRequest, BackupResponse>;
+  /**
+   * Stores messages from another server in one queue, exactly as they were there, and answers once
+   * they are on disk. It also needs the right to write to the default exchange.
+   */
+  import: handleUnaryCall<ImportRequest, ImportResponse>;
 }
 
 export interface AdminClient extends Client {
@@ -174,6 +451,25 @@ export interface AdminClient extends Client {
     metadata?: Metadata,
     options?: Partial<CallOptions>,
   ): ClientReadableStream<BackupResponse>;
+  /**
+   * Stores messages from another server in one queue, exactly as they were there, and answers once
+   * they are on disk. It also needs the right to write to the default exchange.
+   */
+  import(
+    request: ImportRequest,
+    callback: (error: ServiceError | null, response: ImportResponse) => void,
+  ): ClientUnaryCall;
+  import(
+    request: ImportRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ImportResponse) => void,
+  ): ClientUnaryCall;
+  import(
+    request: ImportRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ImportResponse) => void,
+  ): ClientUnaryCall;
 }
 
 export const AdminClient = makeGenericClientConstructor(AdminService, "leveret.v1.Admin") as unknown as {

@@ -17,6 +17,14 @@ import {
 } from "@grpc/grpc-js";
 import { Duration } from "../../google/protobuf/duration.js";
 import { Value } from "./message.js";
+import {
+  DeletePolicyRequest,
+  DeletePolicyResponse,
+  ListPoliciesRequest,
+  ListPoliciesResponse,
+  SetPolicyRequest,
+  SetPolicyResponse,
+} from "./policy.js";
 
 /** What a queue does with a message that would take it over a length limit. */
 export enum Overflow {
@@ -164,7 +172,7 @@ export interface Queue {
   exclusive: boolean;
   /** It is deleted when its last consumer has gone. */
   autoDelete: boolean;
-  /** With every default filled in. */
+  /** Those in effect: its own, with what its policies change, and every default filled in. */
   settings:
     | QueueSettings
     | undefined;
@@ -183,7 +191,13 @@ export interface Queue {
   /** Jobs that will not run again until someone retries them. */
   dead: string;
   /** What its rules have done. */
-  discards: Discards | undefined;
+  discards:
+    | Discards
+    | undefined;
+  /** The policy that applies to it. Empty: none. */
+  policy: string;
+  /** The operator policy that applies to it. Empty: none. */
+  operatorPolicy: string;
 }
 
 /** With only a name, the queue is durable. */
@@ -308,12 +322,14 @@ export interface Exchange {
   autoDelete: boolean;
   /** It takes messages only from other exchanges. */
   internal: boolean;
-  /** Takes the messages that match none of its bindings. Empty: none. */
+  /** Takes the messages that match none of its bindings: its own, or its policy's. Empty: none. */
   alternateExchange: string;
   /** It delays a message by the milliseconds in its "x-delay" header. */
   delays: boolean;
   /** How many messages it has discarded since the server started, because no queue took them. */
   unroutable: string;
+  /** The policy that applies to it. Empty: none. */
+  policy: string;
 }
 
 /** With only a name and a type, the exchange is durable. */
@@ -1018,6 +1034,8 @@ function createBaseQueue(): Queue {
     delayed: "0",
     dead: "0",
     discards: undefined,
+    policy: "",
+    operatorPolicy: "",
   };
 }
 
@@ -1061,6 +1079,12 @@ export const Queue: MessageFns<Queue> = {
     }
     if (message.discards !== undefined) {
       Discards.encode(message.discards, writer.uint32(106).fork()).join();
+    }
+    if (message.policy !== "") {
+      writer.uint32(114).string(message.policy);
+    }
+    if (message.operatorPolicy !== "") {
+      writer.uint32(122).string(message.operatorPolicy);
     }
     return writer;
   },
@@ -1182,6 +1206,22 @@ export const Queue: MessageFns<Queue> = {
             message.discards = Discards.decode(reader, reader.uint32());
             continue;
           }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.policy = reader.string();
+            continue;
+          }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.operatorPolicy = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1216,6 +1256,8 @@ export const Queue: MessageFns<Queue> = {
     message.discards = (object.discards !== undefined && object.discards !== null)
       ? Discards.fromPartial(object.discards)
       : undefined;
+    message.policy = object.policy ?? "";
+    message.operatorPolicy = object.operatorPolicy ?? "";
     return message;
   },
 };
@@ -2050,6 +2092,7 @@ function createBaseExchange(): Exchange {
     alternateExchange: "",
     delays: false,
     unroutable: "0",
+    policy: "",
   };
 }
 
@@ -2078,6 +2121,9 @@ export const Exchange: MessageFns<Exchange> = {
     }
     if (message.unroutable !== "0") {
       writer.uint32(64).uint64(message.unroutable);
+    }
+    if (message.policy !== "") {
+      writer.uint32(74).string(message.policy);
     }
     return writer;
   },
@@ -2159,6 +2205,14 @@ export const Exchange: MessageFns<Exchange> = {
             message.unroutable = reader.uint64().toString();
             continue;
           }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.policy = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2184,6 +2238,7 @@ export const Exchange: MessageFns<Exchange> = {
     message.alternateExchange = object.alternateExchange ?? "";
     message.delays = object.delays ?? false;
     message.unroutable = object.unroutable ?? "0";
+    message.policy = object.policy ?? "";
     return message;
   },
 };
@@ -3902,7 +3957,7 @@ export const DeleteVirtualHostResponse: MessageFns<DeleteVirtualHostResponse> = 
 };
 
 /**
- * Virtual hosts, queues, exchanges and bindings. A change is answered once it is on disk.
+ * Virtual hosts, queues, exchanges, bindings and policies. A change is answered once it is on disk.
  *
  * The metadata "leveret-vhost" names the virtual host, percent-encoded. Unset: "/".
  * An error carries a google.rpc.ErrorInfo whose reason is stable.
@@ -4047,6 +4102,41 @@ export const TopologyService = {
     responseDeserialize: (value: Buffer): ListBindingsResponse => ListBindingsResponse.decode(value),
   },
   /**
+   * Creates a policy or replaces it. It takes the tag "policymaker" or "administrator", and for an
+   * operator policy the latter.
+   */
+  setPolicy: {
+    path: "/leveret.v1.Topology/SetPolicy" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: SetPolicyRequest): Buffer => Buffer.from(SetPolicyRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): SetPolicyRequest => SetPolicyRequest.decode(value),
+    responseSerialize: (value: SetPolicyResponse): Buffer => Buffer.from(SetPolicyResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): SetPolicyResponse => SetPolicyResponse.decode(value),
+  },
+  /** Lists policies and operator policies. */
+  listPolicies: {
+    path: "/leveret.v1.Topology/ListPolicies" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: ListPoliciesRequest): Buffer => Buffer.from(ListPoliciesRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ListPoliciesRequest => ListPoliciesRequest.decode(value),
+    responseSerialize: (value: ListPoliciesResponse): Buffer =>
+      Buffer.from(ListPoliciesResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ListPoliciesResponse => ListPoliciesResponse.decode(value),
+  },
+  /** Deletes a policy. It takes the same tag as setting it. */
+  deletePolicy: {
+    path: "/leveret.v1.Topology/DeletePolicy" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: DeletePolicyRequest): Buffer => Buffer.from(DeletePolicyRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): DeletePolicyRequest => DeletePolicyRequest.decode(value),
+    responseSerialize: (value: DeletePolicyResponse): Buffer =>
+      Buffer.from(DeletePolicyResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): DeletePolicyResponse => DeletePolicyResponse.decode(value),
+  },
+  /**
    * Creates a virtual host, or finds that it exists. It takes an administrator, who gets every
    * right in a new one.
    */
@@ -4114,6 +4204,15 @@ export interface TopologyServer extends UntypedServiceImplementation {
   unbind: handleUnaryCall<UnbindRequest, UnbindResponse>;
   /** Lists bindings. */
   listBindings: handleUnaryCall<ListBindingsRequest, ListBindingsResponse>;
+  /**
+   * Creates a policy or replaces it. It takes the tag "policymaker" or "administrator", and for an
+   * operator policy the latter.
+   */
+  setPolicy: handleUnaryCall<SetPolicyRequest, SetPolicyResponse>;
+  /** Lists policies and operator policies. */
+  listPolicies: handleUnaryCall<ListPoliciesRequest, ListPoliciesResponse>;
+  /** Deletes a policy. It takes the same tag as setting it. */
+  deletePolicy: handleUnaryCall<DeletePolicyRequest, DeletePolicyResponse>;
   /**
    * Creates a virtual host, or finds that it exists. It takes an administrator, who gets every
    * right in a new one.
@@ -4330,6 +4429,57 @@ export interface TopologyClient extends Client {
     metadata: Metadata,
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: ListBindingsResponse) => void,
+  ): ClientUnaryCall;
+  /**
+   * Creates a policy or replaces it. It takes the tag "policymaker" or "administrator", and for an
+   * operator policy the latter.
+   */
+  setPolicy(
+    request: SetPolicyRequest,
+    callback: (error: ServiceError | null, response: SetPolicyResponse) => void,
+  ): ClientUnaryCall;
+  setPolicy(
+    request: SetPolicyRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: SetPolicyResponse) => void,
+  ): ClientUnaryCall;
+  setPolicy(
+    request: SetPolicyRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: SetPolicyResponse) => void,
+  ): ClientUnaryCall;
+  /** Lists policies and operator policies. */
+  listPolicies(
+    request: ListPoliciesRequest,
+    callback: (error: ServiceError | null, response: ListPoliciesResponse) => void,
+  ): ClientUnaryCall;
+  listPolicies(
+    request: ListPoliciesRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ListPoliciesResponse) => void,
+  ): ClientUnaryCall;
+  listPolicies(
+    request: ListPoliciesRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ListPoliciesResponse) => void,
+  ): ClientUnaryCall;
+  /** Deletes a policy. It takes the same tag as setting it. */
+  deletePolicy(
+    request: DeletePolicyRequest,
+    callback: (error: ServiceError | null, response: DeletePolicyResponse) => void,
+  ): ClientUnaryCall;
+  deletePolicy(
+    request: DeletePolicyRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: DeletePolicyResponse) => void,
+  ): ClientUnaryCall;
+  deletePolicy(
+    request: DeletePolicyRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: DeletePolicyResponse) => void,
   ): ClientUnaryCall;
   /**
    * Creates a virtual host, or finds that it exists. It takes an administrator, who gets every

@@ -1,21 +1,18 @@
 //! Drives Leveret or RabbitMQ over AMQP 0-9-1: persistent messages, confirms, and an ack for each.
 
-mod client;
-
 use std::collections::{BTreeSet, VecDeque};
 
-use amq_protocol::{
-    protocol::{AMQPClass, basic, confirm, queue},
-    uri::{AMQPScheme, AMQPUri},
-};
-use anyhow::{Result, anyhow, bail, ensure};
+use amq_protocol::protocol::{AMQPClass, basic, confirm, queue};
+use anyhow::{Result, anyhow, bail};
 use bytes::Bytes;
-use client::{CHANNEL, Client};
 use tokio::sync::Mutex;
 
 use super::{Consumer, Driver, Producer};
 use crate::{
-    amqp::wire::{self, Ack, ContentHeader, FrameKind, MethodId, Publish},
+    amqp::{
+        client::{self, Address, CHANNEL, Certificates, Client},
+        wire::{self, Ack, ContentHeader, FrameKind, MethodId, Publish},
+    },
     model::Value,
 };
 
@@ -30,7 +27,7 @@ pub enum QueueType {
 }
 
 pub struct Amqp {
-    uri: AMQPUri,
+    address: Address,
     queue_type: QueueType,
     control: Mutex<Client>,
 }
@@ -41,16 +38,10 @@ impl Amqp {
         password: Option<String>,
         queue_type: QueueType,
     ) -> Result<Self> {
-        // The parser's errors can repeat the URL, which may hold a password.
-        let mut uri: AMQPUri = url.parse().map_err(|_| anyhow!("the AMQP URL is not valid"))?;
-        ensure!(!uri.vhost.contains('\0'), "the virtual host has a NUL in it");
-        ensure!(uri.scheme == AMQPScheme::AMQP, "the benchmark does not speak AMQP over TLS");
-        if let Some(password) = password
-            && url::Url::parse(url)?.password().is_none()
-        {
-            uri.authority.userinfo.password = password;
-        }
-        Ok(Self { control: Client::connect(&uri).await?.into(), uri, queue_type })
+        let mut address = Address::parse(url, password, &Certificates::default())?;
+        // The control connection is idle throughout a run.
+        address.uri.query.heartbeat = None;
+        Ok(Self { control: Client::connect(&address).await?.into(), address, queue_type })
     }
 }
 
@@ -70,7 +61,7 @@ impl Driver for Amqp {
     /// On a new connection, since an interrupted call leaves its reply on the old one.
     async fn delete_queue(&self, queue: &str) -> Result<()> {
         let delete = queue::Delete { queue: queue.into(), ..Default::default() };
-        Client::connect(&self.uri).await?.call(delete).await.map(drop)
+        Client::connect(&self.address).await?.call(delete).await.map(drop)
     }
 
     /// AMQP does not count unacked messages. An ack that is not applied closes its channel.
@@ -83,7 +74,7 @@ impl Driver for Amqp {
     }
 
     async fn producer(&self, queue: &str) -> Result<AmqpProducer> {
-        let mut client = Client::connect(&self.uri).await?;
+        let mut client = Client::connect(&self.address).await?;
         client.call(confirm::Select::default()).await?;
         let (published, batch_ends, confirms) = Default::default();
         Ok(AmqpProducer { client, queue: queue.into(), published, batch_ends, confirms })
@@ -92,7 +83,7 @@ impl Driver for Amqp {
     async fn consumer(&self, queue: &str, prefetch: u32) -> Result<AmqpConsumer> {
         let too_large = |_| anyhow!("AMQP has no prefetch over {}", u16::MAX);
         let prefetch_count = prefetch.try_into().map_err(too_large)?;
-        let mut client = Client::connect(&self.uri).await?;
+        let mut client = Client::connect(&self.address).await?;
         client.call(basic::Qos { prefetch_count, global: false }).await?;
         let consume = basic::Consume { queue: queue.into(), ..Default::default() };
         client.call(consume).await?;
@@ -145,7 +136,7 @@ impl Producer for AmqpProducer {
     async fn confirmed(&mut self) -> Result<()> {
         let end = self.batch_ends.pop_front().unwrap_or_default();
         while self.confirms.through < end {
-            self.client.transfer().await?;
+            self.client.transfer(true).await?;
             self.client.frames(|frame, _| {
                 if MethodId::of(frame.payload) != MethodId::ACK {
                     bail!("the server sent {:?} in place of a confirm", client::method(&frame)?);
@@ -168,7 +159,7 @@ pub struct AmqpConsumer {
 
 impl Consumer for AmqpConsumer {
     async fn consume(&mut self, mut see: impl FnMut(&[u8])) -> Result<()> {
-        self.client.transfer().await?;
+        self.client.transfer(true).await?;
         self.client.frames(|frame, output| {
             match frame.kind {
                 FrameKind::Header => self.missing = ContentHeader::parse(frame.payload)?.body_bytes,

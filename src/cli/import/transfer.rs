@@ -1,0 +1,211 @@
+//! Moves one queue's messages. One batch is being stored while the next arrives, and the source
+//! gets an ack only for what the target has confirmed.
+//!
+//! The source is never given credit for more than is wanted. What it delivers and gets back would
+//! count as redelivered, and a quorum queue drops a message after too many such returns.
+
+use std::{mem, time::Duration};
+
+use amq_protocol::{
+    protocol::{AMQPClass, basic, queue},
+    types::ShortString,
+};
+use anyhow::{Result, bail, ensure};
+use bytes::Bytes;
+use futures_util::future::{Fuse, FusedFuture, FutureExt};
+use indicatif::ProgressBar;
+use tokio::time::{self, Instant};
+
+use super::{
+    source,
+    target::{self, Stored},
+};
+use crate::{
+    amqp::{
+        assembly::Assembly,
+        client::{self as amqp, CHANNEL},
+        wire::{Ack, Frame, FrameKind, Publish},
+    },
+    api::ImportedMessage,
+    cli::stop::Stop,
+    client::{self, Client},
+    model::limits::{Limits, MIB},
+};
+
+/// The most messages that are unacked at the source, and so the most that a crash can double.
+const WINDOW: u64 = 4_000;
+/// With this much for the next batch, the source is not read.
+const BATCH_BYTES: usize = 4 * MIB;
+/// After so long without a delivery, the source is asked whether anything is left.
+const QUIET_TIME: Duration = Duration::from_millis(200);
+const STALL_TIME: Duration = Duration::from_secs(10);
+const CONSUMER_TAG: &str = "leveret-import";
+
+pub enum Failure {
+    /// It may have missed the last acks.
+    Source(anyhow::Error),
+    Target(client::Error),
+    /// It has messages, and delivers none.
+    Stalled,
+}
+
+#[derive(Default)]
+pub struct Transferred {
+    /// Confirmed by the target, duplicates included.
+    pub confirmed: u64,
+    pub duplicates: u64,
+    pub failure: Option<Failure>,
+}
+
+pub struct Transfer<'a> {
+    pub source: &'a mut amqp::Client,
+    pub target: &'a Client,
+    pub queue: &'a str,
+    pub wanted: u64,
+    pub stop: &'a Stop,
+    pub bar: &'a ProgressBar,
+}
+
+impl Transfer<'_> {
+    /// The channel must be new. Its last acks are still to be sent when this returns.
+    pub async fn run(mut self) -> Transferred {
+        let (mut done, mut arrivals) = (Transferred::default(), Arrivals::default());
+        let (window, mut acked, mut is_cancelling) = (self.wanted.min(WINDOW), 0, false);
+        let mut storing = std::pin::pin!(Fuse::terminated());
+        let mut progress_at = Instant::now();
+        self.subscribe(window);
+        loop {
+            let has_enough = arrivals.count >= self.wanted || arrivals.is_dry;
+            let must_stop = self.stop.peek().is_some() || done.failure.is_some();
+            if (has_enough || must_stop) && !mem::replace(&mut is_cancelling, true) {
+                let consumer_tag = CONSUMER_TAG.into();
+                self.source.output.method(CHANNEL, basic::Cancel { consumer_tag, nowait: false });
+            }
+            // Each ack is credit for another delivery, until the consumer is cancelled.
+            let most = if is_cancelling { u64::MAX } else { self.wanted - window };
+            if done.confirmed.min(most) > acked {
+                acked = done.confirmed.min(most);
+                Ack { tag: acked, multiple: true }.put(self.source.output.bytes(), CHANNEL);
+            }
+            if storing.is_terminated() {
+                if done.failure.is_some() || (arrivals.has_ended && arrivals.batch.is_empty()) {
+                    return done;
+                }
+                if !arrivals.batch.is_empty() {
+                    storing.set(target::store(self.target, self.queue, arrivals.take()).fuse());
+                }
+            }
+            let is_idle = storing.is_terminated() && !is_cancelling;
+            tokio::select! {
+                stored = &mut storing, if !storing.is_terminated() => {
+                    self.bar.inc(stored.count);
+                    done.add(stored);
+                    progress_at = Instant::now();
+                }
+                read = arrivals.read(self.source), if done.failure.is_none() => match read {
+                    Ok(true) => progress_at = Instant::now(),
+                    Ok(false) => {}
+                    Err(error) => done.failure = Some(Failure::Source(error)),
+                },
+                () = time::sleep(QUIET_TIME), if is_idle && !arrivals.assembly.is_under_way() => {
+                    if progress_at.elapsed() > STALL_TIME {
+                        done.failure = Some(Failure::Stalled);
+                    }
+                    self.source.output.method(CHANNEL, source::question(self.queue));
+                }
+                () = self.stop.clone(), if !is_cancelling => {}
+            }
+        }
+    }
+
+    fn subscribe(&mut self, window: u64) {
+        let (queue, consumer_tag) = (ShortString::truncated(self.queue), CONSUMER_TAG.into());
+        let output = &mut self.source.output;
+        output.method(CHANNEL, basic::Qos { prefetch_count: window as u16, global: false });
+        output.method(CHANNEL, basic::Consume { queue, consumer_tag, ..Default::default() });
+    }
+}
+
+impl Transferred {
+    fn add(&mut self, stored: Stored) {
+        self.confirmed += stored.count;
+        self.duplicates += stored.duplicates;
+        self.failure = self.failure.take().or(stored.failure.map(Failure::Target));
+    }
+}
+
+/// What the source has sent.
+#[derive(Default)]
+struct Arrivals {
+    assembly: Assembly,
+    batch: Vec<ImportedMessage>,
+    batch_bytes: usize,
+    /// Whole messages so far, which is also the last one's delivery tag.
+    count: u64,
+    /// Nothing waits there any more: it has expired, or others have taken it.
+    is_dry: bool,
+    /// The consumer is cancelled.
+    has_ended: bool,
+}
+
+impl Arrivals {
+    fn take(&mut self) -> Vec<ImportedMessage> {
+        self.batch_bytes = 0;
+        mem::take(&mut self.batch)
+    }
+
+    /// Returns whether any part of a message has come. It is safe to cancel.
+    async fn read(&mut self, source: &mut amqp::Client) -> Result<bool> {
+        source.transfer(self.batch_bytes < BATCH_BYTES).await?;
+        let mut has_content = false;
+        source.frames(|frame, _| {
+            has_content |= frame.kind != FrameKind::Method;
+            if frame.kind == FrameKind::Method {
+                self.take_method(&frame)
+            } else {
+                self.take_content(&frame)
+            }
+        })?;
+        Ok(has_content)
+    }
+
+    fn take_method(&mut self, frame: &Frame) -> Result<()> {
+        use basic::AMQPMethod as Basic;
+        match amqp::method(frame)? {
+            AMQPClass::Basic(Basic::Deliver(it)) => {
+                // An ack covers every lower tag, so it must not pass one that was never stored.
+                ensure!(it.delivery_tag == self.count + 1, "the server skipped a delivery");
+                let (exchange, routing_key) = (it.exchange.as_str(), it.routing_key.as_str());
+                self.assembly.begin(Publish {
+                    exchange,
+                    routing_key,
+                    mandatory: false,
+                    immediate: false,
+                });
+            }
+            AMQPClass::Basic(Basic::QosOk(_) | Basic::ConsumeOk(_)) => {}
+            AMQPClass::Basic(Basic::CancelOk(_)) => self.has_ended = true,
+            AMQPClass::Queue(queue::AMQPMethod::DeclareOk(it)) => {
+                self.is_dry = it.message_count == 0
+            }
+            other => bail!("the server sent {other:?} to a consumer"),
+        }
+        Ok(())
+    }
+
+    fn take_content(&mut self, frame: &Frame) -> Result<()> {
+        let Some(content) = self.assembly.feed(frame, Limits::LARGEST_BODY_BYTES)? else {
+            return Ok(());
+        };
+        self.batch_bytes += content.body.len() + content.properties.len();
+        self.batch.push(ImportedMessage {
+            exchange: content.exchange.into(),
+            routing_key: content.routing_key.into(),
+            body: Bytes::copy_from_slice(content.body),
+            properties: Bytes::copy_from_slice(content.properties),
+        });
+        self.count += 1;
+        self.assembly.clear();
+        Ok(())
+    }
+}
