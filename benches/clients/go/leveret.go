@@ -28,7 +28,7 @@ func (s leveretSystem) enqueue(ctx context.Context, body []byte, count int) erro
 	})
 }
 
-func (s leveretSystem) work(ctx context.Context, count int) error {
+func (s leveretSystem) work(ctx context.Context, count, concurrency, prefetch int) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var handled atomic.Int64

@@ -1,6 +1,6 @@
 // Bench times the Go library, or amqp091-go on a RabbitMQ quorum queue, and prints the seconds.
 //
-//	bench leveret|peer enqueue|work URL COUNT
+//	bench leveret|peer enqueue|work URL COUNT CONCURRENCY PREFETCH
 package main
 
 import (
@@ -18,9 +18,6 @@ const (
 	bodyBytes = 1024
 	// window is how many messages either side may have unconfirmed.
 	window = 4000
-	// Either side runs this many handlers at once, and holds this many jobs.
-	concurrency = 100
-	prefetch    = 1000
 )
 
 // A system is a client that has connected, and has declared the queue.
@@ -28,27 +25,31 @@ type system interface {
 	// enqueue returns once every message is confirmed.
 	enqueue(ctx context.Context, body []byte, count int) error
 	// work returns once it has acked that many jobs, and the server has taken the acks.
-	work(ctx context.Context, count int) error
+	work(ctx context.Context, count, concurrency, prefetch int) error
 	// length is how many jobs are left.
 	length(ctx context.Context) (int, error)
 }
 
 func main() {
-	if len(os.Args) != 5 {
-		log.Fatal("usage: bench leveret|peer enqueue|work URL COUNT")
+	if len(os.Args) != 7 {
+		log.Fatal("usage: bench leveret|peer enqueue|work URL COUNT CONCURRENCY PREFETCH")
 	}
-	count, err := strconv.Atoi(os.Args[4])
-	if err != nil || count < 1 {
-		log.Fatal("COUNT must be a positive number")
-	}
-	elapsed, err := run(os.Args[1], os.Args[2], os.Args[3], count)
+	elapsed, err := run(os.Args[1], os.Args[2], os.Args[3], positive(os.Args[4]), positive(os.Args[5]), positive(os.Args[6]))
 	if err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println(elapsed.Seconds())
 }
 
-func run(name, phase, url string, count int) (time.Duration, error) {
+func positive(text string) int {
+	number, err := strconv.Atoi(text)
+	if err != nil || number < 1 {
+		log.Fatalf("%q is not a positive number", text)
+	}
+	return number
+}
+
+func run(name, phase, url string, count, concurrency, prefetch int) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	defer cancel()
 	connect := map[string]func(context.Context, string) (system, error){"leveret": connectLeveret, "peer": connectRabbitMQ}[name]
@@ -67,7 +68,7 @@ func run(name, phase, url string, count int) (time.Duration, error) {
 	case "enqueue":
 		err, left = s.enqueue(ctx, body, count), count
 	case "work":
-		err = s.work(ctx, count)
+		err = s.work(ctx, count, concurrency, prefetch)
 	default:
 		err = fmt.Errorf("no such phase: %s", phase)
 	}

@@ -27,7 +27,7 @@ func connectRabbitMQ(ctx context.Context, url string) (system, error) {
 	}
 	s := rabbitMQ{connection, channel}
 	_, err = s.length(ctx)
-	return s, errors.Join(err, channel.Confirm(false), channel.Qos(prefetch, 0, false))
+	return s, errors.Join(err, channel.Confirm(false))
 }
 
 func (s rabbitMQ) enqueue(ctx context.Context, body []byte, count int) error {
@@ -43,7 +43,10 @@ func (s rabbitMQ) enqueue(ctx context.Context, body []byte, count int) error {
 	})
 }
 
-func (s rabbitMQ) work(ctx context.Context, count int) error {
+func (s rabbitMQ) work(ctx context.Context, count, concurrency, prefetch int) error {
+	if err := s.channel.Qos(prefetch, 0, false); err != nil {
+		return err
+	}
 	deliveries, err := s.channel.Consume(queue, consumerTag, false, false, false, false, nil)
 	if err != nil {
 		return err

@@ -1,8 +1,13 @@
-"""bench SYSTEM PHASE URL COUNT: prints the seconds that it took."""
+"""bench SYSTEM PHASE URL COUNT CONCURRENCY PREFETCH: prints the seconds that it took."""
 
 import importlib
 import sys
 
-system, phase, url, count = sys.argv[1:]
+system, phase, url, *numbers = sys.argv[1:]
+count, concurrency, prefetch = map(int, numbers)
 modules = {"leveret": "with_threads", "leveret-asyncio": "with_asyncio", "peer": "with_celery"}
-print(getattr(importlib.import_module(modules[system]), phase)(url, int(count)))
+module = importlib.import_module(modules[system])
+if phase == "work":
+    print(module.work(url, count, concurrency, prefetch))
+else:
+    print(module.enqueue(url, count))

@@ -6,7 +6,7 @@ import time
 from collections import deque
 
 from with_threads import WINDOW, check_left
-from workload import BODY, CONCURRENCY, PREFETCH, QUEUE
+from workload import BODY, QUEUE
 
 import leveret
 
@@ -29,7 +29,7 @@ def enqueue(url: str, count: int) -> float:
     return asyncio.run(run())
 
 
-def work(url: str, count: int) -> float:
+def work(url: str, count: int, concurrency: int, prefetch: int) -> float:
     numbers, done = itertools.count(1), asyncio.Event()
 
     async def handle(job: leveret.Job) -> None:
@@ -42,7 +42,7 @@ def work(url: str, count: int) -> float:
             check_left(client, count)
             start = time.perf_counter()
             async with client.start_worker(
-                QUEUE, handle, concurrency=CONCURRENCY, prefetch=PREFETCH
+                QUEUE, handle, concurrency=concurrency, prefetch=prefetch
             ):
                 await done.wait()
             seconds = time.perf_counter() - start

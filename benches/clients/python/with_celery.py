@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from celery import Celery
-from workload import BODY, CONCURRENCY, PREFETCH, QUEUE
+from workload import BODY, QUEUE
 
 # Celery waits for each confirm, so only threads can have several in flight.
 PUBLISHERS = 16
@@ -24,7 +24,6 @@ app.conf.update(
     task_acks_late=True,
     task_ignore_result=True,
     worker_enable_remote_control=False,
-    worker_prefetch_multiplier=PREFETCH // CONCURRENCY,
     worker_redirect_stdouts=False,
 )
 # Shared with the pool's processes: the tasks left, and when the first and the last ran.
@@ -50,6 +49,11 @@ def waiting() -> int:
     return int(found.message_count)
 
 
+def purge() -> int:
+    with app.connection_for_write() as connection:
+        return app.amqp.queues[QUEUE](connection.default_channel).purge() or 0
+
+
 def enqueue(url: str, count: int) -> float:
     def publish(share: int) -> None:
         with app.producer_or_acquire() as producer:
@@ -69,14 +73,14 @@ def enqueue(url: str, count: int) -> float:
     return seconds
 
 
-def work(url: str, count: int) -> float:
+def work(url: str, count: int, concurrency: int, prefetch: int) -> float:
     """From the first task to the last."""
-    app.conf.update(broker_url=url)
+    app.conf.update(broker_url=url, worker_prefetch_multiplier=prefetch // concurrency)
     assert waiting() == count
     left.value = count
     app.Worker(
         pool_cls=POOL,
-        concurrency=CONCURRENCY,
+        concurrency=concurrency,
         quiet=True,
         without_gossip=True,
         without_mingle=True,
@@ -84,5 +88,5 @@ def work(url: str, count: int) -> float:
     ).start()
     assert left.value == 0, left.value
     # A worker that stops drops the few acks that it has not yet sent. That is in its favour.
-    assert waiting() < PREFETCH
+    assert purge() <= prefetch
     return float(times[1] - times[0])

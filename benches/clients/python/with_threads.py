@@ -6,7 +6,7 @@ import time
 from collections import deque
 from concurrent.futures import Future
 
-from workload import BODY, CONCURRENCY, PREFETCH, QUEUE
+from workload import BODY, QUEUE
 
 import leveret
 from leveret.v1.jobs_pb2 import CountJobsRequest
@@ -36,7 +36,7 @@ def enqueue(url: str, count: int) -> float:
         return seconds
 
 
-def work(url: str, count: int) -> float:
+def work(url: str, count: int, concurrency: int, prefetch: int) -> float:
     numbers, done = itertools.count(1), threading.Event()
 
     def handle(job: leveret.Job) -> None:
@@ -47,7 +47,7 @@ def work(url: str, count: int) -> float:
     with leveret.Client(url) as client:
         check_left(client, count)
         start = time.perf_counter()
-        with client.start_worker(QUEUE, handle, concurrency=CONCURRENCY, prefetch=PREFETCH):
+        with client.start_worker(QUEUE, handle, concurrency=concurrency, prefetch=prefetch):
             done.wait()
         seconds = time.perf_counter() - start
         check_left(client, 0)

@@ -4,5 +4,3 @@ import secrets
 
 QUEUE = "jobs"
 BODY = secrets.token_urlsafe(768)  # 1 KiB of text, since Celery's arguments are JSON.
-CONCURRENCY = 16
-PREFETCH = 1024

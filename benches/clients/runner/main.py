@@ -1,98 +1,76 @@
-"""Each client library's enqueue and work rate, beside what its users would otherwise pick."""
+"""Each client library's enqueue and work rate, beside what its users would otherwise pick.
+
+Each language has a program, `bench SYSTEM PHASE URL COUNT CONCURRENCY PREFETCH`. It enqueues or
+works COUNT jobs of 1 KiB, checks the queue's length, and prints the seconds that it took.
+"""
 
 import argparse
 import shutil
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 import servers
+from languages import LANGUAGES, Peer, Setting
 
 ROOT = Path(__file__).resolve().parents[3]
 BUILT = ROOT / "target" / "clients"
 PHASES = ("enqueue", "work")
 RUN_SECONDS = 600
 
-
-@dataclass(frozen=True)
-class Peer:
-    name: str
-    server: Callable[[Path], AbstractContextManager[str]]
-    jobs: int
-    goal: int
-
-
-@dataclass(frozen=True)
-class Language:
-    interfaces: dict[str, str]
-    """The name of each row, by the SYSTEM that its program takes."""
-    jobs: int
-    """Each count makes for a run of some seconds."""
-    peer: Peer | None
-
-
-LANGUAGES = {
-    "python": Language(
-        {"leveret": "Python", "leveret-asyncio": "Python, asyncio"},
-        200_000,
-        Peer("Celery, RabbitMQ quorum queue", servers.rabbitmq, 10_000, goal=10),
-    ),
-    "typescript": Language(
-        {"leveret": "TypeScript"}, 200_000, Peer("BullMQ, Valkey", servers.valkey, 30_000, goal=5)
-    ),
-    "go": Language(
-        {"leveret": "Go"},
-        1_000_000,
-        Peer("amqp091-go, RabbitMQ quorum queue", servers.rabbitmq, 100_000, goal=3),
-    ),
-    "java": Language(
-        {"leveret": "Java"},
-        1_000_000,
-        Peer("amqp-client, RabbitMQ quorum queue", servers.rabbitmq, 100_000, goal=3),
-    ),
-    "rust": Language({"leveret": "Rust"}, 1_000_000, None),
-}
-
-Rates = dict[tuple[str, str, str], list[float]]
-"""Jobs a second in each round, by language, system and phase."""
+Rates = dict[tuple[str, str, str, Setting], list[float]]
+"""Jobs a second in each round, by language, system, phase and setting."""
 
 
 def measure(name: str, system: str, options: argparse.Namespace, rates: Rates) -> None:
     language = LANGUAGES[name]
     peer = language.peer if system == "peer" else None
-    jobs = round((peer or language).jobs * options.scale)
     # Not in the system's temporary folder, which may be in memory, where a sync is free.
     with TemporaryDirectory(dir=BUILT) as path:
         folder = Path(path)
         with peer.server(folder) if peer else servers.leveret(folder, options.server) as url:
-            for phase in PHASES:
-                command = [str(BUILT / name / "bench"), system, phase, url, str(jobs)]
+            for setting, phase in product(language.settings, PHASES):
+                jobs = round((setting.peer_jobs if peer else setting.jobs) * options.scale)
+                numbers = map(str, [jobs, setting.concurrency, setting.prefetch])
+                command = [str(BUILT / name / "bench"), system, phase, url, *numbers]
                 printed = subprocess.check_output(command, text=True, timeout=RUN_SECONDS)
                 rate = jobs / float(printed.splitlines()[-1])
-                print(f"{name} {system} {phase}: {rate:,.0f} a second", file=sys.stderr)
-                rates[name, system, phase].append(rate)
+                print(f"{name} {system} {title(phase, setting)}: {rate:,.0f}", file=sys.stderr)
+                rates[name, system, phase, setting].append(rate)
+
+
+def title(phase: str, setting: Setting) -> str:
+    if phase == "enqueue":
+        return phase
+    return f"work, {setting.concurrency:,} at once, {setting.prefetch:,} held"
+
+
+def compare(ours: list[float], theirs: list[float], peer: Peer, has_goal: bool) -> list[str]:
+    ratio = median(ours) / median(theirs)
+    rounds = sorted(a / b for a, b in zip(ours, theirs, strict=True))
+    goal = f"{peer.goal}x: {'met' if ratio >= peer.goal else 'missed'}" if has_goal else ""
+    spread = f"{rounds[0]:.1f} to {rounds[-1]:.1f}"
+    return [peer.name, f"{median(theirs):,.0f}", f"{ratio:.1f}x", spread, goal]
 
 
 def print_table(names: list[str], rates: Rates) -> None:
-    print("| Library | Phase | Jobs a second | Peer | Its jobs a second | Ratio | Goal |")
-    print("| --- | --- | --- | --- | --- | --- | --- |")
+    print("| Library | Phase | Jobs/s | Peer | Its jobs/s | Ratio | By round | Goal |")
+    print("| --- " * 8 + "|")
     for name in names:
-        peer = LANGUAGES[name].peer
-        for system, title in LANGUAGES[name].interfaces.items():
-            for phase in PHASES:
-                ours = median(rates[name, system, phase])
-                beside = ["", "", "", ""]
-                if peer and rates[name, "peer", phase]:
-                    theirs = median(rates[name, "peer", phase])
-                    goal = f"{peer.goal}x: {'met' if ours >= peer.goal * theirs else 'missed'}"
-                    beside = [peer.name, f"{theirs:,.0f}", f"{ours / theirs:.1f}x", goal]
-                print(f"| {' | '.join([title, phase, f'{ours:,.0f}', *beside])} |")
+        language = LANGUAGES[name]
+        fastest = language.settings[0]
+        rows = [("enqueue", fastest), *(("work", setting) for setting in language.settings)]
+        for (system, library), (phase, setting) in product(language.interfaces.items(), rows):
+            ours, theirs = rates[name, system, phase, setting], rates[name, "peer", phase, setting]
+            beside = [""] * 5
+            if language.peer and theirs:
+                beside = compare(ours, theirs, language.peer, has_goal=setting == fastest)
+            cells = [library, title(phase, setting), f"{median(ours):,.0f}", *beside]
+            print(f"| {' | '.join(cells)} |")
 
 
 def main() -> None:

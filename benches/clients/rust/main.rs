@@ -1,4 +1,4 @@
-//! Times the Rust library: `bench leveret enqueue|work URL COUNT` prints the seconds that it took.
+//! Times one phase of the Rust library, and prints the seconds that it took.
 
 use std::{
     collections::VecDeque,
@@ -17,15 +17,17 @@ use tokio::sync::Notify;
 
 const QUEUE: &str = "bench";
 const BODY_BYTES: usize = 1024;
-/// Unconfirmed messages, or jobs that are held.
-const WINDOW: u32 = 1_000;
+/// The most messages that are unconfirmed.
+const WINDOW: usize = 4_000;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let arguments: Vec<_> = env::args().skip(1).collect();
     let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
-    let ["leveret", phase @ ("enqueue" | "work"), url, count] = arguments[..] else {
-        bail!("usage: bench leveret enqueue|work URL COUNT");
+    let ["leveret", phase @ ("enqueue" | "work"), url, count, concurrency, prefetch] =
+        arguments[..]
+    else {
+        bail!("usage: bench leveret enqueue|work URL COUNT CONCURRENCY PREFETCH");
     };
     let (client, count) = (Client::with_url(url)?, count.parse()?);
     ensure!(count > 0, "COUNT must be at least 1");
@@ -34,7 +36,7 @@ async fn main() -> Result<()> {
     expect_length(&client, before).await?;
     let start = Instant::now();
     if phase == "work" {
-        work(&client, count).await?
+        work(&client, count, concurrency.parse()?, prefetch.parse()?).await?
     } else {
         enqueue(&client, count).await?
     }
@@ -49,7 +51,7 @@ async fn enqueue(client: &Client, count: u64) -> Result<()> {
     let mut unconfirmed = VecDeque::new();
     for _ in 0..count {
         unconfirmed.push_back(client.enqueue(QUEUE, body.clone()).start().await);
-        if unconfirmed.len() == WINDOW as usize
+        if unconfirmed.len() == WINDOW
             && let Some(oldest) = unconfirmed.pop_front()
         {
             oldest.await?;
@@ -61,7 +63,7 @@ async fn enqueue(client: &Client, count: u64) -> Result<()> {
     Ok(())
 }
 
-async fn work(client: &Client, count: u64) -> Result<()> {
+async fn work(client: &Client, count: u64, concurrency: u32, prefetch: u32) -> Result<()> {
     let (left, done) = (AtomicU64::new(count), Arc::new(Notify::new()));
     let last = Arc::clone(&done);
     let work = client.work(QUEUE, move |_| {
@@ -70,7 +72,7 @@ async fn work(client: &Client, count: u64) -> Result<()> {
         }
         future::ready(Ok(()))
     });
-    Ok(work.concurrency(WINDOW).run_until(done.notified()).await?)
+    Ok(work.concurrency(concurrency).prefetch(prefetch).run_until(done.notified()).await?)
 }
 
 async fn expect_length(client: &Client, expected: u64) -> Result<()> {

@@ -1,13 +1,13 @@
 import { Queue, Worker } from "bullmq";
-import { BODY, CONCURRENCY, QUEUE, type System } from "./system.js";
+import { BODY, QUEUE, type System } from "./system.js";
 
-export async function bullmq(url: string): Promise<System> {
+export async function bullmq(url: string, concurrency: number): Promise<System> {
   const { hostname, port } = new URL(url);
   const connection = { host: hostname, port: Number(port) };
   // Like Leveret, it then keeps nothing of a job that is done.
   const queue = new Queue(QUEUE, { connection, defaultJobOptions: { removeOnComplete: true } });
   let handler = () => {};
-  const options = { connection, concurrency: CONCURRENCY, autorun: false };
+  const options = { connection, concurrency, autorun: false };
   const worker = new Worker(QUEUE, async () => handler(), options);
   await Promise.all([queue.waitUntilReady(), worker.waitUntilReady()]);
   return {

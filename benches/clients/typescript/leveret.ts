@@ -1,9 +1,9 @@
 import { promisify } from "node:util";
 import { Client } from "leveret";
 import { type GetQueueRequest, type GetQueueResponse, TopologyClient } from "leveret/api";
-import { BODY, CONCURRENCY, QUEUE, type System } from "./system.js";
+import { BODY, QUEUE, type System } from "./system.js";
 
-export async function leveret(url: string): Promise<System> {
+export async function leveret(url: string, concurrency: number): Promise<System> {
   const client = new Client(url);
   await client.declareQueue(QUEUE);
   // Start-up includes the workers' thread, with its connection.
@@ -14,7 +14,7 @@ export async function leveret(url: string): Promise<System> {
     enqueue: (count) =>
       Promise.all(Array.from({ length: count }, () => client.enqueue(QUEUE, BODY))),
     async work(handle, finished) {
-      const worker = client.work(QUEUE, async () => handle(), { concurrency: CONCURRENCY });
+      const worker = client.work(QUEUE, async () => handle(), { concurrency });
       await finished;
       await worker.stop();
     },

@@ -1,7 +1,9 @@
-// bench leveret|peer enqueue|work URL COUNT: prints the seconds that COUNT jobs of 1 KiB took.
+// Prints the seconds that COUNT jobs of 1 KiB took.
 
 import assert from "node:assert/strict";
 import { CHUNK, CHUNKS, type System } from "./system.js";
+
+const USAGE = "usage: bench leveret|peer enqueue|work URL COUNT CONCURRENCY PREFETCH";
 
 async function enqueue(system: System, count: number): Promise<void> {
   let left = count;
@@ -27,14 +29,15 @@ async function work(system: System, count: number): Promise<void> {
   assert.equal(handled, count);
 }
 
-async function main([name, phase, url, countText]: string[]): Promise<void> {
-  const count = Number(countText);
+async function main([name, phase, url, ...numbers]: string[]): Promise<void> {
+  const [count = 0, concurrency = 0, prefetch] = numbers.map(Number);
   const isKnown =
     (name === "leveret" || name === "peer") && (phase === "enqueue" || phase === "work");
-  assert(isKnown && url && count > 0, "usage: bench leveret|peer enqueue|work URL COUNT");
+  assert(isKnown && url && count > 0, USAGE);
+  assert.equal(prefetch, concurrency, "BullMQ holds as many jobs as it runs");
   const open =
     name === "peer" ? (await import("./bullmq.js")).bullmq : (await import("./leveret.js")).leveret;
-  const system = await open(url);
+  const system = await open(url, concurrency);
   const [run, before, after] = phase === "work" ? [work, count, 0] : [enqueue, 0, count];
 
   assert.equal(await system.count(), before);

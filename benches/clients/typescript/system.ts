@@ -1,12 +1,13 @@
 // What both systems are given, and must do.
 
+import { randomBytes } from "node:crypto";
+
 export const QUEUE = "bench";
-export const BODY = "x".repeat(1024);
+/** 1 KiB of text, since BullMQ's data is JSON. */
+export const BODY = randomBytes(768).toString("base64url");
 /** A producer hands over this many jobs at once, and keeps `CHUNKS` such lots unconfirmed. */
 export const CHUNK = 1000;
 export const CHUNKS = 4;
-/** BullMQ is at its fastest here: it does less at 50, and at 200 or more. */
-export const CONCURRENCY = 100;
 
 export interface System {
   /** Resolves when all of them are confirmed. */

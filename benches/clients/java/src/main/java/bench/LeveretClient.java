@@ -35,13 +35,13 @@ final class LeveretClient implements Contender {
   }
 
   @Override
-  public void work(String queue, int count) {
+  public void work(String queue, int count, int prefetch) {
     var left = new AtomicInteger(count);
     var done = new CompletableFuture<Void>();
     try (Worker worker =
         client.work(
             queue,
-            WorkerOptions.builder().prefetch(WINDOW).build(),
+            WorkerOptions.builder().prefetch(prefetch).build(),
             job -> {
               if (left.decrementAndGet() == 0) {
                 done.complete(null);

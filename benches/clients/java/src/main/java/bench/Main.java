@@ -3,7 +3,7 @@ package bench;
 import java.util.List;
 import java.util.Random;
 
-/** {@code bench leveret|peer enqueue|work URL COUNT} prints the seconds that the phase took. */
+/** Prints the seconds that one phase took. */
 public final class Main {
   private static final String QUEUE = "jobs";
   private static final String WARM_UP_QUEUE = "warm-up";
@@ -14,35 +14,39 @@ public final class Main {
   private Main() {}
 
   public static void main(String[] arguments) throws Exception {
-    if (arguments.length != 4
+    if (arguments.length != 6
         || !List.of("leveret", "peer").contains(arguments[0])
-        || !List.of("enqueue", "work").contains(arguments[1])) {
-      System.err.println("usage: bench leveret|peer enqueue|work URL COUNT");
+        || !List.of("enqueue", "work").contains(arguments[1])
+        || !arguments[4].equals("1")) {
+      System.err.println("usage: bench leveret|peer enqueue|work URL COUNT 1 PREFETCH");
       System.exit(2);
     }
     String url = arguments[2];
+    int count = Integer.parseInt(arguments[3]);
+    int prefetch = Integer.parseInt(arguments[5]);
     try (Contender contender =
         arguments[0].equals("leveret") ? new LeveretClient(url) : new RabbitClient(url)) {
-      double seconds = run(contender, arguments[1].equals("work"), Integer.parseInt(arguments[3]));
-      System.out.println(seconds);
+      System.out.println(run(contender, arguments[1].equals("work"), count, prefetch));
     }
   }
 
-  private static double run(Contender contender, boolean isWork, int count) throws Exception {
+  private static double run(Contender contender, boolean isWork, int count, int prefetch)
+      throws Exception {
     byte[] body = new byte[BODY_BYTES];
     new Random(1).nextBytes(body);
     contender.declare(WARM_UP_QUEUE);
+    int warmUpJobs = Math.min(WARM_UP_JOBS, (count + 1) / 2);
     // In rounds, so that the compiler has also seen a phase begin and end.
     for (int round = 0; round < WARM_UP_ROUNDS; round++) {
-      contender.enqueue(WARM_UP_QUEUE, body, WARM_UP_JOBS);
-      contender.work(WARM_UP_QUEUE, WARM_UP_JOBS);
+      contender.enqueue(WARM_UP_QUEUE, body, warmUpJobs);
+      contender.work(WARM_UP_QUEUE, warmUpJobs, prefetch);
     }
     contender.declare(QUEUE);
     expectLength(contender, isWork ? count : 0);
 
     long start = System.nanoTime();
     if (isWork) {
-      contender.work(QUEUE, count);
+      contender.work(QUEUE, count, prefetch);
     } else {
       contender.enqueue(QUEUE, body, count);
     }

@@ -45,10 +45,10 @@ final class RabbitClient implements Contender {
   }
 
   @Override
-  public void work(String queue, int count) throws Exception {
+  public void work(String queue, int count, int prefetch) throws Exception {
     try (Channel channel = connection.createChannel()) {
       var left = new CountDownLatch(count);
-      channel.basicQos(WINDOW);
+      channel.basicQos(prefetch);
       String tag =
           channel.basicConsume(
               queue,
