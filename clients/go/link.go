@@ -5,8 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	pb "leveret/gen/leveret/v1"
 )
 
@@ -96,11 +94,17 @@ func (l *link) flush() {
 		settlements, size := make([]*pb.Settlement, 0, min(len(l.unsent), maxReceipts)), 0
 		for len(settlements) < cap(settlements) && size < maxSettleBytes {
 			next := l.unsent[len(settlements)].settlement
-			settlements, size = append(settlements, next), size+proto.Size(next)
+			settlements, size = append(settlements, next), size+sizeBound(next)
 		}
 		l.unanswered, l.unsent = append(l.unanswered, l.unsent[:len(settlements)]), l.unsent[len(settlements):]
 		l.requests <- &pb.ConsumeRequest{Request: &pb.ConsumeRequest_Settle{Settle: &pb.SettleRequest{Settlements: settlements}}}
 	}
+}
+
+// sizeBound is never under a settlement's size on the wire, and is far quicker to find.
+func sizeBound(s *pb.Settlement) int {
+	const framing = 48
+	return framing + len(s.GetReceipt()) + len(s.GetAck().GetResult()) + len(s.GetFail().GetReason()) + len(s.GetProgress().GetText())
 }
 
 // pause asks for no more deliveries.

@@ -110,7 +110,7 @@ func TestAClosedClientRefusesEveryCall(t *testing.T) {
 	f.want(err, leveret.ErrClosed)
 	_, err = f.client.Request(f.ctx, f.queue, nil, nil)
 	f.want(err, leveret.ErrClosed)
-	_, err = f.client.Subscribe(f.ctx, "amq.topic", f.queue, echo, nil)
+	_, err = f.client.Subscribe(f.ctx, "amq.topic", f.queue, ignore, nil)
 	f.want(err, leveret.ErrClosed)
 	f.want(f.client.DeclareQueue(f.ctx, f.queue, nil), leveret.ErrClosed)
 	f.want(f.client.Work(f.ctx, f.queue, echo, nil), leveret.ErrClosed)

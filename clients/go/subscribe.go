@@ -1,10 +1,17 @@
 package leveret
 
 import (
+	"cmp"
 	"context"
 
 	pb "leveret/gen/leveret/v1"
 )
+
+// Nobody shares a subscription's queue, so holding more than can start costs nothing.
+const subscriptionPrefetch = 100
+
+// A Subscriber takes one message. An error or a panic is logged, and the message does not come again.
+type Subscriber func(ctx context.Context, message *Job) error
 
 // A Subscription is a worker on a queue of its own.
 type Subscription struct {
@@ -12,23 +19,35 @@ type Subscription struct {
 	stop   context.CancelFunc
 }
 
-// Subscribe runs the handler on each of an exchange's messages whose routing key matches the
+// Subscribe runs the subscriber on each of an exchange's messages whose routing key matches the
 // pattern. It returns once the subscription is live, and ctx bounds only that wait.
 //
 // It subscribes again after a lost connection, and misses what was published meanwhile. To miss
 // nothing, bind a durable queue and use [Client.Work].
 func (c *Client) Subscribe(
-	ctx context.Context, exchange, pattern string, handler Handler, options *WorkOptions,
+	ctx context.Context, exchange, pattern string, subscriber Subscriber, options *WorkOptions,
 ) (*Subscription, error) {
+	if subscriber == nil {
+		return nil, invalid("the subscriber is nil")
+	}
+	logger := c.logger.With("exchange", exchange, "pattern", pattern)
+	handler := func(ctx context.Context, message *Job) ([]byte, error) {
+		if err := subscriber(ctx, message); err != nil && ctx.Err() == nil {
+			logger.Warn("leveret: a subscriber failed", "id", message.ID, "error", err)
+		}
+		return nil, nil
+	}
+	given := orZero(options)
+	given.Prefetch = cmp.Or(given.Prefetch, max(given.Concurrency, subscriptionPrefetch))
 	queue := &pb.EphemeralQueue{Bindings: []*pb.EphemeralBinding{{Exchange: exchange, RoutingKey: pattern}}}
-	w, err := c.newWorker(&pb.Subscribe{Ephemeral: queue}, handler, options)
+	w, err := c.newWorker(&pb.Subscribe{Ephemeral: queue}, handler, &given)
 	if err != nil {
 		return nil, err
 	}
 	if err := c.addWorker(); err != nil {
 		return nil, err
 	}
-	w.logger = c.logger.With("exchange", exchange, "pattern", pattern)
+	w.logger = logger
 	s := startSubscription(context.WithoutCancel(ctx), w, c.working, c.workers.Done)
 	ctx, cancel := bounded(ctx)
 	defer cancel()

@@ -72,3 +72,5 @@ func receive[T any](f fixture, from <-chan T) (value T) {
 }
 
 func echo(_ context.Context, job *leveret.Job) ([]byte, error) { return job.Body, nil }
+
+func ignore(context.Context, *leveret.Job) error { return nil }

@@ -31,7 +31,16 @@ type note struct {
 	verdict *pb.Settlement
 }
 
+// plainAck is shared by most verdicts, so nothing may change it.
+var plainAck = &pb.Settlement_Ack{Ack: &pb.Ack{}}
+
 func (t *task) tell(verdict *pb.Settlement) {
+	// There is nearly always room, and a select on one channel is far cheaper than on two.
+	select {
+	case t.worker.notes <- note{t, verdict}:
+		return
+	default:
+	}
 	select {
 	case t.worker.notes <- note{t, verdict}:
 	case <-t.worker.done:
@@ -58,10 +67,15 @@ func (t *task) run(ctx context.Context, job *Job) {
 			t.worker.logger.Error("leveret: a handler did not return", "id", job.ID, "reason", reason, "stack", stack)
 			verdict.Action = &pb.Settlement_Fail{Fail: &pb.Fail{Reason: cut(reason + "\n\n" + stack)}}
 		}
+		if t.worker.isSubscriber() {
+			verdict.Action = plainAck
+		}
 		t.tell(verdict)
 	}()
 	if result, err := t.handle(ctx, job); err != nil {
 		verdict.Action = &pb.Settlement_Fail{Fail: failureOf(err)}
+	} else if result == nil {
+		verdict.Action = plainAck
 	} else {
 		// The handler may use its buffer again before the ack is sent.
 		verdict.Action = &pb.Settlement_Ack{Ack: &pb.Ack{Result: bytes.Clone(result)}}
@@ -74,6 +88,11 @@ func (t *task) handle(ctx context.Context, job *Job) ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case t.worker.isSubscriber():
+		return nil, nil
+	case ctx.Err() != nil && context.Cause(ctx) != ErrCancelled:
+		// The job is no longer this worker's to complete.
+		return nil, nil
 	case replyTo == "" && len(result) > maxResultBytes:
 		return nil, NoRetry(fmt.Errorf("the result has %d bytes, and the limit is 64 KiB", len(result)))
 	case replyTo == "":

@@ -15,7 +15,7 @@ type WorkOptions struct {
 	// Concurrency is how many handlers may run at once. The default is 1.
 	Concurrency int
 	// Prefetch is how many jobs may be held, running or not, up to 10,000. The default is the
-	// concurrency. Short jobs go faster with more.
+	// concurrency, or for a subscription at least 100. Short jobs go faster with more.
 	Prefetch int
 	// Grace is how long the server keeps this worker's jobs for it after a lost connection.
 	// The default is 30 seconds.

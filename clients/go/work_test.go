@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/grpc"
-
 	"leveret"
 	pb "leveret/gen/leveret/v1"
 )
@@ -119,7 +117,7 @@ func TestAHandlerHasTheWorkersValuesAndOutlivesItsContext(t *testing.T) {
 func TestCloseLetsARunningHandlerUseTheClient(t *testing.T) {
 	f := setUp(t)
 	f.enqueue("", leveret.Options{})
-	subscription, err := f.client.Subscribe(f.ctx, "amq.topic", f.queue, echo, nil)
+	subscription, err := f.client.Subscribe(f.ctx, "amq.topic", f.queue, ignore, nil)
 	f.want(err, nil)
 	started, enqueued := make(chan struct{}), make(chan error, 1)
 	ended := f.work(f.ctx, nil, func(ctx context.Context, _ *leveret.Job) ([]byte, error) {
@@ -133,44 +131,4 @@ func TestCloseLetsARunningHandlerUseTheClient(t *testing.T) {
 	f.want(f.client.Close(), nil)
 	f.want(receive(f, enqueued), nil)
 	f.want(receive(f, ended), nil)
-}
-
-// fullOnce spoils the first settlement, so that it changes nothing, and blames the disk for that.
-type fullOnce struct {
-	grpc.ClientStream
-	hasSpoiled bool
-}
-
-func (s *fullOnce) SendMsg(message any) error {
-	if request, _ := message.(*pb.ConsumeRequest); request.GetSettle() != nil && !s.hasSpoiled {
-		s.hasSpoiled, request.GetSettle().Settlements = true, []*pb.Settlement{{}}
-	}
-	return s.ClientStream.SendMsg(message)
-}
-
-func (s *fullOnce) RecvMsg(message any) error {
-	err := s.ClientStream.RecvMsg(message)
-	response, _ := message.(*pb.ConsumeResponse)
-	if outcomes := response.GetSettled().GetOutcomes(); len(outcomes) > 0 && outcomes[0] == pb.SettleOutcome_SETTLE_OUTCOME_INVALID {
-		outcomes[0] = pb.SettleOutcome_SETTLE_OUTCOME_DISK_FULL
-	}
-	return err
-}
-
-func TestAResultThatTheDiskHadNoRoomForIsSentAgain(t *testing.T) {
-	f := setUp(t)
-	intercept := func(
-		ctx context.Context, kind *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption,
-	) (grpc.ClientStream, error) {
-		stream, err := open(ctx, kind, conn, method, options...)
-		return &fullOnce{ClientStream: stream}, err
-	}
-	var err error
-	f.client, err = leveret.Connect("", &leveret.ConnectOptions{DialOptions: []grpc.DialOption{grpc.WithStreamInterceptor(intercept)}})
-	f.want(err, nil)
-	defer f.client.Close()
-	f.work(f.ctx, nil, echo)
-	if result, err := f.client.Wait(f.ctx, f.enqueue("kept", leveret.Options{MaxAttempts: 1})); string(result) != "kept" {
-		t.Errorf("got %q, %v", result, err)
-	}
 }

@@ -59,7 +59,7 @@ type worker struct {
 func (w *worker) run(ctx context.Context) error {
 	defer close(w.done)
 	defer func() { w.link.cancel() }()
-	w.values = context.WithoutCancel(ctx)
+	w.values = WithTrace(context.WithoutCancel(ctx), Trace{})
 	w.connect(0)
 	for stop := ctx.Done(); w.phase != stopped; w.advance() {
 		responses := w.link.responses
@@ -92,6 +92,8 @@ func (w *worker) run(ctx context.Context) error {
 	}
 	return w.err
 }
+
+func (w *worker) isSubscriber() bool { return w.source.GetEphemeral() != nil }
 
 // advance does whatever the last event has made possible.
 func (w *worker) advance() {
@@ -153,8 +155,11 @@ func (w *worker) startJobs() {
 			continue
 		}
 		job := newJob(t, w.queue)
-		var ctx context.Context
-		ctx, t.cancel = context.WithCancelCause(WithTrace(w.values, job.Trace))
+		ctx := w.values
+		if job.Trace != (Trace{}) {
+			ctx = WithTrace(ctx, job.Trace)
+		}
+		ctx, t.cancel = context.WithCancelCause(ctx)
 		t.delivery = nil
 		w.running[t] = struct{}{}
 		go t.run(ctx, job)
@@ -172,7 +177,8 @@ func (w *worker) takeNote(n note) {
 	// Its last report has no later chance.
 	t.isReporting = false
 	w.sendReport(t)
-	if w.phase >= cancelling && n.verdict.GetFail() != nil {
+	if w.phase >= cancelling {
+		// Even if it returned: it may have done so early, because it was told to stop.
 		w.release(t)
 	} else {
 		w.settle(t, n.verdict)

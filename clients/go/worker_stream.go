@@ -43,9 +43,7 @@ func (w *worker) linkEnded() {
 		return
 	}
 	failure := fromStatus(last.err)
-	// A full disk refuses results, but working is what frees it.
-	willPass := failure.Kind == ErrUnavailable || failure.Reason == "DISK_FULL"
-	if !willPass || w.endsWithStream && last.isLive {
+	if failure.Kind != ErrUnavailable || w.endsWithStream && last.isLive {
 		w.err = failure
 		for _, t := range w.held {
 			w.stop(t, ErrLeaseLost)
@@ -56,7 +54,7 @@ func (w *worker) linkEnded() {
 	if w.retrying.Swap(failure) == nil {
 		w.logger.Warn("leveret: cannot consume, and will keep trying", "error", failure)
 	}
-	if w.source.GetEphemeral() != nil {
+	if w.isSubscriber() {
 		// The queue went with its stream. Nobody else will get these messages, so they still run.
 		for _, t := range w.held {
 			w.forget(t)

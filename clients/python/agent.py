@@ -23,6 +23,7 @@ KINDS = {
     leveret.TimedOutError: "timeout",
     leveret.JobFailedError: "job_failed",
 }
+GATED = ("gate", "progress", "quit")
 SHOWN = "queue attempt redelivered group headers traceparent tracestate"
 output = threading.Lock()
 
@@ -64,7 +65,7 @@ def begin(job: Job) -> tuple[str, str, object]:
     while verb == "hog" and not os.path.exists(argument):
         sum(range(1_000_000))
     results = {"echo": argument, "hog": "hogged", "gate": "opened", "progress": "opened"}
-    return verb, argument, results.get(verb)
+    return verb, argument, "quit" if verb == "quit" else results.get(verb)
 
 
 class Agent:
@@ -78,9 +79,11 @@ class Agent:
         verb, argument, result = begin(job)
         if verb == "forward":
             self.client.enqueue(argument, "child")
-        while verb in ("gate", "progress") and not os.path.exists(argument):
+        while verb in GATED and not os.path.exists(argument):
             if job.cancelled.wait(0.01):
                 write(event="cancelled", id=str(job.id))
+                if verb == "quit":
+                    break
                 job.raise_if_cancelled()
         return result
 
@@ -89,11 +92,12 @@ class Agent:
         if verb == "forward":
             await self.client.enqueue(argument, "child")
         try:
-            while verb in ("gate", "progress") and not os.path.exists(argument):
+            while verb in GATED and not os.path.exists(argument):
                 await asyncio.sleep(0.01)
         except asyncio.CancelledError:
             write(event="cancelled", id=str(job.id))
-            raise
+            if verb != "quit":
+                raise
         return result
 
     async def call(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A TCP relay in front of the test's server, to lose bytes at a chosen moment."""
+"""A TCP relay in front of the test's server, to see its answers or to lose bytes."""
 
 import socket
 import threading
@@ -15,6 +15,7 @@ class Relay:
         self._is_cut = False
         self._losing = ""
         self.lost = b""
+        self.responses = bytearray()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def lose(self, direction: str) -> None:
@@ -55,6 +56,8 @@ class Relay:
                     self.lost += data
                 else:
                     sink.sendall(data)
+                    if direction == "responses":
+                        self.responses += data
         _shut(source, sink)
 
 

@@ -30,6 +30,23 @@ def test_bindings_and_subscriptions_get_what_matches_and_outlive_a_restart(agent
     assert agent.refusal("subscribe", exchange="missing", pattern="#")["kind"] == "not_found"
 
 
+def test_a_subscriber_gets_each_message_once_and_in_order_whatever_it_does(agent, onlooker):
+    onlooker.declare_exchange("events")
+    agent.do("subscribe", exchange="events", pattern="#")
+    bodies = ["fail a", "panic b", "fatal c", "later 1", "big 65537", "echo d"]
+    for body in bodies:
+        onlooker.publish("events", "key", body, reply_to="jobs")
+    private = agent.events("started", len(bodies))[0]["queue"]
+
+    def left():
+        queue = onlooker.queue(private)
+        return queue.waiting + queue.held + queue.delayed + queue.dead
+
+    until(lambda: not left(), "an empty queue")
+    assert [event["body"] for event in agent.events("started")] == bodies
+    assert not onlooker.pull(), "a subscriber does not reply"
+
+
 def test_each_request_gets_its_own_reply_from_a_worker_in_another_language(
     agent, start, another_library, server, onlooker
 ):
@@ -39,6 +56,8 @@ def test_each_request_gets_its_own_reply_from_a_worker_in_another_language(
         agent.begin("request", queue="jobs", body=f"echo {n}", timeout_ms=60_000) for n in range(20)
     ]
     assert [agent.ok(n) for n in asked] == [str(n) for n in range(20)]
+    # A reply may be larger than a result.
+    assert len(agent.do("request", queue="jobs", body="big 65537", timeout_ms=60_000)) == 65537
 
     # The reply queue dies with the server. A request that races with that may fail.
     server.restart()

@@ -28,6 +28,21 @@ def test_a_shutdown_cancels_what_outlasts_it_and_uses_up_no_attempt(agent, onloo
     assert [delivery.attempt for delivery in onlooker.pull()] == [1, 1]
 
 
+def test_a_handler_that_returns_after_a_shutdown_cancelled_it_completes_nothing(
+    agent, onlooker, gate
+):
+    onlooker.declare_queue("replies")
+    jobs = [onlooker.job(f"quit {gate}", max_attempts=1, reply_to=to) for to in ("", "replies")]
+    working = agent.begin("work", queue="jobs", concurrency=2, shutdown_ms=200)
+    agent.events("started", 2)
+    agent.begin("stop")
+    agent.ok(working)
+    agent.events("cancelled", 2)
+    agent.do("publish", messages=[], close=True)
+    assert [(it.id, it.attempt) for it in onlooker.pull()] == [(job.id, 1) for job in jobs]
+    assert not onlooker.pull("replies")
+
+
 def test_a_shutdown_ends_while_the_server_is_down(agent, server, onlooker, gate):
     job = onlooker.job(f"gate {gate}")
     working = agent.begin("work", queue="jobs", shutdown_ms=200, grace_ms=500)

@@ -89,6 +89,16 @@ def test_progress_is_stored_and_a_cancel_reaches_the_handler(agent, onlooker, ga
     assert onlooker.wait(onlooker.job("echo next")) == b"next"
 
 
+def test_a_handler_that_returns_in_spite_of_a_cancel_completes_its_job(agent, onlooker, gate):
+    onlooker.declare_queue("replies")
+    job = onlooker.job(f"quit {gate}", reply_to="replies")
+    agent.begin("work", queue="jobs")
+    agent.events("started", 1)
+    onlooker.cancel(job)
+    assert onlooker.wait(job) == b"quit"
+    assert [reply.message.body for reply in onlooker.pull("replies")] == [b"quit"]
+
+
 def test_a_job_past_its_time_limit_has_its_handler_cancelled(agent, onlooker, gate):
     agent.begin("work", queue="jobs")
     onlooker.wait(onlooker.job("warm"))

@@ -26,6 +26,10 @@ pub async fn handle(client: Client, job: Job) -> Result<Option<String>, Failure>
             (1..=100).for_each(|step| job.progress(step, 100, &format!("step {step}")));
             gate(&job, argument).await?
         }
+        "quit" => {
+            _ = gate(&job, argument).await;
+            "quit".into()
+        }
         "hog" => {
             while !Path::new(argument).exists() {}
             "hogged".into()

@@ -49,6 +49,9 @@ export function handler(client: Client): Handler {
         return gate(job, argument);
       case "gate":
         return gate(job, argument);
+      case "quit":
+        await gate(job, argument).catch(() => {});
+        return "quit";
       case "hog":
         while (!existsSync(argument));
         return "hogged";

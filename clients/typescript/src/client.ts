@@ -1,7 +1,8 @@
 // The client: everything that a program calls starts here.
 
+import { inspect } from "node:util";
 import { Connection, type StubClass } from "./connection.js";
-import { ackWith, type Job } from "./consume/job.js";
+import { ackWith, failWith, type Job } from "./consume/job.js";
 import { Links } from "./consume/link.js";
 import type { Action } from "./consume/protocol.js";
 import { type Handler, type Role, Worker, type WorkOptions } from "./consume/worker.js";
@@ -40,6 +41,16 @@ export interface BindOptions extends CallOptions {
 export interface SubscribeOptions extends WorkOptions, BindOptions {}
 
 export interface RequestOptions extends PublishOptions, CallOptions {}
+
+/** Nobody shares a subscription's queue, so holding more than can start costs nothing. */
+const SUBSCRIPTION_PREFETCH = 100;
+
+/** A subscriber's message is acked whatever happens: a retry would come out of order. */
+const plainAck = () => undefined;
+
+function warnOfFailure(error: unknown): void {
+  process.emitWarning(`a subscriber failed: ${inspect(error)}`, "Leveret");
+}
 
 /** It connects when it is first used, and again whenever it must. One is enough for a program. */
 export class Client {
@@ -83,12 +94,8 @@ export class Client {
 
   /** Starts a worker. What the handler returns is the job's result, and the reply to a request. */
   work(queue: string, handler: Handler, options: WorkOptions = {}): Worker {
-    return this.#startWorker(
-      { queue },
-      (job, value) => this.#conclude(job, value),
-      handler,
-      options,
-    );
+    const role = { source: { queue }, conclude: this.#conclude.bind(this), fail: failWith };
+    return this.#startWorker(role, handler, options);
   }
 
   /** Handles what the exchange routes by `pattern` from now on. It misses what comes in an outage. */
@@ -100,7 +107,11 @@ export class Client {
   ): Promise<Worker> {
     const binding = { exchange, routingKey: pattern, arguments: toValues(options.arguments ?? {}) };
     const source = { ephemeral: { bindings: [binding] } };
-    const worker = this.#startWorker(source, () => undefined, handler, options);
+    const worker = this.#startWorker({ source, conclude: plainAck, fail: plainAck }, handler, {
+      ...options,
+      prefetch: options.prefetch ?? Math.max(options.concurrency ?? 1, SUBSCRIPTION_PREFETCH),
+      onFailure: options.onFailure ?? warnOfFailure,
+    });
     try {
       await within("the subscription was not live", options, () => worker.ready());
       return worker;
@@ -110,21 +121,17 @@ export class Client {
     }
   }
 
-  #startWorker(
-    source: Role["source"],
-    conclude: Role["conclude"],
-    handler: Handler,
-    options: WorkOptions,
-  ): Worker {
+  #startWorker(part: Omit<Role, "ended">, handler: Handler, options: WorkOptions): Worker {
     if (this.#closed) throw new ClosedError("the client is closed");
-    const role = { source, conclude, ended: () => this.#workers.delete(worker) };
+    const role = { ...part, ended: () => this.#workers.delete(worker) };
     const worker: Worker = new Worker(this.#links, role, handler, options);
     this.#workers.add(worker);
     return worker;
   }
 
   #conclude(job: Job, value: unknown): Action | undefined | Promise<Action | undefined> {
-    const ack = value === undefined || value === null ? undefined : ackWith(contentOf(value));
+    const hasValue = value !== undefined && value !== null;
+    const ack = hasValue ? ackWith(contentOf(value), Boolean(job.replyTo)) : undefined;
     if (!job.replyTo) return ack;
     const properties = { correlationId: job.properties.correlationId };
     const options = { properties, allowUnroutable: true };

@@ -5,7 +5,7 @@ use std::{any::Any, error, iter, panic::AssertUnwindSafe, time::Duration};
 use bytes::Bytes;
 use futures_util::FutureExt;
 
-use super::job::{Job, note};
+use super::job::{CancelReason, Job, note};
 use crate::{
     api::{Ack, Fail, Properties, Release, fail::Retry, settlement::Action},
     client::{Client, messages::to_proto, trace},
@@ -80,7 +80,8 @@ impl<E: Into<Box<dyn error::Error + Send + Sync>>> From<E> for Failure {
     }
 }
 
-/// Runs the handler. With no client, nobody is there to get a result or a reply.
+/// Runs the handler. With no client it is a subscriber's, whose message is acked whatever happens:
+/// a retry would come out of order.
 pub async fn run<F, T>(handler: impl FnOnce(Job) -> F, job: &Job, client: Option<&Client>) -> Action
 where
     F: Future<Output = Result<T, Failure>>,
@@ -88,8 +89,11 @@ where
 {
     let handling = async {
         let result = handler(job.clone()).await?.into_result();
-        match client {
-            Some(client) if job.cancel_reason().is_none() => answer(client, job, result).await,
+        // After any other stop, the job is no longer this worker's to complete.
+        match (client, job.cancel_reason()) {
+            (Some(client), None | Some(CancelReason::Cancelled)) => {
+                answer(client, job, result).await
+            }
             _ => Ok(None),
         }
     };
@@ -107,7 +111,7 @@ where
                     "a job failed"
                 );
             }
-            action
+            if client.is_some() { action } else { Action::Ack(Ack::default()) }
         }
     }
 }

@@ -39,6 +39,7 @@ impl Client {
 
     /// Handles what an exchange routes by this key or pattern, one message at a time. It is live
     /// when this returns. After a break it subscribes again, and misses what came meanwhile.
+    /// An error or a panic is logged, and its message does not come again.
     pub async fn subscribe_to<H, F, T>(
         &self,
         exchange: &str,

@@ -44,6 +44,9 @@ func (a *agent) handle(ctx context.Context, job *leveret.Job) ([]byte, error) {
 		return a.gate(ctx, job, argument)
 	case "gate":
 		return a.gate(ctx, job, argument)
+	case "quit":
+		_, _ = a.gate(ctx, job, argument)
+		return []byte("quit"), nil
 	case "hog":
 		for sum := 0; !exists(argument); {
 			for i := range 1_000_000 {
@@ -56,6 +59,11 @@ func (a *agent) handle(ctx context.Context, job *leveret.Job) ([]byte, error) {
 		return nil, err
 	}
 	return nil, nil
+}
+
+func (a *agent) receive(ctx context.Context, message *leveret.Job) error {
+	_, err := a.handle(ctx, message)
+	return err
 }
 
 func (a *agent) gate(ctx context.Context, job *leveret.Job, path string) ([]byte, error) {

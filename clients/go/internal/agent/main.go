@@ -111,7 +111,7 @@ func (a *agent) do(ctx context.Context, c command) (any, error) {
 	case "stop":
 		return true, nil
 	case "subscribe":
-		_, err := a.client.Subscribe(ctx, c.Exchange, c.Pattern, a.handle, nil)
+		_, err := a.client.Subscribe(ctx, c.Exchange, c.Pattern, a.receive, nil)
 		return true, err
 	case "request":
 		reply, err := a.client.Request(ctx, c.Queue, []byte(c.Body), nil)

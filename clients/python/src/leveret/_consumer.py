@@ -202,10 +202,10 @@ class Consumer:
         with self._lock:
             self._holdings.take_no_more()
             self._sendable.notify_all()
-        self._wait_for_handlers(timeout)
+        self._wait_while(self._is_busy, timeout)
         with self._lock:
             self._holdings.stop_all("shutdown")
-        self._wait_for_handlers(_CLEAN_UP_SECONDS, can_hurry=False)
+        self._wait_while(lambda: self.running > 0, _CLEAN_UP_SECONDS, can_hurry=False)
         with self._lock:
             self._is_closing = True
             self._sendable.notify_all()
@@ -219,9 +219,16 @@ class Consumer:
         resolve(self.live, self._error or ClosedError("it was stopped before it was live"))
         resolve(self.ended, self._error)
 
-    def _wait_for_handlers(self, timeout: float, can_hurry: bool = True) -> None:
+    def _is_busy(self) -> bool:
+        """A full disk can put off the outcome of a job that has run."""
+        with self._lock:
+            return bool(self.running or (self._queue and not self._holdings.is_settled))
+
+    def _wait_while(
+        self, holds: Callable[[], bool], timeout: float, can_hurry: bool = True
+    ) -> None:
         deadline = time.monotonic() + timeout
-        while self.running and time.monotonic() < deadline:
+        while holds() and time.monotonic() < deadline:
             try:
                 sooner = self._stops.get(timeout=_GLANCE_SECONDS)
             except Empty:

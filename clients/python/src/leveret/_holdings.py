@@ -40,8 +40,13 @@ class Holdings:
         return 0 if self._is_stopping else max(self._prefetch - len(self._lost), 0)
 
     @property
+    def is_settled(self) -> bool:
+        """The server has confirmed every settlement."""
+        return not (self.unsent or self._unanswered or self.put_off)
+
+    @property
     def is_empty(self) -> bool:
-        return not (self._held or self.unsent or self._unanswered or self.put_off)
+        return not self._held and self.is_settled
 
     def take(self, job: Job) -> None:
         if self._is_stopping:

@@ -25,6 +25,7 @@ _TRACE_FRAMES = 5
 _ACK = pb.Ack()
 
 Send = Callable[[Outgoing, Done], None]
+"""Publishes a reply. A subscriber has none: its messages are acked whatever it does."""
 
 
 def _failure(job: Job, error: BaseException) -> pb.Settlement:
@@ -42,10 +43,20 @@ def _failure(job: Job, error: BaseException) -> pb.Settlement:
     return pb.Settlement(fail=fail)
 
 
+def _fail(consumer: Consumer, job: Job, error: BaseException, send: Send | None) -> None:
+    if send:
+        return consumer.finish(job, _failure(job, error))
+    if not job.cancel_reason:
+        log.warning("a subscriber failed on %r", job, exc_info=error)
+    # A retry would come out of order.
+    consumer.finish(job, pb.Settlement(ack=_ACK))
+
+
 def _succeed(consumer: Consumer, job: Job, value: object, send: Send | None) -> None:
     """Acks, after the reply if the job asks for one. If this raises, it has settled nothing."""
-    reply_to = job.properties.reply_to if send and not job.cancel_reason else ""
-    if value is None and not reply_to:
+    # After any other stop, the job is no longer this worker's to complete.
+    reply_to = job.properties.reply_to if job.cancel_reason in (None, "cancelled") else ""
+    if not send or (value is None and not reply_to):
         return consumer.finish(job, pb.Settlement(ack=_ACK))
     try:
         result, content_type = to_bytes(b"" if value is None else value)
@@ -53,7 +64,7 @@ def _succeed(consumer: Consumer, job: Job, value: object, send: Send | None) -> 
         raise NoRetry(f"the handler's result cannot be sent: {error}") from None
     is_kept = value is not None and len(result) <= _RESULT_BYTES
     ack = pb.Settlement(ack=pb.Ack(result=result) if is_kept else _ACK)
-    if not (send and reply_to):
+    if not reply_to:
         if not is_kept:
             raise NoRetry(f"the handler's result has {len(result):,} bytes; the limit is 64 KiB")
         return consumer.finish(job, ack)
@@ -98,7 +109,7 @@ class Threads:
             job.raise_if_cancelled()
             _succeed(consumer, job, self._handler(job), self._send)
         except BaseException as error:
-            consumer.finish(job, _failure(job, error))
+            _fail(consumer, job, error, self._send)
 
 
 class Bridge:
@@ -167,7 +178,7 @@ class Tasks:
                 log.warning("the event loop is ending, so its worker gives %r back", job)
                 consumer.stop(0)
                 raise
-            consumer.finish(job, _failure(job, error))
+            _fail(consumer, job, error, self._send)
         finally:
             job._on_cancel = None
             self._tasks.pop(job, None)

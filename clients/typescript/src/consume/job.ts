@@ -110,9 +110,11 @@ export class Job extends Message implements JobRef {
   }
 }
 
-export function ackWith(content: Uint8Array | string): Action {
+/** A reply may be larger than a result can be. It is then only not kept. */
+export function ackWith(content: Uint8Array | string, isReply: boolean): Action | undefined {
   const size = Buffer.byteLength(content);
   if (size > RESULT_BYTES) {
+    if (isReply) return undefined;
     throw new NoRetryError(`the result has ${size} bytes, over the limit of 64 KiB`);
   }
   // A small Buffer is a view of a pool, all of which would be copied to the other thread.

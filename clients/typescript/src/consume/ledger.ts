@@ -37,9 +37,13 @@ export class Ledger {
   /** Settlements that the disk had no room for. Their jobs are still held. */
   #postponed: Entry[] = [];
 
+  /** The server has confirmed every settlement. */
+  get isSettled(): boolean {
+    return this.#unsent.length + this.#unanswered.length + this.#postponed.length === 0;
+  }
+
   get isEmpty(): boolean {
-    const owed = this.#unsent.length + this.#unanswered.length + this.#postponed.length;
-    return this.#unsettled.size + owed === 0;
+    return this.#unsettled.size === 0 && this.isSettled;
   }
 
   get hasPostponed(): boolean {

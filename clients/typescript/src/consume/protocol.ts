@@ -21,7 +21,8 @@ export type Command =
   /** Plain acks are nearly all of the traffic, and strings cross far faster than objects. */
   | { kind: "settle"; acks: Receipt[]; others: [Receipt, Action][] }
   | { kind: "flow"; prefetch: number }
-  | { kind: "close" };
+  /** For `patience` milliseconds it waits for settlements that a full disk has put off. */
+  | { kind: "close"; patience: number };
 
 export type Notice =
   | { kind: "subscribed"; queue: string }

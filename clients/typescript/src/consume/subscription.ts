@@ -7,7 +7,7 @@ import type { ByteStream, Connection } from "../connection.js";
 import type { StopReason } from "../errors.js";
 import { type Fault, willPass } from "../fault.js";
 import * as api from "../gen/leveret/v1/broker.js";
-import { backoff } from "../time.js";
+import { backoff, startTimer } from "../time.js";
 import { scan } from "../wire.js";
 import { Ledger } from "./ledger.js";
 import {
@@ -40,6 +40,7 @@ export class Subscription {
   #failures = 0;
   #reopening?: NodeJS.Timeout;
   #retrying?: NodeJS.Timeout;
+  #lingering?: NodeJS.Timeout;
   #closing?: NodeJS.Timeout;
   #hasSentClose = false;
 
@@ -81,15 +82,26 @@ export class Subscription {
     } else if (command.kind === "flow") {
       this.#prefetch = command.prefetch;
       this.#write({ flow: command });
-    } else if (this.#isLive || !this.#ledger.isEmpty) {
-      this.#closing ??= setTimeout(() => this.#end(), CLOSE_PATIENCE);
+    } else if (this.#isLive && !this.#closing) {
+      this.#lingering ??= startTimer(command.patience, () => {
+        this.#close();
+        this.#flush();
+      });
     } else {
-      this.#end();
+      this.#close();
     }
     this.#flush();
   }
 
+  #close(): void {
+    clearTimeout(this.#lingering);
+    this.#lingering = undefined;
+    if (!this.#isLive && this.#ledger.isEmpty) this.#end();
+    else this.#closing ??= setTimeout(() => this.#end(), CLOSE_PATIENCE);
+  }
+
   #flush(): void {
+    if (this.#lingering && this.#ledger.isSettled) this.#close();
     if (!this.#isLive || this.#hasSentClose) return;
     const isClosing = this.#closing !== undefined;
     if (isClosing) this.#ledger.retryPostponed();
@@ -164,6 +176,7 @@ export class Subscription {
 
   #broke(fault: Fault): void {
     const hasClosed = this.#hasSentClose && fault.code === status.OK;
+    if (this.#lingering) this.#close();
     this.#stream = undefined;
     this.#isLive = this.#hasSentClose = false;
     // An ephemeral queue has gone with its stream. What came from it is still worth handling.
@@ -172,7 +185,7 @@ export class Subscription {
 
     if (hasClosed || (this.#closing && this.#ledger.isEmpty)) {
       this.#end();
-    } else if (willPass(fault) || fault.reason === "DISK_FULL") {
+    } else if (willPass(fault)) {
       if (this.#failures === 0) this.#tell({ kind: "broken", fault });
       this.#reopening = setTimeout(() => this.#open(), backoff(this.#failures++));
     } else {
@@ -183,6 +196,7 @@ export class Subscription {
   #end(fault?: Fault): void {
     clearTimeout(this.#reopening);
     clearTimeout(this.#retrying);
+    clearTimeout(this.#lingering);
     clearTimeout(this.#closing);
     this.#stream?.cancel();
     this.#stream = undefined;

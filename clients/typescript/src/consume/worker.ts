@@ -5,7 +5,7 @@ import { errorOf } from "../fault.js";
 import type { Subscribe } from "../gen/leveret/v1/broker.js";
 import { checkSpan, Deferred, startTimer, toDuration } from "../time.js";
 import { currentTrace } from "../trace.js";
-import { failWith, Job } from "./job.js";
+import { Job } from "./job.js";
 import { MOST_RECEIPTS } from "./ledger.js";
 import { deliveriesOf, type Link, type Links } from "./link.js";
 import type { Action, Notice, Receipt } from "./protocol.js";
@@ -25,7 +25,7 @@ export interface WorkOptions {
   shutdownTimeout?: number;
   /** Stops the worker, as `stop` does. */
   signal?: AbortSignal;
-  /** Told what a handler threw. The server keeps that with the job in any case. */
+  /** Told what a handler threw. Default: a process warning for a subscriber, and else nothing. */
   onFailure?: (error: unknown, job: Job) => void;
   /** Told once for each outage, while the worker keeps trying. Default: a process warning. */
   onDisconnect?: (error: LeveretError) => void;
@@ -36,12 +36,16 @@ export interface Role {
   source: Pick<Partial<Subscribe>, "queue" | "ephemeral">;
   /** Turns what the handler returned into the job's ack. Nothing is a plain one. */
   conclude(job: Job, value: unknown): Action | undefined | Promise<Action | undefined>;
+  /** The same for what it threw. */
+  fail(error: unknown): Action | undefined;
   ended(): void;
 }
 
 const RELEASE: Action = { release: {} };
 /** After handlers have kept the thread for this many milliseconds, the event loop gets a turn. */
 const LONGEST_TURN = 5;
+/** Fewer jobs than this are not worth a request of their own. */
+const SMALLEST_TURN = 32;
 /** How long a handler that is aborted by a shutdown gets to clean up. */
 const WIND_DOWN = 1000;
 
@@ -70,6 +74,7 @@ export class Worker {
   #others: [Receipt, Action][] = [];
   #willStart = false;
   #timer?: NodeJS.Timeout;
+  #drainedBy = 0;
 
   /** @internal */
   constructor(links: Links, role: Role, handler: Handler, options: WorkOptions) {
@@ -157,7 +162,9 @@ export class Worker {
   readonly #start = (): void => {
     this.#willStart = false;
     const until = Date.now() + LONGEST_TURN;
-    while (this.#jobs.canStart) {
+    // In halves, so that the server works on one while this thread works on the other.
+    let left = Math.max(this.#prefetch / 2, SMALLEST_TURN);
+    while (this.#jobs.canStart && left-- > 0) {
       const [job, slot] = this.#jobs.start();
       currentTrace.run(job.trace, this.#handle, job, slot);
       if (Date.now() > until) break;
@@ -172,7 +179,7 @@ export class Worker {
       const concluding = job.isHeld ? this.#role.conclude(job, value) : undefined;
       action = concluding instanceof Promise ? await concluding : concluding;
     } catch (error) {
-      action = failWith(error);
+      action = this.#role.fail(error);
       const { onFailure } = this.#options;
       if (onFailure && job.isHeld) process.nextTick(onFailure, error, job);
     }
@@ -211,6 +218,7 @@ export class Worker {
   readonly #drain = (): void => {
     if (this.#state !== "working") return;
     this.#state = "draining";
+    this.#drainedBy = performance.now() + this.#shutdownTimeout;
     this.#link.send({ kind: "flow", prefetch: 0 });
     for (const job of this.#jobs.withdrawAll()) this.#settle(job.receipt, RELEASE);
     this.#timer = startTimer(this.#shutdownTimeout, () => {
@@ -226,7 +234,7 @@ export class Worker {
     this.#state = "closing";
     clearTimeout(this.#timer);
     this.#flush();
-    this.#link.send({ kind: "close" });
+    this.#link.send({ kind: "close", patience: Math.max(0, this.#drainedBy - performance.now()) });
   }
 
   #end(error: Error | undefined): void {

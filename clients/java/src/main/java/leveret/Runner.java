@@ -52,7 +52,11 @@ final class Runner {
     Job.CURRENT.set(job);
     try {
       ByteString result = handle(job);
-      if (replies == null || job.properties().getReplyTo().isEmpty()) {
+      Cancellation why = attempt.cancellation();
+      if (why != null && why != Cancellation.CANCELLED) {
+        // It may have returned early, and the job is no longer this worker's to complete.
+        attempt.settle(Outcomes.release(attempt));
+      } else if (replies == null || job.properties().getReplyTo().isEmpty()) {
         attempt.settle(Outcomes.ack(attempt, result));
       } else {
         replyThenSettle(job, result);

@@ -201,7 +201,9 @@ final class Subscription implements Link.Listener<ConsumeResponse> {
     for (Outbox.Entry entry = finished.poll(); entry != null; entry = finished.poll()) {
       holdings.finished(entry.attempt(), entry.settlement());
     }
-    if (phase != Phase.WORKING && holdings.isIdle()) {
+    // A full disk can put off the outcome of a job that has run.
+    boolean awaitsAnswers = phase == Phase.DRAINING && queue != null && !holdings.isEmpty();
+    if (phase != Phase.WORKING && holdings.isIdle() && !awaitsAnswers) {
       enter(Phase.CLOSING);
     }
     if (queue != null && !isCloseSent) {

@@ -38,6 +38,14 @@ record Behaviour(Leveret client) implements Handler {
         }
         yield gate(job, Path.of(argument));
       }
+      case "quit" -> {
+        try {
+          gate(job, Path.of(argument));
+        } catch (InterruptedException cancelled) {
+          Thread.currentThread().interrupt();
+        }
+        yield "quit";
+      }
       case "hog" -> {
         while (!Files.exists(Path.of(argument))) {
           Thread.onSpinWait();
