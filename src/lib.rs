@@ -19,6 +19,8 @@ pub mod fields;
 #[cfg(feature = "server")]
 pub mod grpc;
 #[cfg(feature = "server")]
+pub mod http;
+#[cfg(feature = "server")]
 pub mod memory;
 #[cfg(feature = "server")]
 pub mod model;

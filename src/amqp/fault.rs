@@ -62,7 +62,7 @@ impl Code {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Fault {
     pub code: Code,
-    why: String,
+    pub why: String,
     /// The method that was refused, or zeros.
     pub cause: MethodId,
 }

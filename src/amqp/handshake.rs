@@ -51,6 +51,8 @@ pub struct Agreed {
     pub terms: Terms,
     pub login: Login,
     pub vhost: String,
+    /// What the client says of itself.
+    pub client: Table,
 }
 
 /// A handshake fails with a fault to tell the client, or with none if it could not be told.
@@ -105,7 +107,7 @@ impl Handshake<'_> {
                 .because(Error::TooManyConnections(limit).to_string())
                 .during(MethodId::OPEN)
         })?;
-        Ok(Agreed { terms, login, vhost: open.virtual_host.into() })
+        Ok(Agreed { terms, login, vhost: open.virtual_host.into(), client })
     }
 
     /// Any other protocol is answered with the header of this one, as the specification asks.

@@ -4,12 +4,13 @@
 //! Each connection is one task (`task.rs`), which moves bytes between its socket (`link/`) and
 //! its state (`connection/`).
 
-mod arguments;
+pub(crate) mod arguments;
 pub(crate) mod assembly;
 pub(crate) mod client;
 mod connection;
+pub(crate) mod declaration;
 mod equivalence;
-mod fault;
+pub(crate) mod fault;
 mod handshake;
 mod link;
 mod prefetch;
@@ -51,12 +52,10 @@ pub async fn serve(mut listener: Listener, broker: Broker, logins: Logins) -> an
     let (mut tasks, mut stopping) = (JoinSet::new(), pin!(service.broker.stopping()));
     loop {
         tokio::select! {
-                   socket = listener.accept() => {
-        tasks.spawn(task::run(socket, Arc::clone(&service)));
+            socket = listener.accept() => drop(tasks.spawn(task::run(socket, Arc::clone(&service)))),
+            Some(ended) = tasks.join_next() => ended?,
+            () = &mut stopping => break,
         }
-                   Some(ended) = tasks.join_next() => ended?,
-                   () = &mut stopping => break,
-               }
     }
     drop(listener);
     tasks.join_all().await;

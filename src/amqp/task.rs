@@ -5,6 +5,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use amq_protocol::protocol::connection as method;
 use tokio::{
     io::AsyncWriteExt,
+    sync::oneshot,
     time::{self, Instant},
 };
 
@@ -12,14 +13,14 @@ use super::{
     Service,
     connection::{Connection, Ending},
     fault::{Code, Fault},
-    handshake::Handshake,
+    handshake::{Handshake, Terms},
     link::{Link, Output},
     pulse::Pulse,
     refusal,
     wire::{FrameKind, HEARTBEAT, MethodId},
 };
 use crate::{
-    broker::{Admission, Caller},
+    broker::{Admission, Caller, ClientFacts, Endpoint, Protocol},
     net::Socket,
 };
 
@@ -29,8 +30,11 @@ const LAST_WORDS_TIME: Duration = Duration::from_secs(30);
 /// How long it then gets to answer. Closing with its bytes unread would be a reset, which can
 /// destroy those last words.
 const LINGER_TIME: Duration = Duration::from_secs(1);
-/// The room that a burst took in the connection's lists is given back after this.
+/// This long after a burst, the room that it took is given back, and its counts are reported.
 const SHRINK_INTERVAL: Duration = Duration::from_secs(2);
+
+/// Gets the reason why an operator closes the connection.
+type Eviction = oneshot::Receiver<String>;
 
 pub async fn run(socket: Socket, service: Arc<Service>) {
     let mut link = Link::new(socket);
@@ -42,8 +46,8 @@ pub async fn run(socket: Socket, service: Arc<Service>) {
         () = service.broker.stopping() => Err(None),
     };
     let fault = match opened {
-        Ok((mut connection, admission)) => {
-            let ending = serve(&mut link, &mut connection, admission, &service).await;
+        Ok((mut connection, admission, eviction)) => {
+            let ending = serve(&mut link, &mut connection, (admission, eviction), &service).await;
             connection.end(&ending).await;
             _ = time::timeout(LAST_WORDS_TIME, last_words(&mut link, &mut connection)).await;
             connection.give_back_unwritten().await;
@@ -69,22 +73,34 @@ async fn open(
     link: &mut Link,
     output: &mut Output,
     service: &Service,
-) -> Result<(Connection, Admission), Option<Fault>> {
+) -> Result<(Connection, Admission, Eviction), Option<Fault>> {
     let agreed = Handshake { link, output }.run(service).await?;
-    let session = service.broker.session();
-    let caller = Caller { vhost: agreed.vhost, owner: session.owner, login: agreed.login };
+    let (peer, local, is_tls) = (link.socket.peer(), link.socket.local(), link.socket.is_tls());
+    let endpoint = Endpoint { protocol: Protocol::Amqp, peer, local, is_tls };
+    let (evict, eviction) = oneshot::channel();
+    let session = service.broker.session(endpoint, |reason| _ = evict.send(reason));
+    let caller = Caller { vhost: agreed.vhost, owner: session.client.owner, login: agreed.login };
     let admission = service.broker.enter(&caller).await;
     let admission = admission.map_err(|error| refusal::of_entry(error).during(MethodId::OPEN))?;
     output.method(0, method::OpenOk {});
+    let Terms { heartbeat_seconds, channel_max, frame_max, .. } = agreed.terms;
+    *session.client.facts() = ClientFacts {
+        entered: Some((caller.login.clone(), caller.vhost.clone())),
+        properties: agreed.client.into(),
+        heartbeat_seconds,
+        channel_max,
+        frame_max,
+        ..ClientFacts::default()
+    };
     let (broker, output) = (service.broker.clone(), std::mem::take(output));
-    Ok((Connection::new(broker, session, caller, agreed.terms, output), admission))
+    Ok((Connection::new(broker, session, caller, agreed.terms, output), admission, eviction))
 }
 
 /// Each round takes all that has arrived, from the client and from the broker, and writes once.
 async fn serve(
     link: &mut Link,
     connection: &mut Connection,
-    mut admission: Admission,
+    (mut admission, eviction): (Admission, Eviction),
     service: &Service,
 ) -> Ending {
     let mut pulse = Pulse::new(connection.terms.heartbeat_seconds);
@@ -94,6 +110,7 @@ async fn serve(
         tokio::select! {
             () = service.broker.stopping() => Fault::shutdown(),
             error = admission.revoked() => refusal::of_revocation(error),
+            Ok(reason) = eviction => Code::ConnectionForced.because(reason),
         }
     });
     loop {
@@ -115,6 +132,7 @@ async fn serve(
                 connection.ring(now);
                 if shrink_at.take_if(|due| *due <= now).is_some() {
                     connection.shrink();
+                    connection.report_all();
                 }
                 if pulse.next_tick <= now && let Err(ending) = tick(&mut pulse, link, connection, service, now) {
                     return ending;

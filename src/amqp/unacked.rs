@@ -26,6 +26,10 @@ impl Unacked {
         self.last_tag
     }
 
+    pub fn count(&self) -> usize {
+        self.held.len() - self.gaps
+    }
+
     /// Hands over what an ack, nack or reject covers.
     #[inline]
     pub fn take(&mut self, ack: Ack, mut each: impl FnMut(u64, Receipt)) -> Result<(), Fault> {

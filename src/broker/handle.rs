@@ -11,11 +11,12 @@ use std::{
 use tokio::sync::{mpsc, watch};
 
 use super::{
+    clients::Clients,
     connections::{Event, Mailbox},
-    engine::{Answer, Core, Halt, Mark},
+    engine::{Answer, Caller, Core, Halt, Mark, Remedy, Treatment},
     threads::Shared,
 };
-use crate::model::{ConsumerId, Error, MailboxId, OwnerId, limits::Limits};
+use crate::model::{ConsumerId, Error, MailboxId, limits::Limits};
 
 /// A stream tells the core what it has sent in steps of this, to take the lock less often.
 const REPORT_BYTES: u64 = 512 << 10;
@@ -24,11 +25,12 @@ const REPORT_BYTES: u64 = 512 << 10;
 pub struct Broker {
     shared: Arc<Shared>,
     stopping: watch::Sender<bool>,
+    clients: Arc<Clients>,
 }
 
 impl Broker {
     pub(super) fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, stopping: watch::Sender::new(false) }
+        Self { shared, stopping: watch::Sender::new(false), clients: Arc::default() }
     }
 
     pub fn limits(&self) -> &Limits {
@@ -69,10 +71,8 @@ impl Broker {
         }
     }
 
-    /// Stands for a connection. Its exclusive queues are deleted when it is dropped.
-    pub fn session(&self) -> Session {
-        static LAST: AtomicU64 = AtomicU64::new(0);
-        Session { owner: OwnerId(LAST.fetch_add(1, Ordering::Relaxed)), broker: self.clone() }
+    pub fn clients(&self) -> &Clients {
+        &self.clients
     }
 
     /// The last commit that the device has. An answer whose mark is not above it can be given.
@@ -101,6 +101,20 @@ impl Broker {
         }
     }
 
+    /// Retries, moves or deletes dead jobs, a few at a time.
+    pub async fn treat_dead(
+        &self,
+        caller: &Caller,
+        queue: &str,
+        remedy: &Remedy,
+        mut treatment: Treatment,
+    ) -> Result<Treatment, Error> {
+        while !self.call(|core| core.treat_dead(caller, queue, remedy, &mut treatment)).await? {
+            tokio::task::yield_now().await;
+        }
+        Ok(treatment)
+    }
+
     /// Refuses new commands, and ends every consumer. What was accepted is still confirmed.
     pub fn begin_stopping(&self) {
         self.shared.with(|core, _| core.stop());
@@ -124,17 +138,6 @@ impl Broker {
                 Ok(())
             });
         });
-    }
-}
-
-pub struct Session {
-    pub owner: OwnerId,
-    broker: Broker,
-}
-
-impl Drop for Session {
-    fn drop(&mut self) {
-        self.broker.tell(|core| core.disconnect(self.owner));
     }
 }
 

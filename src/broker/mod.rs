@@ -2,26 +2,31 @@
 //!
 //! - `state` is what the log records. It decides what a command comes to, and applies records.
 //! - `connections` is what the log never records: consumers, their credit and their turns.
-//! - `engine` joins the two in a [`Core`], and holds each answer back until the log has the state
+//! - `meters` and `clients` are what operators are shown: rates, times, and who is connected.
+//! - `engine` joins them in a [`Core`], and holds each answer back until the log has the state
 //!   that it saw. The `Core` does no I/O and reads no clock, so a simulation can drive it.
 //!
 //! A front end needs only the [`Broker`] handle.
 
 mod admission;
+mod clients;
 mod connections;
 pub mod engine;
 mod handle;
+pub mod meters;
 mod state;
 mod threads;
 
 pub use admission::Admission;
+pub use clients::{ChannelFacts, Client, ClientFacts, Endpoint, Protocol, Session};
 pub use connections::{
-    ChannelOptions, Event, Mailbox, PullOptions, Revoked, Standing, StreamOptions,
+    ChannelOptions, Event, Label, Mailbox, PullOptions, Revoked, Standing, StreamOptions,
 };
 pub use engine::{
-    Answer, Caller, Core, Declared, Halt, JobInfo, JobPage, JobStatus, Listed, Mark, Remedy,
-    Rights, Source, Treatment, UserChanges, VoidReceipts, Watch,
+    Alarms, Answer, Caller, ConsumerReport, Core, Declared, Halt, History, JobInfo, JobPage,
+    JobStatus, Listed, Mark, QueueReport, Remedy, Rights, Sight, Source, Treatment, Trend,
+    UserChanges, Vitals, VoidReceipts, Watch,
 };
-pub use handle::{Broker, Inbox, Session};
+pub use handle::{Broker, Inbox};
 pub use state::{Account, BindingFilter, Draft, NewQueue, Publication, Scheduled, State};
 pub use threads::Threads;

@@ -163,7 +163,8 @@ impl Shared {
             };
             self.release(owner);
             turn.write(&mut log)?;
-            let durable = self.with(|core, _| {
+            let durable = self.with(|core, now| {
+                core.measure_sync(&turn, now);
                 core.written(&turn);
                 core.durable()
             });

@@ -58,7 +58,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the server
-    Serve(server::ServeArgs),
+    Serve(Box<server::ServeArgs>),
     #[command(flatten)]
     Remote(Remote),
     /// Move the waiting messages of RabbitMQ, or any AMQP 0-9-1 server, into this one
@@ -150,7 +150,7 @@ impl Cli {
     fn run(self) -> Result<()> {
         let output = Output { json: self.json };
         match self.command {
-            Command::Serve(args) => server::serve(args),
+            Command::Serve(args) => server::serve(*args),
             Command::Import(args) => args.run(&self.url, self.options, output),
             Command::Check(args) => args.run(output),
             Command::Restore(args) => args.run(output),

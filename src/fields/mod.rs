@@ -4,6 +4,7 @@
 //! an AMQP consumer gets the very bytes that were published, and each rule that reads or changes a
 //! header is written once.
 
+pub mod json;
 mod properties;
 pub mod table;
 #[cfg(test)]

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use percent_encoding::percent_decode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tonic::Request;
+use tonic::{Request, metadata::MetadataMap};
 
 use super::connection::Peer;
 use crate::{
     api::VHOST_METADATA,
     broker::Caller,
-    model::{DEFAULT_VHOST, Error, Limit, limits},
+    model::{DEFAULT_VHOST, Error, Limit, Value, limits},
 };
 
 pub struct Call {
@@ -33,7 +33,21 @@ impl Call {
                 })?
                 .into(),
         };
-        Ok((Self { caller: Caller { vhost, owner: peer.session.owner, login }, peer }, message))
+        let call = Self { caller: Caller { vhost, owner: peer.session.client.owner, login }, peer };
+        call.report(&metadata);
+        Ok((call, message))
+    }
+
+    /// Says whose connection it is, for those who list connections.
+    fn report(&self, metadata: &MetadataMap) {
+        let (Caller { login, vhost, .. }, mut facts) =
+            (&self.caller, self.peer.session.client.facts());
+        if facts.entered.as_ref().is_none_or(|(user, within)| (user, within) != (login, vhost)) {
+            let agent = metadata.get("user-agent").and_then(|agent| agent.to_str().ok());
+            let product = agent.map(|agent| ("product".into(), Value::Text(agent.into())));
+            facts.properties = Vec::from_iter(product).into();
+            facts.entered = Some((login.clone(), vhost.clone()));
+        }
     }
 
     /// Counts the call as an open stream until the permit is dropped.

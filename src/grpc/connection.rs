@@ -1,23 +1,13 @@
 //! An accepted socket, and what its calls share.
 
-use std::{
-    convert::Infallible,
-    io,
-    net::SocketAddr,
-    pin::Pin,
-    sync::Arc,
-    task::{Context, Poll},
-};
+use std::{convert::Infallible, net::SocketAddr, sync::Arc};
 
 use futures_util::{Stream, stream};
-use tokio::{
-    io::{AsyncRead, AsyncWrite, ReadBuf},
-    sync::Semaphore,
-};
+use tokio::sync::Semaphore;
 use tonic::transport::server::Connected;
 
 use crate::{
-    broker::{Broker, Session},
+    broker::{Broker, Endpoint, Protocol, Session},
     model::limits,
     net::{Listener, Seat, Socket},
 };
@@ -32,7 +22,10 @@ pub struct Peer {
     pub large_requests: Arc<Semaphore>,
 }
 
+#[derive(derive_io::AsyncRead, derive_io::AsyncWrite)]
 pub struct Connection {
+    #[read]
+    #[write]
     socket: Socket,
     peer: Arc<Peer>,
 }
@@ -43,10 +36,14 @@ pub fn accept(
 ) -> impl Stream<Item = Result<Connection, Infallible>> {
     stream::unfold((listener, broker), async |(mut listener, broker)| {
         let socket = listener.accept().await;
+        let (peer, local, is_tls) = (socket.peer(), socket.local(), socket.is_tls());
+        let endpoint = Endpoint { protocol: Protocol::Grpc, peer, local, is_tls };
+        let seat = Arc::clone(socket.seat());
+        let session = broker.session(endpoint, move |_| seat.hang_up());
         let peer = Arc::new(Peer {
             address: socket.peer(),
             seat: Arc::clone(socket.seat()),
-            session: broker.session(),
+            session,
             streams: Arc::new(Semaphore::new(limits::STREAMS)),
             large_requests: Arc::new(Semaphore::new(broker.limits().request_bytes())),
         });
@@ -59,45 +56,5 @@ impl Connected for Connection {
 
     fn connect_info(&self) -> Arc<Peer> {
         Arc::clone(&self.peer)
-    }
-}
-
-impl AsyncRead for Connection {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context,
-        buf: &mut ReadBuf,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_read(cx, buf)
-    }
-}
-
-impl AsyncWrite for Connection {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context,
-        buf: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.socket).poll_write(cx, buf)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context,
-        bufs: &[io::IoSlice],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.socket).poll_write_vectored(cx, bufs)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_shutdown(cx)
     }
 }

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::*,
     broker::{Broker, JobPage, JobStatus, Listed, Remedy, Treatment, Watch},
-    model::{Error, MessageId, Moment, Place, limits},
+    model::{Error, MessageId, Moment, limits},
 };
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -127,12 +127,8 @@ impl Jobs for Service {
 
     async fn cancel_job(&self, request: Request<CancelJobRequest>) -> Reply<CancelJobResponse> {
         self.run(request, |core, caller, request| {
-            let state = match core.cancel_job(caller, &request.queue, MessageId(request.id))? {
-                (place, Some(ending)) if place.is_gone() => {
-                    job::state_after(ending, place == Place::Forwarded)
-                }
-                (place, _) => job::state_in(place),
-            };
+            let state =
+                JobState::from(core.cancel_job(caller, &request.queue, MessageId(request.id))?);
             Ok(CancelJobResponse { state: state.into() })
         })
         .await
@@ -168,14 +164,7 @@ impl Service {
         ids: Vec<u64>,
         all: bool,
     ) -> Result<Treatment, Error> {
-        let mut treatment = Treatment::of(ids.into_iter().map(MessageId).collect(), all)?;
-        while !self
-            .broker
-            .call(|core| core.treat_dead(&call.caller, queue, &remedy, &mut treatment))
-            .await?
-        {
-            tokio::task::yield_now().await;
-        }
-        Ok(treatment)
+        let treatment = Treatment::of(ids.into_iter().map(MessageId).collect(), all)?;
+        self.broker.treat_dead(&call.caller, queue, &remedy, treatment).await
     }
 }

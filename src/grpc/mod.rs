@@ -7,13 +7,13 @@ mod call;
 pub(crate) mod codec;
 mod connection;
 mod consume;
-mod convert;
+pub(crate) mod convert;
 mod gate;
 mod jobs;
 mod pages;
 mod publish;
 mod schedules;
-mod status;
+pub(crate) mod status;
 mod topology;
 
 mod generated {

@@ -61,7 +61,7 @@ pub fn code(error: &Error) -> Code {
             Code::Unauthenticated
         }
         NotAdministrator(_)
-        | NotPolicymaker(_)
+        | TagNeeded { .. }
         | VirtualHostDenied { .. }
         | Denied { .. }
         | SettlingDenied(_)

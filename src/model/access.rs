@@ -8,8 +8,12 @@ use super::UserId;
 pub const GUEST: &str = "guest";
 /// The tag of those who manage virtual hosts, users and permissions, and take backups.
 pub const ADMINISTRATOR: &str = "administrator";
-/// The tag of those who set policies, in the virtual hosts that they may enter.
+/// The tag of those who may use the console and the management API. The next two allow that too.
+pub const MANAGEMENT: &str = "management";
+/// The tag of those who may set policies in their virtual hosts.
 pub const POLICYMAKER: &str = "policymaker";
+/// The tag of those who are shown every name, count and connection, and the server's figures.
+pub const MONITORING: &str = "monitoring";
 /// The tag of those who may publish with another user's name as `user_id`.
 pub const IMPERSONATOR: &str = "impersonator";
 /// The name by which patterns know the default exchange.

@@ -86,8 +86,8 @@ pub enum Error {
     LastAdministrator(String),
     #[error("the user {0:?} does not have the administrator tag")]
     NotAdministrator(String),
-    #[error("the user {0:?} has neither the policymaker nor the administrator tag")]
-    NotPolicymaker(String),
+    #[error("the user {user:?} does not have the {tag} tag")]
+    TagNeeded { user: String, tag: &'static str },
     #[error("the user {user:?} has no permission in the virtual host {vhost:?}")]
     VirtualHostDenied { vhost: String, user: String },
     #[error(
@@ -177,7 +177,7 @@ impl Error {
             Self::UserExists(_) => "USER_EXISTS",
             Self::LastAdministrator(_) => "LAST_ADMINISTRATOR",
             Self::NotAdministrator(_) => "NOT_ADMINISTRATOR",
-            Self::NotPolicymaker(_) => "NOT_POLICYMAKER",
+            Self::TagNeeded { .. } => "TAG_NEEDED",
             Self::VirtualHostDenied { .. } => "VHOST_DENIED",
             Self::Denied { .. } | Self::SettlingDenied(_) => "ACCESS_DENIED",
             Self::ForeignUserId { .. } => "FOREIGN_USER_ID",

@@ -31,6 +31,14 @@ impl Socket {
         self.peer
     }
 
+    pub fn local(&self) -> SocketAddr {
+        let stream = match &self.stream {
+            Either::Left(plain) => plain,
+            Either::Right(tls) => tls.get_ref().0,
+        };
+        stream.local_addr().unwrap_or(([0, 0, 0, 0], 0).into())
+    }
+
     pub fn is_tls(&self) -> bool {
         matches!(self.stream, Either::Right(_))
     }

@@ -38,6 +38,19 @@ pub struct ServeArgs {
         value_name = "ADDRESS"
     )]
     pub amqp_addr: String,
+    /// Where the console, the management API and the metrics listen. Port 0 picks a free port, and
+    /// "off" turns the listener off
+    #[arg(
+        long,
+        env = "LEVERET_HTTP_ADDR",
+        default_value = "127.0.0.1:15672",
+        value_name = "ADDRESS"
+    )]
+    pub http_addr: String,
+    /// A host name by which that listener may be asked for, besides localhost and IP addresses
+    /// [default: none on loopback, and any elsewhere]
+    #[arg(long, env = "LEVERET_HTTP_HOST", value_name = "NAME", value_delimiter = ',')]
+    pub http_host: Vec<String>,
     /// A file to write the addresses to, as JSON, once the server is ready
     #[arg(long, env = "LEVERET_READY_FILE", value_name = "FILE")]
     pub ready_file: Option<PathBuf>,

@@ -103,13 +103,13 @@ async fn serve_all(
     broker.call(|_| Ok(())).await?;
     let mut bound = ports.iter().filter_map(|(it, port)| Some((it.name, port.as_ref()?)));
     let logins = security.logins(&broker, bound.find(|(_, port)| !port.is_loopback())).await?;
-    let (mut addresses, mut serving) = (Vec::new(), JoinSet::new());
+    let addresses = ports.iter().map(|(it, port)| (it.name, port.as_ref().map(Port::address)));
+    let (addresses, mut serving) = (Vec::from_iter(addresses), JoinSet::new());
     for (front_end, port) in ports {
-        addresses.push((front_end.name, port.as_ref().map(Port::address)));
         if let Some(port) = port {
             let tls = security.tls.as_ref().map(|tls| tls.offering(front_end.protocols));
             let listener = port.listen(capacity.clone(), tls)?;
-            serving.spawn((front_end.serve)(listener, broker.clone(), logins.clone()));
+            serving.spawn((front_end.serve)(listener, broker.clone(), logins.clone(), &addresses));
         }
     }
     on_ready(&addresses)?;

@@ -91,9 +91,18 @@ impl Server {
 
     /// It changes with each start.
     pub fn amqp_addr(&self) -> SocketAddr {
+        self.announced("amqp")
+    }
+
+    /// So does this.
+    pub fn http_addr(&self) -> SocketAddr {
+        self.announced("http")
+    }
+
+    fn announced(&self, listener: &str) -> SocketAddr {
         let ready: serde_json::Value =
             serde_json::from_slice(&fs::read(self.ready_file()).unwrap()).unwrap();
-        ready["amqp"].as_str().unwrap().parse().unwrap()
+        ready[listener].as_str().unwrap().parse().unwrap()
     }
 
     pub fn url(&self) -> String {
@@ -109,8 +118,10 @@ impl Server {
         let mut command = leveret();
         command.arg("serve").arg("--data-dir").arg(self.data_dir()).args(&self.flags);
         command.envs(self.environment.clone());
-        if !self.flags.iter().any(|flag| flag == "--amqp-addr") {
-            command.args(["--amqp-addr", "127.0.0.1:0"]);
+        for listener in ["--amqp-addr", "--http-addr"] {
+            if !self.flags.iter().any(|flag| flag == listener) {
+                command.args([listener, "127.0.0.1:0"]);
+            }
         }
         command
     }

@@ -5,13 +5,11 @@ use amq_protocol::{
     types::ShortString,
 };
 
-use super::{
-    Connection,
-    topology::{clean, if_present},
-};
+use super::{Connection, topology::clean};
 use crate::{
     amqp::{
         arguments::{lookup, type_name},
+        declaration::if_present,
         fault::{Code, Fault},
     },
     broker::{Caller, Core, Halt},

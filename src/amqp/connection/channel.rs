@@ -12,6 +12,7 @@ use crate::{
         prefetch::Prefetch,
         unacked::Unacked,
     },
+    broker::ChannelFacts,
     model::{Action, ChannelId, ConsumerId},
 };
 
@@ -78,8 +79,30 @@ impl Connection {
                 std::mem::replace(channel, Channel { is_closing: true, ..Channel::default() });
             self.release(channel).await;
             self.owed.method(number, fault.closing_channel());
+            self.report(number);
         }
         Ok(())
+    }
+
+    /// Says how the channel stands, for those who list connections.
+    pub(super) fn report(&self, number: u16) {
+        let Some(mut facts) = self.session.as_ref().map(|it| it.client.facts()) else { return };
+        let Some(channel) = self.channels.get(&number).filter(|it| !it.is_closing) else {
+            facts.channels.remove(&number);
+            return;
+        };
+        let now = ChannelFacts {
+            prefetch: channel.prefetch.count,
+            confirms: channel.confirmed.is_some(),
+            is_transactional: channel.transaction.is_some(),
+            consumers: channel.consumers.len(),
+            unacked: channel.unacked.count(),
+        };
+        facts.channels.insert(number, now);
+    }
+
+    pub fn report_all(&self) {
+        self.channels.keys().for_each(|number| self.report(*number));
     }
 
     /// Ends the channel's consumers, and then gives back what it holds.

@@ -49,10 +49,11 @@ impl Connection {
             // Boxed, so that an idle connection does not keep the room that these need.
             (_, Some(false), _) => Box::pin(self.obey_on_channel(number, command)).await,
         };
-        match result {
-            Ok(()) => Ok(()),
-            Err(fault) => self.fail(number, fault.during(id)).await,
+        if let Err(fault) = result {
+            return self.fail(number, fault.during(id)).await;
         }
+        self.report(number);
+        Ok(())
     }
 
     async fn obey_on_channel(&mut self, number: u16, command: Command) -> Result<(), Fault> {

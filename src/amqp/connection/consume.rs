@@ -9,7 +9,7 @@ use crate::{
         arguments::Arguments,
         fault::{Code, Fault, Named},
     },
-    broker::{ChannelOptions, Event, Halt, Source},
+    broker::{ChannelOptions, Event, Halt, Label, Source},
     model::{ChannelId, Error, Table},
 };
 
@@ -71,7 +71,12 @@ impl Connection {
         let source =
             if is_for_replies { Source::Replies(REPLY_ADDRESS) } else { Source::Queue(name) };
         let mailbox = self.mail.inbox.mailbox.clone();
-        let id = self.ask(|core, caller| core.consume(caller, &source, options, &mailbox)).await?;
+        let consume = self.ask(|core, caller| {
+            let id = core.consume(caller, &source, options, &mailbox)?;
+            core.label_consumer(id, Label { tag: tag.clone(), channel: number, acks: !no_ack });
+            Ok(id)
+        });
+        let id = consume.await?;
 
         self.channel(number).consumers.insert(tag.clone(), id);
         if is_for_replies {

@@ -63,7 +63,7 @@ pub struct Connection {
     unfinished_bytes: usize,
     /// While the disk is full: when to try again.
     blocked_until: Option<Instant>,
-    is_told_blocked: bool,
+    is_blocked: bool,
     /// When a channel's prefetch is next due to reach its consumers.
     prefetch_due: Option<Instant>,
 }
@@ -102,7 +102,7 @@ impl Connection {
             own_settlements: Vec::new(),
             unfinished_bytes: 0,
             blocked_until: None,
-            is_told_blocked: false,
+            is_blocked: false,
             prefetch_due: None,
         }
     }

@@ -167,12 +167,14 @@ impl Connection {
     pub(super) fn note_disk<T>(&mut self, result: &Result<T, Error>) -> bool {
         let is_full = matches!(result, Err(Error::DiskFull));
         self.blocked_until = is_full.then(|| Instant::now() + RETRY_INTERVAL);
-        if self.terms.wants_blocked_notices && is_full != self.is_told_blocked {
-            self.is_told_blocked = is_full;
-            if is_full {
-                self.owed.method(0, connection::Blocked { reason: "low on disk".into() });
-            } else {
-                self.owed.method(0, connection::Unblocked {});
+        if std::mem::replace(&mut self.is_blocked, is_full) != is_full {
+            self.session.iter().for_each(|it| it.client.facts().is_blocked = is_full);
+            match (self.terms.wants_blocked_notices, is_full) {
+                (true, true) => {
+                    self.owed.method(0, connection::Blocked { reason: "low on disk".into() });
+                }
+                (true, false) => self.owed.method(0, connection::Unblocked {}),
+                (false, _) => {}
             }
         }
         is_full

@@ -8,12 +8,11 @@ use amq_protocol::{
 use super::{Connection, consume::REPLY_TO};
 use crate::{
     amqp::{
-        arguments::{ALTERNATE_EXCHANGE, Arguments},
-        equivalence,
+        declaration::{self, ExchangeTerms, if_present},
         fault::{Code, Fault, Named},
     },
-    broker::{Caller, Core, Halt, NewQueue},
-    model::{Error, Exchange, Lifetime, QueueInfo, RESERVED_PREFIX, Resource, Right, Table},
+    broker::{Caller, Core, Halt},
+    model::{Error, Lifetime, QueueInfo, Table},
 };
 
 /// RabbitMQ drops line breaks from names.
@@ -23,14 +22,6 @@ pub fn clean(name: &str) -> String {
 
 pub fn count(count: u64) -> u32 {
     count.try_into().unwrap_or(u32::MAX)
-}
-
-/// To delete or unbind what does not exist is no error.
-pub fn if_present<T>(result: Result<T, Halt>) -> Result<Option<T>, Halt> {
-    match result {
-        Err(Halt::Refused(Error::QueueNotFound(_) | Error::ExchangeNotFound(_))) => Ok(None),
-        result => result.map(Some),
-    }
 }
 
 impl Connection {
@@ -53,28 +44,10 @@ impl Connection {
             .await?;
             return self.reply(number, request.nowait, exchange::DeclareOk {});
         }
-        let arguments = Arguments { table: &table, of: named };
-        let (kind, delays) = arguments.exchange_kind(request.kind.as_str())?;
         let exchange::Declare { durable, auto_delete, internal, .. } = request;
-        // The default exchange is no alternate in RabbitMQ either.
-        let alternate = arguments.exchange_name(ALTERNATE_EXCHANGE)?.filter(|it| !it.is_empty());
-        let wanted = Exchange {
-            name: name.clone(),
-            kind,
-            durable,
-            auto_delete,
-            internal,
-            alternate,
-            delays,
-        };
-        self.ask(|core, caller| {
-            core.permit(caller, Right::Configure, Resource::Exchange, &name)?;
-            match core.state().exchange(&vhost, &name) {
-                Ok(current) => Ok(equivalence::check_exchange(named, current, &wanted)),
-                Err(_) => core.declare_exchange(caller, &wanted).map(|_| Ok(())),
-            }
-        })
-        .await??;
+        let terms = ExchangeTerms { kind: request.kind.as_str(), durable, auto_delete, internal };
+        let wanted = declaration::wanted_exchange(named, terms, &table)?;
+        self.ask(|core, caller| declaration::declare_exchange(core, caller, &wanted)).await??;
         self.reply(number, request.nowait, exchange::DeclareOk {})
     }
 
@@ -107,7 +80,12 @@ impl Connection {
             self.check_reply_address(&name).await?;
             (name, 0, 1)
         } else {
-            let queue = self.ask(|core, caller| declare(core, caller, &name, &request, &table));
+            let queue::Declare { passive, durable, exclusive, auto_delete, .. } = request;
+            let lifetime = Lifetime { durable, exclusive, auto_delete };
+            let queue = self.ask(|core, caller| match passive {
+                true => core.find_queue(caller, &name).map(Ok),
+                false => declaration::declare_queue(core, caller, &name, lifetime, &table),
+            });
             let QueueInfo { definition, waiting, consumers, .. } = queue.await??;
             (definition.name, waiting, consumers as u64)
         };
@@ -155,45 +133,5 @@ impl Connection {
             ("", "") => Err(Code::NotFound.because("no previously declared queue")),
             ("", name) | (name, _) => Ok(name.into()),
         }
-    }
-}
-
-/// The inner error is a refusal of this protocol's own.
-fn declare(
-    core: &mut Core,
-    caller: &Caller,
-    name: &str,
-    request: &queue::Declare,
-    table: &Table,
-) -> Result<Result<QueueInfo, Fault>, Halt> {
-    if request.passive {
-        return core.find_queue(caller, name).map(Ok);
-    }
-    let queue::Declare { durable, exclusive, auto_delete, .. } = *request;
-    let lifetime = Lifetime { durable, exclusive, auto_delete };
-    let named = Named::queue(name, &caller.vhost);
-    if name.starts_with(RESERVED_PREFIX) {
-        return Ok(Err(named.reserved()));
-    }
-    if !name.is_empty() {
-        core.permit(caller, Right::Configure, Resource::Queue, name)?;
-        if let Some(current) = if_present(core.find_queue(caller, name))? {
-            let same = equivalence::check_queue(named, &current.definition, lifetime, table);
-            return Ok(same.map(|()| current));
-        }
-    }
-    let arguments = Arguments { table, of: named };
-    let wanted = arguments.queue_settings(lifetime).and_then(|settings| {
-        Ok(NewQueue {
-            name: (!name.is_empty()).then(|| name.into()),
-            lifetime,
-            settings,
-            is_quorum: arguments.is_quorum()?,
-            arguments: Some(table.clone()),
-        })
-    });
-    match wanted.map(|wanted| core.declare_queue(caller, &wanted)) {
-        Ok(declared) => Ok(Ok(declared?.current)),
-        Err(fault) => Ok(Err(fault)),
     }
 }

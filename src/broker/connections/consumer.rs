@@ -5,7 +5,10 @@ use std::time::Duration;
 use super::Mailbox;
 use crate::{
     broker::engine::{Caller, Mark},
-    model::{ChannelId, Delivery, Login, MessageId, QueueId, Serial, Size, Tally, Uptime, limits},
+    model::{
+        ChannelId, Delivery, Login, MessageId, OwnerId, QueueId, Serial, Size, Tally, Uptime,
+        limits,
+    },
 };
 
 /// What every consumer with a stream or a channel can ask for.
@@ -61,7 +64,17 @@ pub enum Kind {
     Cancelled,
 }
 
+/// How an AMQP client knows its consumer.
+#[derive(Debug, Clone)]
+pub struct Label {
+    pub tag: String,
+    pub channel: u16,
+    pub acks: bool,
+}
+
 pub struct Consumer {
+    pub owner: OwnerId,
+    pub label: Option<Box<Label>>,
     pub login: Login,
     pub queue: QueueId,
     pub kind: Kind,
@@ -88,6 +101,8 @@ impl Consumer {
     /// It has no limits and no term.
     pub fn new(caller: &Caller, queue: QueueId, kind: Kind, mailbox: &Mailbox) -> Self {
         Self {
+            owner: caller.owner,
+            label: None,
             login: caller.login.clone(),
             queue,
             kind,

@@ -8,7 +8,7 @@ mod outlet;
 use std::collections::{BTreeSet, VecDeque};
 
 use alarms::Alarms;
-pub use consumer::{ChannelOptions, Consumer, Kind, PullOptions, Standing, StreamOptions};
+pub use consumer::{ChannelOptions, Consumer, Kind, Label, PullOptions, Standing, StreamOptions};
 pub use line::Line;
 pub use outlet::{Event, Mailbox, Outlet, Revoked};
 use rustc_hash::FxHashMap;

@@ -120,6 +120,7 @@ impl Core {
             _ => Holder::Stream(id),
         };
         deliveries.iter().for_each(|it| unlogged.leases.assign(it.receipt.message, holder));
+        self.meters.time_waits(&deliveries, self.now.moment());
         if is_trusted && consumer.term.is_none() {
             after = Mark::default();
         }

@@ -11,7 +11,7 @@ use crate::{
         QueueInfo, Resource, Right, StoredMessage, limits,
     },
     queue::Found,
-    storage::{self, NotLoaded},
+    storage::NotLoaded,
 };
 
 /// A page ends once its messages weigh this much, since each is read whole.
@@ -102,10 +102,7 @@ impl Core {
         name: &str,
     ) -> Result<(QueueInfo, Option<Moment>), Halt> {
         let queue = self.readable_queue(caller, name)?;
-        let oldest = self.jobs_from(queue, Listed::Waiting, Default::default(), 1)?.pop();
-        let oldest = oldest.map(|job| self.read_message(job.id, &[])).transpose()?.flatten();
-        let since =
-            oldest.map(|it| storage::handling(&it).unwrap_or_default().due(it.published_at.into()));
+        let since = self.waiting_since(queue)?;
         Ok((self.queue_info(self.slot(queue)), since))
     }
 

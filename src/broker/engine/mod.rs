@@ -18,6 +18,7 @@ mod journal;
 mod leave;
 mod load;
 mod mark;
+mod measure;
 mod permit;
 mod policies;
 mod publish;
@@ -26,6 +27,7 @@ mod revoke;
 mod room;
 mod schedules;
 mod settle;
+mod survey;
 mod tend;
 mod topology;
 mod turn;
@@ -43,10 +45,11 @@ pub use journal::Mark;
 use load::Messages;
 pub use load::{Load, LoadResult};
 pub use mark::DeliveryMark;
-pub use permit::Rights;
+pub use permit::{Rights, Sight};
 pub use publish::VoidReceipts;
 pub use revive::{Remedy, Treatment};
 pub use revoke::Revocation;
+pub use survey::{Alarms, ConsumerReport, History, QueueReport, Trend, Vitals};
 pub use topology::Declared;
 pub use turn::{Report, Turn};
 use upkeep::Upkeep;
@@ -55,6 +58,7 @@ pub use watch::Watch;
 
 use super::{
     connections::{Connections, Event},
+    meters::Meters,
     state::State,
 };
 use crate::{
@@ -73,6 +77,7 @@ pub struct Core {
     connections: Connections,
     admitted: revoke::Admitted,
     watchers: watch::Watchers,
+    meters: Meters,
     journal: Journal,
     upkeep: Upkeep,
     loads: VecDeque<Load>,
@@ -162,6 +167,7 @@ impl Core {
             connections: Connections::default(),
             admitted: Default::default(),
             watchers: Default::default(),
+            meters: Meters::default(),
             loads: VecDeque::new(),
             loads_unreported: 0,
             overdue: BTreeMap::new(),
@@ -290,6 +296,7 @@ impl Core {
         if !self.watchers.is_empty() {
             self.tell_watchers(&record);
         }
+        self.measure(&record);
         self.state.apply(&record, &mut self.index);
         self.follow(&record);
         self.upkeep.changed(self.now.uptime, self.index.unsaved());

@@ -8,7 +8,8 @@ use crate::{
     fields::Property,
     model::{
         ADMINISTRATOR, Binding, DEFAULT_EXCHANGE_ALIAS, Destination, Error, Exchange, IMPERSONATOR,
-        Login, QueueId, QueueSettings, Resource, Right, UserId,
+        Login, MANAGEMENT, MONITORING, POLICYMAKER, QueueId, QueueSettings, Resource, Right,
+        UserId,
     },
     storage::Envelope,
 };
@@ -32,6 +33,14 @@ fn resource_of(destination: &Destination) -> (Resource, &str) {
     }
 }
 
+impl BindingFilter {
+    /// The exchange and the destination that it names.
+    pub fn ends(&self) -> impl Iterator<Item = (Resource, &str)> {
+        let source = self.source.as_deref().map(|name| (Resource::Exchange, name));
+        source.into_iter().chain(self.destination.iter().map(resource_of))
+    }
+}
+
 impl Rights<'_> {
     pub fn check(self, right: Right, resource: Resource, name: &str) -> Result<(), Error> {
         let name = as_patterns_know(resource, name);
@@ -49,7 +58,56 @@ impl Rights<'_> {
     }
 }
 
+/// Which names and counts one caller is shown in its virtual host. It never covers a message.
+#[derive(Clone, Copy)]
+pub struct Sight<'a>(Rights<'a>);
+
+impl Sight<'_> {
+    pub fn sees(self, resource: Resource, name: &str) -> bool {
+        self.0.sees(resource, name)
+    }
+
+    pub fn check(self, resource: Resource, name: &str) -> Result<(), Error> {
+        if self.sees(resource, name) {
+            return Ok(());
+        }
+        self.0.check(Right::Configure, resource, name)
+    }
+
+    pub fn sees_binding(self, binding: &Binding) -> bool {
+        let (resource, name) = resource_of(&binding.destination);
+        self.sees(Resource::Exchange, &binding.source) && self.sees(resource, name)
+    }
+}
+
 impl Core {
+    /// Monitors and administrators are shown everything, whatever their permissions.
+    pub fn sight<'a>(&'a self, caller: &'a Caller) -> Result<Sight<'a>, Error> {
+        if self.permit_monitor(&caller.login).is_ok() {
+            self.state.router(&caller.vhost)?;
+            return Ok(Sight(Rights { caller, grant: None }));
+        }
+        self.rights(caller).map(Sight)
+    }
+
+    /// For the whole server's figures and connections.
+    pub fn permit_monitor(&self, login: &Login) -> Result<(), Error> {
+        self.permit_tags(login, &[MONITORING, ADMINISTRATOR])
+    }
+
+    /// For the console and the management API.
+    pub fn permit_manager(&self, login: &Login) -> Result<(), Error> {
+        self.permit_tags(login, &[MANAGEMENT, POLICYMAKER, MONITORING, ADMINISTRATOR])
+    }
+
+    pub(super) fn permit_tags(&self, login: &Login, any_of: &[&'static str]) -> Result<(), Error> {
+        let has_one = |it: &Account| any_of.iter().any(|tag| it.user.has_tag(tag));
+        if self.account_of(login)?.is_none_or(has_one) {
+            return Ok(());
+        }
+        Err(Error::TagNeeded { user: login.name.to_string(), tag: any_of[0] })
+    }
+
     /// Fails unless the caller's user still exists, and may enter its virtual host.
     pub fn rights<'a>(&'a self, caller: &'a Caller) -> Result<Rights<'a>, Error> {
         let Some(account) = self.account_of(&caller.login)? else {
@@ -80,11 +138,7 @@ impl Core {
         resource: Resource,
         name: &str,
     ) -> Result<(), Error> {
-        let rights = self.rights(caller)?;
-        if rights.sees(resource, name) {
-            return Ok(());
-        }
-        rights.check(Right::Configure, resource, name)
+        Sight(self.rights(caller)?).check(resource, name)
     }
 
     pub fn permit_administrator(&self, login: &Login) -> Result<(), Error> {
@@ -100,7 +154,7 @@ impl Core {
         login: &Login,
         after: Option<&str>,
     ) -> Result<impl Iterator<Item = &String>, Error> {
-        let confined = self.account_of(login)?.filter(|it| !it.user.has_tag(ADMINISTRATOR));
+        let confined = self.account_of(login)?.filter(|_| self.permit_monitor(login).is_err());
         let is_visible =
             move |name: &&String| confined.is_none_or(|it| it.grants.contains_key(*name));
         Ok(self.state.vhosts(after).filter(is_visible))
@@ -113,16 +167,10 @@ impl Core {
         filter: &'a BindingFilter,
         after: Option<&'a Binding>,
     ) -> Result<impl Iterator<Item = &'a Binding>, Error> {
-        let source = filter.source.as_deref().map(|name| (Resource::Exchange, name));
-        for (resource, name) in source.into_iter().chain(filter.destination.iter().map(resource_of))
-        {
-            self.permit_look(caller, resource, name)?;
-        }
-        let rights = self.rights(caller)?;
-        Ok(self.state.bindings(&caller.vhost, filter, after)?.filter(move |binding| {
-            let (resource, name) = resource_of(&binding.destination);
-            rights.sees(Resource::Exchange, &binding.source) && rights.sees(resource, name)
-        }))
+        let sight = Sight(self.rights(caller)?);
+        filter.ends().try_for_each(|(resource, name)| sight.check(resource, name))?;
+        let bindings = self.state.bindings(&caller.vhost, filter, after)?;
+        Ok(bindings.filter(move |binding| sight.sees_binding(binding)))
     }
 
     pub(super) fn permit_exchange(&self, caller: &Caller, wanted: &Exchange) -> Result<(), Error> {

@@ -42,8 +42,8 @@ impl Core {
         let login = &caller.login;
         if tier == Tier::Operator {
             self.permit_administrator(login)?;
-        } else if !self.has_tag(login, POLICYMAKER)? && !self.has_tag(login, ADMINISTRATOR)? {
-            return Err(Error::NotPolicymaker(login.name.to_string()));
+        } else {
+            self.permit_tags(login, &[POLICYMAKER, ADMINISTRATOR])?;
         }
         self.permit_entry(caller)
     }

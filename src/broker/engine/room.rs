@@ -64,6 +64,11 @@ impl Room {
         is_short
     }
 
+    pub fn await_measurement(&mut self, now: Uptime) -> Result<(), Halt> {
+        self.must_measure |= now >= self.measured_at + STALE;
+        if self.must_measure { Err(Halt::Parked) } else { Ok(()) }
+    }
+
     pub fn left(&self) -> u64 {
         self.space.room.saturating_sub(self.index_bytes)
     }

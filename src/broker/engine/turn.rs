@@ -15,6 +15,7 @@ const CLOCK_CHECK: Duration = Duration::from_secs(1);
 /// One turn of the writer: [`Turn::write`], [`Core::written`], [`Turn::finish`], [`Core::finished`].
 pub struct Turn {
     commit: Option<(Mark, Commit)>,
+    began: Uptime,
     written_below: MessageId,
     bytes: u64,
     /// The state just after the commit, if a checkpoint is due, and whether it is a frugal one.
@@ -36,6 +37,10 @@ impl Report {
 }
 
 impl Turn {
+    pub(super) fn commit_began(&self) -> Option<Uptime> {
+        self.commit.as_ref().map(|_| self.began)
+    }
+
     pub fn write(&mut self, log: &mut Log) -> storage::Result<()> {
         if let Some((_, commit)) = &self.commit {
             self.bytes = log.commit(commit)?;
@@ -112,6 +117,7 @@ impl Core {
         let written_below = self.state.counters().message;
         Some(Turn {
             commit,
+            began: now.uptime,
             written_below,
             bytes: 0,
             checkpoint,

@@ -161,6 +161,10 @@ impl State {
         self.queues.get(&id)
     }
 
+    pub fn unordered_slots(&self) -> impl Iterator<Item = &Slot> {
+        self.queues.values()
+    }
+
     /// In order of id.
     pub fn slots(&self) -> Vec<&Slot> {
         let mut slots: Vec<_> = self.queues.values().collect();

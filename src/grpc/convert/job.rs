@@ -32,6 +32,16 @@ pub fn state_after(ending: Ending, is_forwarded: bool) -> JobState {
     }
 }
 
+/// What a cancel has come to.
+impl From<(Place, Option<Ending>)> for JobState {
+    fn from((place, ending): (Place, Option<Ending>)) -> Self {
+        match ending.filter(|_| place.is_gone()) {
+            Some(ending) => state_after(ending, place == Place::Forwarded),
+            None => state_in(place),
+        }
+    }
+}
+
 impl From<Ending> for JobEnding {
     fn from(ending: Ending) -> Self {
         match ending {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use super::{CONFIG, decode_prefix, encode_into};
 use crate::{
     fields::RawProperties,
-    model::{Handling, JobOptions, Message, MessageId, Size, StoredMessage, Timestamp},
+    model::{Handling, JobOptions, Message, MessageId, Moment, Size, StoredMessage, Timestamp},
 };
 
 /// Messages share a buffer up to about this size, so one that waits long pins little memory.
@@ -38,6 +38,12 @@ fn borrow<'a, T: bincode::BorrowDecode<'a, ()>>(rest: &mut &'a [u8]) -> T {
 pub fn handling(message: &StoredMessage) -> Option<Handling> {
     let (&HANDLED, rest) = message.packed.split_first()? else { return None };
     decode_prefix(rest).map(|(handling, _)| handling)
+}
+
+/// From when it could first be delivered.
+pub fn due(message: &StoredMessage) -> Moment {
+    let published_at = message.published_at.into();
+    handling(message).map_or(published_at, |handling| handling.due(published_at))
 }
 
 impl<'a> Envelope<'a> {

@@ -31,8 +31,9 @@ class Server:
             name: text for name, text in os.environ.items() if not name.startswith("LEVERET_")
         }
         self.process: subprocess.Popen[bytes] | None = None
-        self._reservations = [reserve_port(), reserve_port()]
-        self.grpc, self.amqp = (f"127.0.0.1:{it.getsockname()[1]}" for it in self._reservations)
+        self._reservations = [reserve_port() for _ in range(3)]
+        addresses = (f"127.0.0.1:{it.getsockname()[1]}" for it in self._reservations)
+        self.grpc, self.amqp, self.http = addresses
 
     @property
     def url(self) -> str:
@@ -50,7 +51,7 @@ class Server:
         ready = self.folder / "ready.json"
         ready.unlink(missing_ok=True)
         command = [self.binary, "serve", *self.flags]
-        command += ["--grpc-addr", self.grpc, "--amqp-addr", self.amqp]
+        command += ["--grpc-addr", self.grpc, "--amqp-addr", self.amqp, "--http-addr", self.http]
         command += ["--data-dir", str(self.folder / "data"), "--ready-file", str(ready)]
         self.process = subprocess.Popen(command, env=self.environment, stdin=subprocess.DEVNULL)
         deadline = time.monotonic() + _PATIENCE_SECONDS

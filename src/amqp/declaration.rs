@@ -1,0 +1,93 @@
+//! What RabbitMQ's declarations mean, over AMQP or its HTTP API. An inner error is a refusal in
+//! RabbitMQ's own words.
+
+use super::{
+    arguments::{ALTERNATE_EXCHANGE, Arguments},
+    equivalence,
+    fault::{Fault, Named},
+};
+use crate::{
+    broker::{Caller, Core, Halt, NewQueue},
+    model::{Error, Exchange, Lifetime, QueueInfo, RESERVED_PREFIX, Resource, Right, Table},
+};
+
+/// What an exchange is declared with, besides its name and its arguments.
+#[derive(Clone, Copy)]
+pub struct ExchangeTerms<'a> {
+    pub kind: &'a str,
+    pub durable: bool,
+    pub auto_delete: bool,
+    pub internal: bool,
+}
+
+/// To delete or unbind what does not exist is no error.
+pub fn if_present<T>(result: Result<T, Halt>) -> Result<Option<T>, Halt> {
+    match result {
+        Err(Halt::Refused(Error::QueueNotFound(_) | Error::ExchangeNotFound(_))) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// With an empty name, the server picks one.
+pub fn wanted_queue(named: Named, lifetime: Lifetime, table: &Table) -> Result<NewQueue, Fault> {
+    let arguments = Arguments { table, of: named };
+    Ok(NewQueue {
+        name: (!named.name.is_empty()).then(|| named.name.into()),
+        lifetime,
+        settings: arguments.queue_settings(lifetime)?,
+        is_quorum: arguments.is_quorum()?,
+        arguments: Some(table.clone()),
+    })
+}
+
+pub fn wanted_exchange(
+    named: Named,
+    terms: ExchangeTerms,
+    table: &Table,
+) -> Result<Exchange, Fault> {
+    let ExchangeTerms { kind, durable, auto_delete, internal } = terms;
+    let arguments = Arguments { table, of: named };
+    let (kind, delays) = arguments.exchange_kind(kind)?;
+    // The default exchange is no alternate in RabbitMQ either.
+    let alternate = arguments.exchange_name(ALTERNATE_EXCHANGE)?.filter(|it| !it.is_empty());
+    let name = named.name.into();
+    Ok(Exchange { name, kind, durable, auto_delete, internal, alternate, delays })
+}
+
+pub fn declare_queue(
+    core: &mut Core,
+    caller: &Caller,
+    name: &str,
+    lifetime: Lifetime,
+    table: &Table,
+) -> Result<Result<QueueInfo, Fault>, Halt> {
+    let named = Named::queue(name, &caller.vhost);
+    if name.starts_with(RESERVED_PREFIX) {
+        return Ok(Err(named.reserved()));
+    }
+    if !name.is_empty() {
+        core.permit(caller, Right::Configure, Resource::Queue, name)?;
+        if let Some(current) = if_present(core.find_queue(caller, name))? {
+            let same = equivalence::check_queue(named, &current.definition, lifetime, table);
+            return Ok(same.map(|()| current));
+        }
+    }
+    match wanted_queue(named, lifetime, table) {
+        Ok(wanted) => Ok(Ok(core.declare_queue(caller, &wanted)?.current)),
+        Err(fault) => Ok(Err(fault)),
+    }
+}
+
+/// Returns whether it is new.
+pub fn declare_exchange(
+    core: &mut Core,
+    caller: &Caller,
+    wanted: &Exchange,
+) -> Result<Result<bool, Fault>, Halt> {
+    let named = Named::exchange(&wanted.name, &caller.vhost);
+    core.permit(caller, Right::Configure, Resource::Exchange, &wanted.name)?;
+    match core.state().exchange(&caller.vhost, &wanted.name) {
+        Ok(current) => Ok(equivalence::check_exchange(named, current, wanted).map(|()| false)),
+        Err(_) => core.declare_exchange(caller, wanted).map(|_| Ok(true)),
+    }
+}

@@ -1,0 +1,170 @@
+//! `/api/exchanges`.
+
+use axum::{
+    Json, Router,
+    extract::{Path, Query},
+    response::Response,
+    routing::{get, post},
+};
+use http::StatusCode;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{AnyVhost, exchange_in_path, named, queues::Conditions};
+use crate::{
+    amqp::{
+        arguments::{ALTERNATE_EXCHANGE, kind_name},
+        declaration::{self, ExchangeTerms},
+        fault::Named,
+    },
+    broker::{Core, Publication},
+    fields::json::read_table,
+    http::{
+        body::{Body, loose},
+        list::{Listing, Row},
+        refusal::{Reply, created_if},
+        visit::{STEP, Visit},
+    },
+    model::{Error, Exchange, Message, Resource},
+    storage::Envelope,
+};
+
+type Name = Path<(String, String)>;
+
+pub struct ExchangeRow {
+    pub vhost: String,
+    pub exchange: Exchange,
+    pub unroutable: u64,
+}
+
+#[derive(Deserialize)]
+struct Declaration {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    #[serde(default, deserialize_with = "loose")]
+    durable: Option<bool>,
+    #[serde(default, deserialize_with = "loose")]
+    auto_delete: Option<bool>,
+    #[serde(default, deserialize_with = "loose")]
+    internal: Option<bool>,
+    #[serde(default)]
+    arguments: Value,
+}
+
+#[derive(Deserialize)]
+struct Trial {
+    routing_key: String,
+    #[serde(default)]
+    headers: Value,
+}
+
+pub fn routes() -> Router {
+    Router::new()
+        .route("/exchanges", get(list))
+        .route("/exchanges/{vhost}", get(list))
+        .route("/exchanges/{vhost}/{exchange}", get(show).put(declare).delete(remove))
+        .route("/exchanges/{vhost}/{exchange}/route", post(route))
+}
+
+pub async fn all_exchanges(visit: &Visit, vhost: Option<&str>) -> Result<Vec<ExchangeRow>, Error> {
+    let exchanges = visit.walk(vhost, |core, caller, last: Option<&ExchangeRow>| {
+        let sight = core.sight(caller)?;
+        let all = core.state().router(&caller.vhost)?.exchanges(last.map(Row::name));
+        let seen = all.filter(|exchange| sight.sees(Resource::Exchange, &exchange.name));
+        Ok(seen.take(STEP).map(|exchange| row(core, &caller.vhost, exchange)).collect())
+    });
+    exchanges.await
+}
+
+async fn list(visit: Visit, vhost: AnyVhost, listing: Listing) -> Reply<Response> {
+    listing.reply(all_exchanges(&visit, named(&vhost)).await?).await
+}
+
+async fn show(visit: Visit, Path((vhost, name)): Name, listing: Listing) -> Reply {
+    let name = exchange_in_path(&name);
+    let found = visit.call(&vhost, |core, caller| {
+        core.sight(caller)?.check(Resource::Exchange, name)?;
+        Ok(row(core, &vhost, core.state().exchange(&vhost, name)?))
+    });
+    Ok(Json(listing.columns_of(found.await?.json())))
+}
+
+async fn declare(
+    visit: Visit,
+    Path((vhost, name)): Name,
+    Body(given): Body<Declaration>,
+) -> Reply<StatusCode> {
+    let terms = ExchangeTerms {
+        kind: given.kind.as_deref().unwrap_or("direct"),
+        durable: given.durable.unwrap_or_default(),
+        auto_delete: given.auto_delete.unwrap_or_default(),
+        internal: given.internal.unwrap_or_default(),
+    };
+    let arguments = read_table("the arguments", &given.arguments)?;
+    let wanted = declaration::wanted_exchange(Named::exchange(&name, &vhost), terms, &arguments)?;
+    let is_new =
+        visit.call(&vhost, |core, caller| declaration::declare_exchange(core, caller, &wanted));
+    Ok(created_if(is_new.await??))
+}
+
+async fn remove(
+    visit: Visit,
+    Path((vhost, name)): Name,
+    Query(Conditions { if_unused, .. }): Query<Conditions>,
+) -> Reply<StatusCode> {
+    let name = exchange_in_path(&name);
+    visit.call(&vhost, |core, caller| core.delete_exchange(caller, name, if_unused)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// The queues that a message would reach, of those that the user sees.
+async fn route(visit: Visit, Path((vhost, name)): Name, Body(trial): Body<Trial>) -> Reply {
+    let name = exchange_in_path(&name);
+    let message = Message {
+        exchange: name.into(),
+        routing_key: trial.routing_key,
+        headers: read_table("the headers", &trial.headers)?,
+        ..Message::default()
+    };
+    let publication = Publication::new(&[message], true, visit.service.broker.limits())?;
+    let queues = visit.call(&vhost, |core, caller| {
+        let (sight, state) = (core.sight(caller)?, core.state());
+        sight.check(Resource::Exchange, name)?;
+        state.exchange(&vhost, name)?;
+        let route = state.route(&vhost, &Envelope::of(&publication.messages()[0]))?;
+        let names = route.iter().filter_map(|id| Some(&state.slot(*id)?.definition.name));
+        Ok(names.filter(|name| sight.sees(Resource::Queue, name)).cloned().collect::<Vec<_>>())
+    });
+    let mut queues = queues.await?;
+    queues.sort();
+    Ok(Json(json!({ "queues": queues })))
+}
+
+fn row(core: &Core, vhost: &str, exchange: &Exchange) -> ExchangeRow {
+    let unroutable = core.unroutable(vhost, &exchange.name);
+    ExchangeRow { vhost: vhost.into(), exchange: exchange.clone(), unroutable }
+}
+
+impl Row for ExchangeRow {
+    fn name(&self) -> &str {
+        &self.exchange.name
+    }
+
+    fn json(&self) -> Value {
+        let Self { vhost, exchange, unroutable } = self;
+        let kind = kind_name(exchange.kind);
+        let alternate = exchange.alternate.as_deref().map(|name| (ALTERNATE_EXCHANGE, name));
+        let arguments =
+            alternate.into_iter().chain(exchange.delays.then_some(("x-delayed-type", kind)));
+        json!({
+            "name": exchange.name,
+            "vhost": vhost,
+            "type": if exchange.delays { "x-delayed-message" } else { kind },
+            "durable": exchange.durable,
+            "auto_delete": exchange.auto_delete,
+            "internal": exchange.internal,
+            "arguments": Value::from_iter(arguments),
+            "leveret": { "unroutable": unroutable },
+        })
+    }
+}

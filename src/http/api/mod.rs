@@ -1,0 +1,64 @@
+//! RabbitMQ's management API, a file for each resource. What only Leveret has is under the key
+//! `leveret`, or on a path of its own.
+
+mod bindings;
+mod connections;
+mod consumers;
+mod exchanges;
+mod health;
+mod jobs;
+mod message;
+mod overview;
+mod queues;
+mod rates;
+mod schedules;
+mod settings;
+mod transfer;
+
+use std::time::Duration;
+
+use axum::{Router, extract::Path};
+pub use exchanges::{ExchangeRow, all_exchanges};
+pub use queues::{all_queues, discards};
+
+use crate::model::{DEFAULT_EXCHANGE_ALIAS, Moment};
+
+/// Tools expect a cluster of named nodes.
+const NODE: &str = "leveret@localhost";
+
+pub fn routes() -> Router {
+    [
+        bindings::routes(),
+        connections::routes(),
+        consumers::routes(),
+        exchanges::routes(),
+        health::routes(),
+        jobs::routes(),
+        overview::routes(),
+        queues::routes(),
+        schedules::routes(),
+        transfer::routes(),
+    ]
+    .into_iter()
+    .fold(Router::new(), Router::merge)
+}
+
+/// The virtual host of a list whose path may name one.
+type AnyVhost = Option<Path<String>>;
+
+fn named(vhost: &AnyVhost) -> Option<&str> {
+    vhost.as_ref().map(|Path(vhost)| vhost.as_str())
+}
+
+/// A path has no way to write an empty name.
+fn exchange_in_path(name: &str) -> &str {
+    if name == DEFAULT_EXCHANGE_ALIAS { "" } else { name }
+}
+
+fn millis(time: Duration) -> u64 {
+    time.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+fn unix_millis(moment: Moment) -> u64 {
+    millis(moment.since(Moment::ZERO))
+}

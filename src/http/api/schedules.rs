@@ -1,0 +1,82 @@
+//! `/api/schedules`, which RabbitMQ does not have.
+
+use axum::{
+    Router,
+    extract::Path,
+    response::Response,
+    routing::{delete, get, post},
+};
+use http::StatusCode;
+use serde_json::{Value, json};
+
+use super::{AnyVhost, named, unix_millis};
+use crate::{
+    broker::Scheduled,
+    http::{
+        list::{Listing, Row},
+        refusal::{Refusal, Reply},
+        visit::{STEP, Visit},
+    },
+    model::{Moment, Schedule, Timing},
+    storage::Envelope,
+};
+
+pub fn routes() -> Router {
+    Router::new()
+        .route("/schedules", get(list))
+        .route("/schedules/{vhost}", get(list))
+        .route("/schedules/{vhost}/{name}", delete(remove))
+        .route("/schedules/{vhost}/{name}/{action}", post(act))
+}
+
+async fn list(visit: Visit, vhost: AnyVhost, listing: Listing) -> Reply<Response> {
+    let all = visit.walk(named(&vhost), |core, caller, last: Option<&Value>| {
+        let some = core.visible_schedules(caller, last.map_or("", Row::name))?.take(STEP);
+        Ok(some.map(|it| view(&caller.vhost, it, core.now().moment())).collect())
+    });
+    listing.reply(all.await?).await
+}
+
+async fn act(
+    visit: Visit,
+    Path((vhost, name, action)): Path<(String, String, String)>,
+) -> Reply<StatusCode> {
+    if !["pause", "resume", "run"].contains(&action.as_str()) {
+        return Err(Refusal::not_found("a schedule can be told to pause, resume or run"));
+    }
+    let done = visit.call(&vhost, |core, caller| match action.as_str() {
+        "run" => core.run_schedule(caller, &name).map(drop),
+        other => core.pause_schedule(caller, &name, other == "pause"),
+    });
+    Ok(done.await.map(|()| StatusCode::NO_CONTENT)?)
+}
+
+async fn remove(visit: Visit, Path((vhost, name)): Path<(String, String)>) -> Reply<StatusCode> {
+    visit.call(&vhost, |core, caller| core.delete_schedule(caller, &name)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+fn view(vhost: &str, scheduled: &Scheduled, now: Moment) -> Value {
+    let Schedule { plan, is_paused, next, past, .. } = &scheduled.schedule;
+    let (timing, zone) = match &plan.timing {
+        Timing::Cron { expression, zone } => (expression.clone(), Some(zone)),
+        Timing::Every(interval) => {
+            (format!("every {}", humantime::format_duration(*interval)), None)
+        }
+    };
+    let message = plan.message.stored();
+    let Envelope { exchange, routing_key, .. } = Envelope::of(&message);
+    json!({
+        "vhost": vhost,
+        "name": plan.name,
+        "timing": timing,
+        "time_zone": zone,
+        "exchange": exchange,
+        "routing_key": routing_key,
+        "paused": is_paused,
+        "next_at": (!is_paused && *next != Moment::NEVER).then(|| unix_millis(*next)),
+        "last_at": past.last_due.map(unix_millis),
+        "runs": past.published,
+        "problem": scheduled.problem(now),
+    })
+}

@@ -1,0 +1,114 @@
+//! The HTTP front end: the console, RabbitMQ's management API, metrics and probes. It translates
+//! requests to broker commands, and has no queue rule of its own.
+
+mod api;
+mod body;
+mod console;
+mod guard;
+mod host;
+mod list;
+mod metrics;
+mod probes;
+mod refusal;
+mod sessions;
+mod visit;
+
+use std::{
+    convert::Infallible, net::SocketAddr, path::PathBuf, pin::pin, sync::Arc, time::Duration,
+};
+
+use axum::Router;
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use sessions::Sessions;
+use tokio::task::JoinSet;
+
+use crate::{
+    auth::Logins,
+    broker::Broker,
+    net::{Listener, Seats, Socket},
+};
+
+/// For a request's head, and so also for a connection that is kept open between requests.
+const HEAD_TIME: Duration = Duration::from_secs(30);
+const HEAD_BYTES: usize = 64 << 10;
+
+/// What the listener knows of the server around it.
+pub struct Site {
+    /// Those that are on, by name.
+    pub listeners: Vec<(&'static str, SocketAddr)>,
+    /// The names by which it may be asked for, besides localhost and addresses.
+    pub hosts: Vec<String>,
+    pub data_dir: PathBuf,
+}
+
+struct Service {
+    broker: Broker,
+    logins: Logins,
+    sessions: Sessions,
+    site: Site,
+    /// Those of gRPC and AMQP.
+    seats: Arc<Seats>,
+}
+
+/// One connection. Each request has it as an extension.
+#[derive(Clone)]
+struct Arrival {
+    service: Arc<Service>,
+    peer: SocketAddr,
+    local: SocketAddr,
+    is_tls: bool,
+}
+
+/// Serves until the broker begins to stop, and then until the requests in progress are answered.
+pub async fn serve(
+    mut listener: Listener,
+    broker: Broker,
+    logins: Logins,
+    site: Site,
+) -> anyhow::Result<()> {
+    let (sessions, seats) = (Sessions::default(), Arc::clone(&listener.capacity().clients));
+    let service = Arc::new(Service { broker, logins, sessions, site, seats });
+    let (mut tasks, mut stopping) = (JoinSet::new(), pin!(service.broker.stopping()));
+    // Built for the first visitor, so that a server which has none does not hold its code.
+    let mut router = None;
+    loop {
+        tokio::select! {
+            socket = listener.accept() => {
+                let router = router.get_or_insert_with(routes).clone();
+                tasks.spawn(answer(socket, Arc::clone(&service), router));
+            }
+            Some(ended) = tasks.join_next() => ended?,
+            () = &mut stopping => break,
+        }
+    }
+    drop(listener);
+    tasks.join_all().await;
+    Ok(())
+}
+
+fn routes() -> Router {
+    (console::routes().merge(probes::routes()).merge(metrics::routes()))
+        .nest("/api", api::routes().merge(sessions::routes()))
+}
+
+async fn answer(socket: Socket, service: Arc<Service>, router: Router) {
+    let (broker, peer, local) = (service.broker.clone(), socket.peer(), socket.local());
+    let arrival = Arrival { service, peer, local, is_tls: socket.is_tls() };
+    let handle = service_fn(move |request| {
+        let response = guard::handle(arrival.clone(), router.clone(), request);
+        async { Ok::<_, Infallible>(response.await) }
+    });
+    let mut connection = pin!(
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEAD_TIME)
+            .max_buf_size(HEAD_BYTES)
+            .serve_connection(TokioIo::new(socket), handle)
+    );
+    tokio::select! {
+        _ = &mut connection => return,
+        () = broker.stopping() => connection.as_mut().graceful_shutdown(),
+    }
+    _ = connection.await;
+}
