@@ -49,11 +49,6 @@ class Broker:
         channel.connection.close()
 
 
-def pytest_runtest_setup(item: pytest.Item) -> None:
-    if "AMQP_URL" in os.environ and item.get_closest_marker("leveret_only"):
-        pytest.skip("AMQP_URL names another server")
-
-
 @pytest.fixture(scope="session")
 def shared_url(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
     if "AMQP_URL" in os.environ:
