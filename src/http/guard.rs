@@ -57,9 +57,10 @@ async fn route(arrival: Arrival, router: Router, mut request: Request<Incoming>)
     response
 }
 
-/// Tools write `/api/queues/` as often as `/api/queues`.
+/// Tools write `/api/queues/` as often as `/api/queues`, and Flower `/api/queues//`.
 fn without_final_slash(uri: &Uri) -> Option<Uri> {
     let path = uri.path().strip_suffix('/').filter(|path| path.starts_with("/api/"))?;
+    let path = path.trim_end_matches('/');
     format!("{path}?{}", uri.query().unwrap_or_default()).parse().ok()
 }
 
