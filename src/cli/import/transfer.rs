@@ -76,13 +76,16 @@ impl Transfer<'_> {
         self.subscribe(window);
         loop {
             let has_enough = arrivals.count >= self.wanted || arrivals.is_dry;
-            let must_stop = self.stop.peek().is_some() || done.failure.is_some();
-            if (has_enough || must_stop) && !mem::replace(&mut is_cancelling, true) {
+            let must_stop = has_enough || self.stop.peek().is_some();
+            // After a failure the channel is closed instead. A cancel would have a quorum queue
+            // take back what is on its way first, and so put that ahead of what is held here.
+            if must_stop && done.failure.is_none() && !mem::replace(&mut is_cancelling, true) {
                 let consumer_tag = CONSUMER_TAG.into();
                 self.source.output.method(CHANNEL, basic::Cancel { consumer_tag, nowait: false });
             }
             // Each ack is credit for another delivery, until the consumer is cancelled.
-            let most = if is_cancelling { u64::MAX } else { self.wanted - window };
+            let is_over = is_cancelling || done.failure.is_some();
+            let most = if is_over { u64::MAX } else { self.wanted - window };
             if done.confirmed.min(most) > acked {
                 acked = done.confirmed.min(most);
                 Ack { tag: acked, multiple: true }.put(self.source.output.bytes(), CHANNEL);
@@ -113,7 +116,7 @@ impl Transfer<'_> {
                     }
                     self.source.output.method(CHANNEL, source::question(self.queue));
                 }
-                () = self.stop.clone(), if !is_cancelling => {}
+                () = self.stop.clone(), if !is_over => {}
             }
         }
     }
