@@ -4,7 +4,7 @@
 //! from the one that had the last turn, so ten million groups cost no more memory than ten.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::VecDeque,
     ops::{ControlFlow, Range},
 };
 
@@ -13,7 +13,7 @@ use super::{
     strand::{Strand, card_in},
 };
 use crate::model::{
-    Group, Lane, MessageId, Track,
+    Group, Lane, MessageId, RangeSet, Track,
     index::{Key, ReadIndex, stop_if},
 };
 
@@ -22,45 +22,27 @@ const MOST_RANGES: usize = 1 << 16;
 /// Each search finds twice as many groups as the one before, up to this.
 const GROUPS_IN_ONE_SEARCH: usize = 256;
 
-/// Ranges of tracks, from start to end, on which nothing can be delivered. Without them, each
-/// look would go through every group that is at its cap.
+/// Tracks on which nothing can be delivered. Without them, each look would go through
+/// every group that is at its cap.
 #[derive(Debug, Default, Clone)]
-pub struct Blocked(BTreeMap<Track, Track>);
+pub struct Blocked(RangeSet<Track>);
 
 impl Blocked {
-    pub fn add(&mut self, Range { mut start, mut end }: Range<Track>) {
-        if self.0.len() >= MOST_RANGES {
-            self.0.clear();
+    pub fn add(&mut self, tracks: Range<Track>) {
+        if self.0.ranges().len() >= MOST_RANGES {
+            self.0 = RangeSet::default();
         }
-        if let Some((&before, &until)) = self.0.range(..=start).next_back()
-            && until >= start
-        {
-            start = before;
-        }
-        for (_, until) in self.0.extract_if(start..=end, |_, _| true) {
-            end = end.max(until);
-        }
-        self.0.insert(start, end);
+        self.0.add(tracks);
     }
 
     pub(super) fn forget(&mut self, track: Track) {
-        let Some(Range { start, end }) = self.around(track) else { return };
-        self.0.remove(&start);
-        let sides = [(start, track), (Track(track.0 + 1), end)];
-        self.0.extend(sides.into_iter().filter(|(start, end)| start < end));
+        self.0.split_at(track, Track(track.0 + 1));
     }
 
     pub(super) fn forget_group(&mut self, group: Group, lanes: &[Lane]) {
-        lanes.iter().for_each(|lane| self.forget(Track::new(lane.priority, group)));
-    }
-
-    fn around(&self, track: Track) -> Option<Range<Track>> {
-        let (start, end) = self.0.range(..=track).next_back()?;
-        (*end > track).then_some(*start..*end)
-    }
-
-    fn next_start(&self, after: Track) -> Option<Track> {
-        self.0.range(after..).next().map(|(start, _)| *start)
+        if !self.0.is_empty() {
+            lanes.iter().for_each(|lane| self.forget(Track::new(lane.priority, group)));
+        }
     }
 }
 
@@ -100,12 +82,12 @@ impl Lap {
             return Ok(());
         }
         let tracks = if self.after.is_empty() { &mut self.rest } else { &mut self.after };
-        if let Some(known) = queue.blocked.around(tracks.start) {
-            tracks.start = known.end;
+        if let Some(end) = queue.blocked.0.end_of(tracks.start) {
+            tracks.start = end;
             return Ok(());
         }
         let end =
-            queue.blocked.next_start(tracks.start).map_or(tracks.end, |at| at.min(tracks.end));
+            queue.blocked.0.next_start(tracks.start).map_or(tracks.end, |at| at.min(tracks.end));
         self.count = (2 * self.count).min(GROUPS_IN_ONE_SEARCH);
         let key = |track| Key::ready(queue.id, track, MessageId(0));
         let (mut is_cut_short, mut is_last_open) = (false, false);

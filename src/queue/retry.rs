@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use fastrand::Rng;
+
 use super::{Holder, Queue};
 use crate::model::{
-    Cause, Change, Ending, Failure, Finished, Flags, Group, Job, Move, Note, Now, Place, Progress,
-    QueueSettings, Retry, limits,
+    Cause, Change, Ending, Failure, Finished, Flags, Group, Job, Lease, Move, Note, Now, Place,
+    Progress, QueueSettings, Retry, limits,
 };
 
 /// Failures take the slots below this one, in turn.
@@ -20,7 +22,8 @@ pub struct Rules<'a> {
     /// The disk is so full that the index must not grow. A job that nobody can be told of is then
     /// simply offered again.
     pub is_disk_short: bool,
-    pub random: &'a mut fastrand::Rng,
+    /// For the jitter.
+    pub seed: u64,
 }
 
 fn shortened(text: &str) -> String {
@@ -68,20 +71,20 @@ impl Rules<'_> {
     }
 
     /// Where a held job goes when its delivery ends for `cause`.
-    pub(super) fn give_back(&mut self, job: Job, cause: Cause, retry: Retry) -> Move {
+    pub(super) fn give_back(&self, job: Job, cause: Cause, retry: Retry) -> Move {
         self.give_back_within(job, cause, retry, self.settings.max_attempts())
     }
 
     /// As AMQP programs expect: at once and without end, unless the queue is set otherwise.
-    pub(super) fn requeue(&mut self, job: Job) -> Move {
+    pub(super) fn requeue(&self, job: Job) -> Move {
         let at_once = Retry::After(Duration::ZERO);
         let retry = self.settings.backoff.map_or(at_once, |_| Retry::WithBackoff);
         self.give_back_within(job, Cause::Failed, retry, self.settings.max_attempts.unwrap_or(0))
     }
 
-    fn give_back_within(&mut self, mut job: Job, cause: Cause, retry: Retry, most: u32) -> Move {
+    fn give_back_within(&self, mut job: Job, cause: Cause, retry: Retry, most: u32) -> Move {
         job.card.cause = cause;
-        let (attempt, extras) = (job.card.lease.attempt, &mut job.card.lease.extras);
+        let Lease { attempt, extras, .. } = job.card.lease;
         let most = if extras.max_attempts > 0 { extras.max_attempts.into() } else { most };
         let delay = match retry {
             _ if extras.flags.contains(Flags::CANCELLED) => {
@@ -91,24 +94,26 @@ impl Rules<'_> {
             Retry::Never => return self.end(job, Ending::Failed),
             _ if most > 0 && attempt >= most => return self.end(job, Ending::Exhausted),
             Retry::After(delay) => delay,
-            Retry::WithBackoff => self.backoff(attempt),
+            Retry::WithBackoff => self.backoff(&job),
         };
         if delay.is_zero() {
             return job.moving(Place::Ready);
         }
         let is_in_strict_order =
             self.settings.max_running_per_group == Some(1) && extras.track.group() != Group::NONE;
-        extras.flags.set(Flags::KEEPS_TURN, is_in_strict_order);
+        job.card.lease.extras.flags.set(Flags::KEEPS_TURN, is_in_strict_order);
         job.moving(Place::Delayed(self.now.moment() + delay))
     }
 
     /// At the cap, the jitter goes the other way.
-    fn backoff(&mut self, attempt: u32) -> Duration {
+    fn backoff(&self, job: &Job) -> Duration {
+        let Lease { attempt, serial, .. } = job.card.lease;
+        let seed = Rng::with_seed(self.seed ^ job.id.0).u64(..) ^ serial.0;
         let first = self.settings.backoff();
         let most = self.settings.max_backoff.unwrap_or(self.settings.max_backoff().max(first));
         let doubled = first.saturating_mul(2u32.saturating_pow(attempt - 1));
         let base = doubled.min(most.div_f64(1.0 + JITTER).max(first));
-        base.mul_f64(1.0 + JITTER * self.random.f64()).min(most)
+        base.mul_f64(1.0 + JITTER * Rng::with_seed(seed).f64()).min(most)
     }
 
     /// A job goes at once only if there is nothing to keep of it, and nowhere to send it.
@@ -137,7 +142,7 @@ impl Rules<'_> {
 
 impl Queue {
     /// The changes for the held messages whose lease or time limit has run out.
-    pub fn lapsed(&self, rules: &mut Rules) -> Vec<Change> {
+    pub fn lapsed(&self, rules: &Rules) -> Vec<Change> {
         let (mut changes, mut moves) = (Vec::new(), Vec::new());
         for (id, held) in self.leases.run_out(rules.now) {
             let mut job = held.job(id);

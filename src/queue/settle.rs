@@ -55,7 +55,7 @@ impl Queue {
     pub fn judge<I: ReadIndex>(
         &self,
         Settlement { receipt, action }: &Settlement,
-        rules: &mut Rules,
+        rules: &Rules,
         index: &I,
     ) -> Result<Verdict, I::Error> {
         if let (Action::Ack, Some(held)) = (action, self.leases.get(receipt.message))

@@ -16,7 +16,7 @@ use crate::{
         ConsumerId, Delivery, Ending, Flags, MailboxId, Moment, Move, Oversized, Place, QueueId,
         Receipt, Size, Taken, Track,
     },
-    queue::{self, Passing, Rules},
+    queue::{self, Passing},
     storage,
 };
 
@@ -98,10 +98,9 @@ impl Seats<'_> {
 impl Core {
     pub(super) fn deal(&mut self, id: QueueId) -> Round {
         let mut round = Round::default();
-        let (Some(slot), Some(line)) = (self.state.slot(id), self.connections.lines.get_mut(&id))
-        else {
-            return round;
-        };
+        let Some(slot) = self.state.slot(id) else { return round };
+        let rules = self.rules(slot);
+        let Some(line) = self.connections.lines.get_mut(&id) else { return round };
         let (queue, settings, now) = (&slot.queue, slot.settings(), self.now.moment());
         if !line.has_consumers() || settings.paused() {
             return round;
@@ -119,12 +118,6 @@ impl Core {
             starved: Vec::new(),
             consumers,
             line,
-        };
-        let rules = Rules {
-            settings,
-            now: self.now,
-            is_disk_short: self.is_disk_short,
-            random: &mut self.random,
         };
         let serial = self.state.counters().serial;
         let mut front = queue.front(settings.max_running_per_group, &self.index);

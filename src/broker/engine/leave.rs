@@ -13,7 +13,6 @@ use crate::{
     model::{
         Change, Ending, Failure, Fate, Flags, Job, MessageId, Note, Place, QueueId, StoredMessage,
     },
-    queue::Rules,
     storage::Envelope,
 };
 
@@ -198,13 +197,7 @@ impl Core {
         let is_kept = ending == Some(Ending::Cancelled)
             || job.card.lease.extras.flags.contains(Flags::KEEPS_OUTCOME);
         if is_kept && !self.is_disk_short {
-            let rules = Rules {
-                settings: slot.settings(),
-                now: self.now,
-                is_disk_short: self.is_disk_short,
-                random: &mut self.random,
-            };
-            let finished = rules.outcome(&job, to, notes).into();
+            let finished = self.rules(slot).outcome(&job, to, notes).into();
             self.change(queue, Change::Finished { id, finished });
         }
         self.move_all(queue, vec![job.moving(to)]);

@@ -2,7 +2,10 @@
 
 use super::{Caller, Core, Halt};
 use crate::{
-    broker::connections::{Event, Revoked},
+    broker::{
+        connections::{Event, Revoked},
+        state::Slot,
+    },
     model::{
         Action, Cause, Change, ConsumerId, Delivery, Lease, Limit, MessageId, Outcome, Place,
         QueueId, Receipt, Settlement, Tally, limits,
@@ -110,15 +113,14 @@ impl Core {
         Ok(outcome)
     }
 
+    pub(super) fn rules<'a>(&self, slot: &'a Slot) -> Rules<'a> {
+        let (now, is_disk_short, seed) = (self.now, self.is_disk_short, self.random.get_seed());
+        Rules { settings: slot.settings(), now, is_disk_short, seed }
+    }
+
     pub(super) fn lapse(&mut self, queue: QueueId) {
         let Some(slot) = self.state.slot(queue) else { return };
-        let mut rules = Rules {
-            settings: slot.settings(),
-            now: self.now,
-            is_disk_short: self.is_disk_short,
-            random: &mut self.random,
-        };
-        let changes = slot.queue.lapsed(&mut rules);
+        let changes = slot.queue.lapsed(&self.rules(slot));
         if !changes.is_empty() {
             self.let_go(queue, changes);
         }
@@ -172,13 +174,7 @@ impl Core {
         if caller.is_some_and(|caller| caller.vhost != slot.vhost) {
             return Ok(Verdict::Answer(Outcome::Invalid));
         }
-        let mut rules = Rules {
-            settings: slot.settings(),
-            now: self.now,
-            is_disk_short: self.is_disk_short,
-            random: &mut self.random,
-        };
-        let verdict = slot.queue.judge(settlement, &mut rules, &self.index);
+        let verdict = slot.queue.judge(settlement, &self.rules(slot), &self.index);
         self.touch(slot.survives_restart());
         verdict.map_err(|page| self.park_for(page))
     }

@@ -10,8 +10,7 @@ use super::{
 };
 use crate::{
     model::{Ending, Moment, Move, Place, QueueId, Size, Tally},
-    queue::{self, Rules},
-    storage,
+    queue, storage,
 };
 
 /// How many messages the chores may move before the owner turns to other commands.
@@ -130,12 +129,7 @@ impl Core {
             return (moves, None);
         };
         let (queue, settings, now) = (&slot.queue, slot.settings(), self.now.moment());
-        let rules = Rules {
-            settings,
-            now: self.now,
-            is_disk_short: self.is_disk_short,
-            random: &mut self.random,
-        };
+        let rules = self.rules(slot);
         let line = self.connections.lines.entry(id).or_default();
         // As in RabbitMQ, a limit drops the next to be delivered. With groups that would punish the
         // small ones, so there it drops the oldest.

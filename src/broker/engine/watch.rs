@@ -5,10 +5,7 @@ use std::collections::BTreeMap;
 use tokio::sync::oneshot;
 
 use super::{Caller, Core, Halt, jobs::JobStatus};
-use crate::{
-    model::{Change, Definition, Finished, Job, MessageId, Place, QueueId, Record},
-    queue::Rules,
-};
+use crate::model::{Change, Definition, Finished, Job, MessageId, Place, QueueId, Record};
 
 /// Each is told when it should look again, and how the job ended in case nothing is kept of it.
 pub(super) type Watchers = BTreeMap<(QueueId, MessageId), Vec<oneshot::Sender<Option<Finished>>>>;
@@ -78,13 +75,7 @@ impl Core {
         else {
             return;
         };
-        let rules = Rules {
-            settings: slot.settings(),
-            now: self.now,
-            is_disk_short: self.is_disk_short,
-            random: &mut self.random,
-        };
-        let finished = to.is_gone().then(|| rules.outcome(&job, to, Vec::new()));
+        let finished = to.is_gone().then(|| self.rules(slot).outcome(&job, to, Vec::new()));
         watchers.into_iter().for_each(|watcher| _ = watcher.send(finished.clone()));
     }
 

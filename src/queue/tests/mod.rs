@@ -101,9 +101,8 @@ impl Both {
         changes.into_iter().for_each(|change| self.queue.apply(&change, &mut self.index));
     }
 
-    fn by_rules<T>(&self, decide: impl FnOnce(&mut Rules) -> T) -> T {
-        let (settings, random) = (&self.settings, &mut fastrand::Rng::with_seed(1));
-        decide(&mut Rules { settings, now: self.now, is_disk_short: false, random })
+    fn rules(&self) -> Rules<'_> {
+        Rules { settings: &self.settings, now: self.now, is_disk_short: false, seed: 1 }
     }
 
     fn publish(&mut self, batch: &[(u32, Option<Handling>)]) {
@@ -185,7 +184,7 @@ impl Both {
 
     fn settle(&mut self, settlement: &Settlement) -> Outcome {
         let id = settlement.receipt.message;
-        let Ok(verdict) = self.by_rules(|rules| self.queue.judge(settlement, rules, &self.index));
+        let Ok(verdict) = self.queue.judge(settlement, &self.rules(), &self.index);
         let outcome = verdict.outcome();
         match verdict {
             Verdict::Answer(_) => {}
@@ -245,7 +244,7 @@ impl Both {
                 let moves =
                     delayed.into_iter().take_while(is_due).map(|job| job.moving(Place::Ready));
                 self.apply([Change::Moved { moves: moves.collect() }]);
-                self.apply(self.by_rules(|rules| self.queue.lapsed(rules)));
+                self.apply(self.queue.lapsed(&self.rules()));
                 self.list.catch_up(self.now);
             }
             Step::Purge => {

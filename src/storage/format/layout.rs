@@ -213,6 +213,8 @@ layout!(enum Name {
     13 => OldCatalog,
 });
 
+type KeyRanges = RangeSet<Key>;
+layout!(struct KeyRanges { 0 });
 layout!(struct Key { queue, section, major, minor });
 layout!(enum Entry {
     0 => Runs(runs),
