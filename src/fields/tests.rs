@@ -94,7 +94,7 @@ fn an_edit_leaves_the_other_headers_their_bytes() {
 
 #[test]
 fn fine_times_are_stored_whole_and_reach_amqp_as_seconds() {
-    let at = |nanos| Timestamp { seconds: -7, nanos };
+    let at = |nanos| Timestamp { seconds: 7, nanos };
     let headers = |nanos| -> Table { vec![("at".into(), Value::Timestamp(at(nanos)))] };
     let properties = |nanos| Properties {
         timestamp: Some(at(nanos)),

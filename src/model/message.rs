@@ -67,8 +67,22 @@ impl Message {
     /// Checks the limits that must hold before its headers and properties can be encoded.
     pub fn check_fields(&self) -> Result<(), Error> {
         table_weight(&self.headers)?;
+        self.check_times()?;
         let mut texts = self.properties.iter().flat_map(|properties| properties.texts());
         texts.try_for_each(|(what, text)| short_text(what, text).map(drop))
+    }
+
+    /// Any message may reach an AMQP consumer, whose times have no sign.
+    fn check_times(&self) -> Result<(), Error> {
+        let timestamp = self.properties.as_ref().and_then(|properties| properties.timestamp);
+        let fault = match self.headers.iter().find(|(_, value)| value.has_time_before_1970()) {
+            Some((name, _)) => format!("the header {name:?} has a time"),
+            None if timestamp.is_some_and(|time| time.seconds < 0) => "the timestamp is".into(),
+            None => return Ok(()),
+        };
+        Err(Error::Invalid(format!(
+            "{fault} before 1970, which AMQP cannot carry; send it as a number or as text"
+        )))
     }
 }
 

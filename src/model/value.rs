@@ -26,6 +26,15 @@ pub struct Float(pub u64);
 pub const FRAMING_BYTES: usize = 12;
 
 impl Value {
+    pub(super) fn has_time_before_1970(&self) -> bool {
+        match self {
+            Self::Timestamp(time) => time.seconds < 0,
+            Self::List(items) => items.iter().any(Self::has_time_before_1970),
+            Self::Table(table) => table.iter().any(|(_, value)| value.has_time_before_1970()),
+            _ => false,
+        }
+    }
+
     fn weight(&self, depth: usize) -> Result<usize, Error> {
         let content = match self {
             Self::Null | Self::Bool(_) => 0,

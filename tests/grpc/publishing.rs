@@ -17,7 +17,7 @@ fn with_every_field() -> Message {
         ("double", typed(Kind::DoubleValue(-0.1))),
         ("bool", typed(Kind::BoolValue(false))),
         ("bytes", typed(Kind::BytesValue(vec![0, 255, 128].into()))),
-        ("time", typed(Kind::TimestampValue(Timestamp { seconds: -1, nanos: 5 }))),
+        ("time", typed(Kind::TimestampValue(Timestamp { seconds: 0, nanos: 5 }))),
         ("null", Value::default()),
         ("table", typed(Kind::TableValue(nested))),
     ]);

@@ -11,7 +11,23 @@ async fn a_job_with_a_bad_option_is_refused_with_its_whole_request() {
     let long = "k".repeat(256);
     let (invalid, too_long) = ("INVALID_REQUEST", "NAME_TOO_LONG");
     let ranked = Properties { priority: Some(256), ..Default::default() };
+    let too_early = prost_types::Timestamp { seconds: -1, nanos: 999_999_999 };
+    let dated = Properties { timestamp: Some(too_early), ..Default::default() };
+    let date = typed(value::Kind::TimestampValue(too_early));
+    let dates = typed(value::Kind::ListValue(ValueList { values: vec![date.clone()] }));
+    let nested = typed(value::Kind::TableValue(ValueTable { fields: table([("all", dates)]) }));
     for (bad, reason, word) in [
+        (with_properties(message("jobs", ""), dated), invalid, "timestamp is before 1970"),
+        (
+            with_header(message("jobs", ""), "born", date),
+            invalid,
+            "\"born\" has a time before 1970",
+        ),
+        (
+            with_header(message("jobs", ""), "past", nested),
+            invalid,
+            "\"past\" has a time before 1970",
+        ),
         (job!("jobs", "", start: after(101 * OVER_A_YEAR)), invalid, "100 years"),
         (job!("jobs", "", start: job_options::Start::Delay(NEGATIVE)), invalid, "delay"),
         (job!("jobs", "", start: at(253_402_300_799, 0)), invalid, "year"),
