@@ -78,3 +78,21 @@ async fn with_no_exchange_to_take_it_a_failed_job_is_kept_and_an_expired_one_is_
     until("it is dropped", async || client.discards("jobs").await.expired == 1).await;
     assert_eq!(client.states("jobs").await, [0, 0, 0, 1]);
 }
+
+#[tokio::test]
+async fn a_dead_letter_reaches_all_its_targets_or_none_so_a_retry_doubles_nothing() {
+    let (_server, client) =
+        start_with(settings!(dead_letter_exchange: "amq.fanout".to_owned())).await;
+    client.fan_out_to(&["roomy", "full"]).await;
+    client.update("full", settings!(max_length: 1)).await;
+    client.send("full", &["in the way"]).await;
+    client.bury([message("jobs", "a")]).await;
+
+    client.work("full", 1).await;
+    assert_eq!(client.retry("jobs", &[], "").await.unwrap().retried, 1);
+    client.apply([give_up(&client.pull("jobs").await)]).await;
+    client.until_states("jobs", [0; 4]).await;
+    for target in ["roomy", "full"] {
+        assert_eq!(bodies(&client.drain(target).await), ["a"]);
+    }
+}

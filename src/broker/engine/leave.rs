@@ -9,10 +9,8 @@ use super::{
     tend::CATCH_UP,
 };
 use crate::{
-    broker::state::{DeadLetter, State, Terms},
-    model::{
-        Change, Ending, Failure, Fate, Flags, Job, MessageId, Note, Place, QueueId, StoredMessage,
-    },
+    broker::state::{DeadLetter, State, Stop, Terms},
+    model::{Change, Ending, Failure, Flags, Job, MessageId, Note, Place, QueueId, StoredMessage},
     storage::Envelope,
 };
 
@@ -69,7 +67,8 @@ impl Core {
             && self.connections.lines.get(&queue).is_none_or(|line| !line.is_stalled)
     }
 
-    /// Publishes the message to the queue's dead-letter exchange.
+    /// Publishes the message to the queue's dead-letter exchange: to every target or to none, so
+    /// that one which is kept and retried reaches none of them twice.
     pub(super) fn forward(
         &mut self,
         queue: QueueId,
@@ -85,26 +84,22 @@ impl Core {
         };
         let (vhost, permit) = (&slot.vhost, &|_: &Envelope| Ok(()));
         let terms =
-            Terms { vhost, now, limits, is_whole: false, permit, settled: &[], barred: &barred };
-        let admission =
-            self.state.admit(&mut publication, 0, &terms, &self.index).unwrap_or_default();
-        let full = admission.turned_away.first().and_then(|(full, _)| self.state.slot(*full));
-        let forwarding = match (admission.fates.first(), full) {
-            (_, Some(full)) => Forwarding::Refused(format!(
-                "the dead-letter queue {:?} was full",
-                full.definition.name
-            )),
-            (Some(Fate::Stored(_)), _) => Forwarding::Taken,
-            _ if is_exhausted && ending != Ending::Exhausted => {
+            Terms { vhost, now, limits, is_whole: true, permit, settled: &[], barred: &barred };
+        match self.state.admit(&mut publication, 0, &terms, &self.index) {
+            Ok(admission) => {
+                self.record_all(admission.records);
+                Forwarding::Taken
+            }
+            Err(Stop::Full(full)) => {
+                self.change(full, Change::Refused { count: 1 });
+                let name = &self.slot(full).definition.name;
+                Forwarding::Refused(format!("the dead-letter queue {name:?} was full"))
+            }
+            Err(_) if is_exhausted && ending != Ending::Exhausted => {
                 Forwarding::Refused("it had run out of attempts, and no queue took it".into())
             }
-            _ => Forwarding::Nowhere,
-        };
-        self.record_all(admission.records);
-        for (full, _) in admission.turned_away {
-            self.change(full, Change::Refused { count: 1 });
+            Err(_) => Forwarding::Nowhere,
         }
-        forwarding
     }
 
     fn see_off_some(&mut self, queue: QueueId) -> Result<(), Wait> {
