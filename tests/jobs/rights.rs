@@ -63,3 +63,37 @@ async fn a_dead_letter_exchange_needs_the_rights_to_read_the_queue_and_write_the
     client.permit("ada", EVERYTHING).await.unwrap();
     ada.update("jobs", passing).await;
 }
+
+#[tokio::test]
+async fn a_wait_ends_when_its_right_is_taken_away_and_no_other_does() {
+    let (_server, client) = start_with(Default::default()).await;
+    let id = client.add(job!("jobs", "a", keep_outcome: true)).await;
+    let ada = client.add_user("ada", &[], EVERYTHING).await;
+    let bob = client.add_user("bob", &[], EVERYTHING).await;
+    let revoking = async {
+        client.let_time_pass(BRIEFLY).await;
+        client.permit("ada", [".*", ".*", ""]).await.unwrap();
+        client.delete_user("bob").await.unwrap();
+    };
+    let losing = async {
+        let (ada, bob, ()) = tokio::join!(
+            ada.wait_for("jobs", id, FOR_EVER),
+            bob.wait_for("jobs", id, FOR_EVER),
+            revoking
+        );
+        assert_denied(ada);
+        assert_eq!(bob.unwrap_err().code(), Code::Unauthenticated);
+        client.work("jobs", 1).await;
+    };
+    let (kept, ()) = tokio::join!(client.wait_for("jobs", id, FOR_EVER), losing);
+    assert_eq!(kept.unwrap().state(), JobState::Completed);
+}
+
+#[tokio::test]
+async fn the_right_to_publish_is_enough_to_replace_a_job() {
+    let (_server, client) = start_with(Default::default()).await;
+    client.add(job!("jobs", "old", unique_key: "key")).await;
+    let ada = client.add_user("ada", &[], ["", ".*", ""]).await;
+    ada.add(job!("jobs", "new", unique_key: "key", replace: true)).await;
+    assert_eq!(bodies(&client.drain("jobs").await), ["new"]);
+}

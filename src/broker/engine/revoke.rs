@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use super::{Caller, Core, Halt};
 use crate::{
     broker::connections::{Event, Kind},
-    model::{ConsumerId, Error, OwnerId, Resource, Right, UserId},
+    model::{ConsumerId, Error, Login, OwnerId, QueueId, Resource, Right, UserId},
 };
 
 /// Becomes the reason why a user must leave a virtual host.
@@ -34,6 +34,7 @@ impl Core {
             // It can settle nothing any more, so what it holds need not wait for a grace.
             self.close_stream(id);
         }
+        self.end_denied_watches();
         let mut admitted = std::mem::take(&mut self.admitted);
         admitted.retain(|_, (caller, revocation)| match self.rights(caller) {
             Ok(_) => !revocation.is_closed(),
@@ -49,11 +50,15 @@ impl Core {
         let consumer = &self.connections.consumers[&id];
         // A queue for replies is its consumer's own, whatever the patterns say.
         let is_own = consumer.kind == Kind::Stream { ephemeral: true } && consumer.term.is_none();
-        let slot = self
-            .state
-            .slot(consumer.queue)
-            .filter(|_| !is_own && consumer.kind != Kind::Cancelled)?;
-        let (vhost, login) = (slot.vhost.clone(), consumer.login.clone());
+        if is_own || consumer.kind == Kind::Cancelled {
+            return None;
+        }
+        self.why_not_read(&consumer.login, consumer.queue)
+    }
+
+    pub(super) fn why_not_read(&self, login: &Login, queue: QueueId) -> Option<Error> {
+        let slot = self.state.slot(queue)?;
+        let (vhost, login) = (slot.vhost.clone(), login.clone());
         let caller = Caller { vhost, owner: OwnerId::default(), login };
         self.permit(&caller, Right::Read, Resource::Queue, &slot.definition.name).err()
     }

@@ -5,10 +5,15 @@ use std::collections::BTreeMap;
 use tokio::sync::oneshot;
 
 use super::{Caller, Core, Halt, jobs::JobStatus};
-use crate::model::{Change, Definition, Finished, Job, MessageId, Place, QueueId, Record};
+use crate::model::{Change, Definition, Finished, Job, Login, MessageId, Place, QueueId, Record};
 
-/// Each is told when it should look again, and how the job ended in case nothing is kept of it.
-pub(super) type Watchers = BTreeMap<(QueueId, MessageId), Vec<oneshot::Sender<Option<Finished>>>>;
+pub(super) type Watchers = BTreeMap<(QueueId, MessageId), Vec<Watcher>>;
+
+pub(super) struct Watcher {
+    login: Login,
+    /// When it should look again, and how the job ended in case nothing is kept of it.
+    tell: oneshot::Sender<Option<Finished>>,
+}
 
 pub struct Watch {
     pub job: (QueueId, MessageId),
@@ -28,17 +33,27 @@ impl Core {
             return Ok((status, None));
         }
         let (job, (tell, ended)) = ((self.readable_queue(caller, name)?, id), oneshot::channel());
-        self.watchers.entry(job).or_default().push(tell);
+        self.watchers.entry(job).or_default().push(Watcher { login: caller.login.clone(), tell });
         Ok((status, Some(Watch { job, ended })))
     }
 
     /// Forgets the watches on a job that have been closed.
     pub fn unwatch(&mut self, job: (QueueId, MessageId)) {
         let watchers = self.watchers.entry(job).or_default();
-        watchers.retain(|watcher| !watcher.is_closed());
+        watchers.retain(|watcher| !watcher.tell.is_closed());
         if watchers.is_empty() {
             self.watchers.remove(&job);
         }
+    }
+
+    /// Those who may no longer read their queue look again, and so are refused.
+    pub(super) fn end_denied_watches(&mut self) {
+        let mut all = std::mem::take(&mut self.watchers);
+        all.retain(|(queue, _), watchers| {
+            watchers.retain(|watcher| self.why_not_read(&watcher.login, *queue).is_none());
+            !watchers.is_empty()
+        });
+        self.watchers = all;
     }
 
     /// Before a record is applied.
@@ -76,12 +91,12 @@ impl Core {
             return;
         };
         let finished = to.is_gone().then(|| self.rules(slot).outcome(&job, to, Vec::new()));
-        watchers.into_iter().for_each(|watcher| _ = watcher.send(finished.clone()));
+        watchers.into_iter().for_each(|watcher| _ = watcher.tell.send(finished.clone()));
     }
 
     fn tell_all(&mut self, queue: QueueId) {
         let all =
             self.watchers.extract_if((queue, MessageId(0))..=(queue, MessageId::MAX), |_, _| true);
-        all.flat_map(|(_, watchers)| watchers).for_each(|watcher| _ = watcher.send(None));
+        all.flat_map(|(_, watchers)| watchers).for_each(|watcher| _ = watcher.tell.send(None));
     }
 }
