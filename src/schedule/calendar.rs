@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use croner::{
     Cron,
+    errors::CronError,
     parser::{CronParser, FixedTimeRule},
 };
 use jiff::{ZonedDateTime, tz::TimeZoneDatabase};
@@ -12,6 +13,15 @@ use crate::model::{Error, Moment, Timestamp, Timing, limits, short_text};
 
 /// How far a search goes. Unbounded, one for 30 February would go on to the year 5000.
 const HORIZON_YEARS: i16 = 10;
+/// With the values that each takes.
+const FIELDS: [(&str, &str); 6] = [
+    ("second", "0 to 59"),
+    ("minute", "0 to 59"),
+    ("hour", "0 to 23"),
+    ("day-of-month", "1 to 31"),
+    ("month", "1 to 12 or JAN to DEC"),
+    ("day-of-week", "0 to 7 or SUN to SAT"),
+];
 
 pub fn check(timing: &Timing, now: Moment) -> Result<(), Error> {
     let is_fit = |interval: &Duration| {
@@ -90,7 +100,12 @@ impl Search {
         // By the parser's default, "30 2,14 * * *" would lose a run in spring and gain one in autumn.
         let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
         let cron = pattern
-            .and_then(|pattern| parser.parse(&pattern).map_err(|error| error.to_string()))
+            .and_then(|pattern| {
+                let explain = |error: CronError| {
+                    field_at_fault(&parser, &pattern).unwrap_or(error.to_string())
+                };
+                parser.parse(&pattern).map_err(explain)
+            })
             .map_err(|cause| format!("the cron expression {expression:?} is not valid: {cause}"))?;
         Ok(Self { cron, from })
     }
@@ -102,6 +117,21 @@ impl Search {
     fn last(&self) -> Option<Moment> {
         self.cron.find_previous_occurrence(&self.from, true).ok().map(moment)
     }
+}
+
+/// The parser does not say which field it refuses, so each is tried alone.
+fn field_at_fault(parser: &CronParser, pattern: &str) -> Option<String> {
+    let fields = pattern.split_whitespace().zip(FIELDS).enumerate();
+    fields.filter(|_| !pattern.trim_start().starts_with('@')).find_map(
+        |(at, (field, (name, values)))| {
+            let mut alone = ["*"; FIELDS.len()];
+            alone[at] = field;
+            parser.parse(&alone.join(" ")).err()?;
+            Some(format!(
+                "the {name} field {field:?} is not a value, list, range or step of {values}"
+            ))
+        },
+    )
 }
 
 fn moment(time: ZonedDateTime) -> Moment {
