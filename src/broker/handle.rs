@@ -50,10 +50,14 @@ impl Broker {
         &self,
         mut command: impl FnMut(&mut Core) -> Result<T, Halt>,
     ) -> Answer<T> {
+        let mut claim = None;
         loop {
             // Subscribing under the lock misses no progress that is made after the command parks.
             let ran = self.shared.with(|core, now| {
-                core.run(now, &mut command).ok_or_else(|| self.shared.progress.subscribe())
+                core.run(now, &mut command).ok_or_else(|| {
+                    claim = Some(core.claim(claim.take()));
+                    self.shared.progress.subscribe()
+                })
             });
             match ran {
                 Ok(answer) => return answer,

@@ -121,6 +121,10 @@ impl Key {
         self.section == Section::Unique as u8 || self.section == Section::Idempotency as u8
     }
 
+    pub fn is_shelf(self) -> bool {
+        self.section == Section::Fresh as u8
+    }
+
     pub fn id(self) -> MessageId {
         MessageId(self.minor)
     }

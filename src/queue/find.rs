@@ -1,6 +1,6 @@
 //! Finds one job by its id or its key, and lists the jobs in each place. It changes nothing.
 
-use super::{Candidate, Passing, Queue, strand::card_in};
+use super::{Candidate, Queue, strand::card_in};
 use crate::model::{
     Change, Digest, Finished, Group, IdRange, Job, MessageId, Moment, Note, Place, Size, Track,
     index::{Entry, Key, ReadIndex, Section, stop_if},
@@ -28,14 +28,6 @@ impl Found {
     }
 }
 
-/// A waiting message whose card, if it has one, is not read yet.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Waiting {
-    id: MessageId,
-    track: Track,
-    has_card: bool,
-}
-
 pub(super) fn slots(mut bits: u32) -> impl Iterator<Item = u32> {
     std::iter::from_fn(move || {
         let slot = (bits != 0).then(|| bits.trailing_zeros())?;
@@ -44,17 +36,11 @@ pub(super) fn slots(mut bits: u32) -> impl Iterator<Item = u32> {
     })
 }
 
-/// What was read before a missing page is enough to go on with.
-fn up_to_missing<T, E>(mut reads: impl Iterator<Item = Result<T, E>>) -> Result<Vec<T>, E> {
-    let first = reads.next().transpose()?;
-    Ok(first.into_iter().chain(reads.map_while(Result::ok)).collect())
-}
-
 fn notes_section(job: &Job) -> Section {
     if job.place == Place::Dead { Section::DeadNotes } else { Section::Notes }
 }
 
-fn number_in(entry: &Entry) -> Option<u64> {
+pub(super) fn number_in(entry: &Entry) -> Option<u64> {
     if let Entry::Number(number) = entry { Some(*number) } else { None }
 }
 
@@ -156,67 +142,6 @@ impl Queue {
             }
         }
         Ok(notes)
-    }
-
-    fn waiting_from<I: ReadIndex>(
-        &self,
-        from: MessageId,
-        count: usize,
-        index: &I,
-    ) -> Result<Vec<Waiting>, I::Error> {
-        let (mut found, mut ids) = (Vec::new(), IdRange { start: from, ..IdRange::ALL });
-        if self.ready_count() > 0 {
-            let keys = Section::ReadyById.keys(self.id, 0, ids);
-            index.scan(keys, |key, entry| {
-                let track = Track(number_in(entry).unwrap_or_default());
-                found.push(Waiting { id: key.id(), track, has_card: true });
-                stop_if(found.len() == count)
-            })?;
-        }
-        for lane in &self.stock.lanes {
-            ids.end = found.get(count - 1).map_or(ids.end, |last| last.id);
-            let (track, enough) = (Track::new(lane.priority, Group::NONE), found.len() + count);
-            lane.scan(self.id, ids, index, |runs| {
-                let more = runs.flat_map(IdRange::ids).take(enough - found.len());
-                found.extend(more.map(|id| Waiting { id, track, has_card: false }));
-                stop_if(found.len() == enough)
-            })?;
-            found.sort();
-            found.truncate(count);
-        }
-        Ok(found)
-    }
-
-    /// Some of the first `count` waiting messages: the oldest, or else the next to be delivered.
-    pub fn heads<I: ReadIndex>(
-        &self,
-        by_age: bool,
-        count: usize,
-        index: &I,
-    ) -> Result<Vec<Candidate>, I::Error> {
-        if by_age {
-            return self.oldest_from(MessageId(0), count, index);
-        }
-        let mut front = self.front(None, index);
-        let heads = std::iter::from_fn(|| {
-            let next = front.peek().transpose()?;
-            Some(next.inspect(|next| front.pass(next.id, Passing::Dropped)))
-        });
-        up_to_missing(heads.take(count))
-    }
-
-    /// Some of the first `count` waiting messages from `from` on, in order of id.
-    pub fn oldest_from<I: ReadIndex>(
-        &self,
-        from: MessageId,
-        count: usize,
-        index: &I,
-    ) -> Result<Vec<Candidate>, I::Error> {
-        let candidate = |Waiting { id, track, has_card }| {
-            let entry = if has_card { index.get(Key::ready(self.id, track, id))? } else { None };
-            Ok(Candidate { id, track, card: entry.as_ref().and_then(card_in) })
-        };
-        up_to_missing(self.waiting_from(from, count, index)?.into_iter().map(candidate))
     }
 
     /// The first `count` held jobs from `from` on.

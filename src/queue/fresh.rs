@@ -20,6 +20,13 @@ fn without(
     runs.into_iter().flat_map(move |run| sides.map(|side| run.overlap(side))).flatten()
 }
 
+fn within<'a>(
+    runs: impl Iterator<Item = &'a IdRange>,
+    ids: IdRange,
+) -> impl Iterator<Item = IdRange> {
+    runs.take_while(move |run| run.start < ids.end).filter_map(move |run| run.overlap(ids))
+}
+
 impl Lane {
     pub fn is_empty(&self) -> bool {
         !self.has_fresh() && self.ungrouped + self.grouped == 0
@@ -118,14 +125,14 @@ impl Lane {
                 Section::Fresh.keys(queue, self.priority.into(), shelves),
                 |key, entry| {
                     if let Entry::Runs(runs) = entry {
-                        flow = visit(&mut runs.iter().filter_map(|run| run.overlap(wanted)));
+                        flow = visit(&mut within(runs.iter(), wanted));
                     }
                     if key.id() >= wanted.end { ControlFlow::Break(()) } else { flow }
                 },
             )?;
         }
         if flow.is_continue() {
-            let _ = visit(&mut self.tail.iter().filter_map(|run| run.overlap(ids)));
+            let _ = visit(&mut within(self.tail.iter(), ids));
         }
         Ok(())
     }

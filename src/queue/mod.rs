@@ -20,6 +20,7 @@ mod find;
 mod fresh;
 mod front;
 mod groups;
+mod heads;
 mod leases;
 mod live;
 mod retry;

@@ -29,7 +29,7 @@ pub use cache::Cache;
 pub use checkpoint::Saved;
 pub use error::{Result, StorageError};
 pub use format::message::{Envelope, Packer, due, handling, unpack};
-pub use index::{Frozen, Index, NotLoaded, Page, Tables};
+pub use index::{Claim, Frozen, Index, NotLoaded, Page, Tables};
 pub use keeper::{Checkpointed, Keeper, Snapshot};
 pub use log::{Commit, Cut, Loaded, Log, Reader, probe};
 pub use open::{Replay, Storage, open};

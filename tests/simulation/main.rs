@@ -4,15 +4,18 @@
 
 mod backup;
 mod clients;
+mod cold;
 mod crashes;
 mod damage;
 mod disk;
 mod fixture;
 mod jobs;
+mod marks;
 mod model;
 mod schedules;
 mod script;
 mod server;
+mod strays;
 mod users;
 mod witness;
 mod world;

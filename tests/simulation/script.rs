@@ -30,7 +30,8 @@ impl Script {
     }
 
     pub fn settle_threads(&mut self) {
-        while self.server.step_all(self.now).unwrap() {}
+        let is_at_rest = (0..1_000_000).any(|_| !self.server.step_all(self.now).unwrap());
+        assert!(is_at_rest, "the threads never come to rest");
     }
 
     pub fn pass(&mut self, time: Duration) {
@@ -64,8 +65,10 @@ impl Script {
         &mut self,
         mut command: impl FnMut(&mut Core) -> Result<T, Halt>,
     ) -> Result<T, Error> {
+        let mut claim = None;
         for _ in 0..10_000 {
             let answer = self.server.core.run(self.now, &mut command);
+            claim = answer.is_none().then(|| self.server.core.claim(claim));
             self.settle_threads();
             if let Some(answer) = answer {
                 return answer.result;

@@ -1,18 +1,23 @@
 //! Reads that the core needs, for a reader thread to do.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use super::{Core, Halt};
 use crate::{
     model::{Error, IdRange, MessageId, Now, QueueId, StoredMessage},
-    storage::{self, Cache, Loaded, NotLoaded, Page, Reader},
+    storage::{self, Cache, Claim, Loaded, NotLoaded, Page, Reader},
 };
 
 /// More than one command can meet. Past it they are forgotten, and found out again if need be.
 const MOST_UNREADABLE: usize = 4096;
 
-/// Parked commands are run again after this many reads, however many more are asked for.
-const REPORT_LOADS: usize = 128;
+/// Parked commands are run again when reads have filled this share of the cache, however many more
+/// are asked for.
+const REPORT_SHARE: f32 = 0.25;
+/// What a read of messages counts as.
+const MESSAGES_SHARE: f32 = 1.0 / 32.0;
 
 pub enum Need {
     /// The one that is needed, and those that soon will be, in order.
@@ -22,12 +27,12 @@ pub enum Need {
 
 pub struct Load {
     /// The queue that waits for it. `None` if a parked command does.
-    queue: Option<QueueId>,
+    queue: Option<(QueueId, Arc<Claim>)>,
     need: Need,
 }
 
 pub struct LoadResult {
-    queue: Option<QueueId>,
+    queue: Option<(QueueId, Arc<Claim>)>,
     found: Found,
 }
 
@@ -86,7 +91,7 @@ impl Load {
                 page => Found::Page(wanted.clone(), page?),
             },
         };
-        Ok(LoadResult { queue: self.queue, found })
+        Ok(LoadResult { queue: self.queue.clone(), found })
     }
 }
 
@@ -99,12 +104,19 @@ impl Core {
         self.loads.pop_front()
     }
 
+    /// For a command that has just been parked, with its claim from the time before. While that is
+    /// kept, so is what the command has learnt from the index.
+    pub fn claim(&self, earlier: Option<Claim>) -> Claim {
+        self.index.claim(earlier)
+    }
+
     /// Uses what was read at once, before anything can push it out of the cache.
     pub fn loaded(&mut self, now: Now, LoadResult { queue, found }: LoadResult) {
         self.begin(now);
         let was_page = !matches!(found, Found::Messages(_));
+        let mut share = MESSAGES_SHARE;
         match found {
-            Found::Page(wanted, page) => self.index.add_page(&wanted, page),
+            Found::Page(wanted, page) => share = self.index.add_page(&wanted, page),
             Found::Messages(Loaded::Messages(messages)) => self.messages.cache.add_loaded(messages),
             // It may have left its queue, and its file been freed, while the read was under way.
             // So it is an alarm only when a queue next comes to it.
@@ -116,13 +128,13 @@ impl Core {
             }
             Found::DamagedPage => {}
         }
-        let Some(queue) = queue else {
+        let Some((queue, _claim)) = queue else {
             // A command that asked for many pages would only be parked again before the last.
-            self.loads_unreported += 1;
+            self.loads_unreported += share;
             if self.loads.front().is_none_or(|next| next.queue.is_some())
-                || self.loads_unreported >= REPORT_LOADS
+                || self.loads_unreported >= REPORT_SHARE
             {
-                self.loads_unreported = 0;
+                self.loads_unreported = 0.0;
                 self.nudge_parked();
             }
             return;
@@ -151,7 +163,8 @@ impl Core {
         let is_asked =
             if matches!(need, Need::Page(_)) { &mut line.paging } else { &mut line.loading };
         if !std::mem::replace(is_asked, true) {
-            self.loads.push_back(Load { queue: Some(queue), need });
+            let queue = Some((queue, self.index.claim(None).into()));
+            self.loads.push_back(Load { queue, need });
         }
     }
 

@@ -81,7 +81,8 @@ pub struct Core {
     journal: Journal,
     upkeep: Upkeep,
     loads: VecDeque<Load>,
-    loads_unreported: usize,
+    /// The share of the cache that has been filled since parked commands were last run.
+    loads_unreported: f32,
     /// Deliveries that have run out of time, and still count against their consumers.
     overdue: BTreeMap<Receipt, (ConsumerId, Size)>,
     /// Queues that the cap on held deliveries has stopped.
@@ -169,7 +170,7 @@ impl Core {
             watchers: Default::default(),
             meters: Meters::default(),
             loads: VecDeque::new(),
-            loads_unreported: 0,
+            loads_unreported: 0.0,
             overdue: BTreeMap::new(),
             is_disk_short: false,
             starved: Default::default(),
@@ -268,6 +269,7 @@ impl Core {
 
     fn begin(&mut self, now: Now) {
         (self.now, self.touched_lasting, self.effort) = (now, None, 0);
+        self.index.begin_command();
         self.upkeep.room.index_bytes = self.index.space_needed();
         self.is_disk_short = self.upkeep.room.is_short(self.journal.bytes, now.uptime);
     }

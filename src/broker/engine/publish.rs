@@ -2,7 +2,7 @@
 
 use super::{Caller, Core, Halt};
 use crate::{
-    broker::state::{Admission, Publication, Stop, Terms},
+    broker::state::{Admission, PAGES_AT_ONCE, Publication, Stop, Terms},
     model::{
         Change, Ending, Error, Fate, MessageId, Outcome, Overflow, QueueId, Receipt, Settlement,
         StoredMessage,
@@ -168,9 +168,17 @@ impl Core {
         if void == VoidReceipts::FailIt && !settlements.is_empty() {
             self.permit_settling(caller, settlements.iter().map(|it| it.receipt.queue))?;
         }
-        let mut verdicts = Vec::with_capacity(settlements.len());
+        let (mut verdicts, mut is_parked) = (Vec::with_capacity(settlements.len()), false);
         for settlement in settlements {
-            match self.judge(Some(caller), settlement)? {
+            let verdict = match self.judge(Some(caller), settlement) {
+                // Going on finds the other pages that are missing, so it is run again less often.
+                Err(Halt::Parked) if self.loads.len() < PAGES_AT_ONCE => {
+                    is_parked = true;
+                    continue;
+                }
+                verdict => verdict?,
+            };
+            match verdict {
                 Verdict::Answer(Outcome::DiskFull) => return Err(Error::DiskFull.into()),
                 Verdict::Answer(outcome) if void == VoidReceipts::FailIt => {
                     return Err(Error::VoidReceipt(outcome).into());
@@ -178,6 +186,9 @@ impl Core {
                 Verdict::Answer(_) => {}
                 verdict => verdicts.push((settlement.receipt, verdict)),
             }
+        }
+        if is_parked {
+            return Err(Halt::Parked);
         }
         verdicts.sort_by_key(|(receipt, _)| *receipt);
         // Each verdict is on the state before any of them.

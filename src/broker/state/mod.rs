@@ -23,7 +23,7 @@ use std::{
 };
 
 pub use accounts::{Account, Accounts, Grant};
-pub use admit::{Admission, Stop, Terms};
+pub use admit::{Admission, PAGES_AT_ONCE, Stop, Terms};
 pub use dead_letter::DeadLetter;
 pub use draft::{Draft, Publication};
 pub use lookup::{BindingFilter, shortened};

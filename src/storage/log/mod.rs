@@ -18,7 +18,7 @@ pub use append::Appender;
 pub use header::{Header, expect_length};
 #[cfg(test)]
 pub use item::push_record;
-pub use item::{CommitNumber, Item, SegmentId};
+pub use item::{CommitHeader, CommitNumber, Item, SegmentId};
 pub use map::{Contents, FileInfo, FileMap, Usage};
 pub use pack::{PACK_OVERHEAD, PackWriter};
 pub use read::{Loaded, Reader, intact_items};

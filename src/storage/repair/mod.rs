@@ -12,6 +12,7 @@
 
 mod base;
 mod history;
+mod order;
 mod rebuild;
 mod report;
 mod salvage;

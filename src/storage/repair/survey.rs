@@ -7,6 +7,7 @@ use bytes::Bytes;
 use super::{
     Progress, Report,
     base::{Base, Loaded},
+    order::Order,
 };
 use crate::model::IdRange;
 use crate::storage::{
@@ -202,38 +203,9 @@ impl Surveyed {
     }
 
     fn items_in<'a>(&self, bytes: &'a Bytes) -> impl Iterator<Item = (Range<u64>, Item)> + use<'a> {
-        let mut order = Order::of(&self.header);
+        let mut order = Order::of(&self.header, bytes);
         // The header's frames have another salt, so the search passes over them.
         intact_items(bytes, 0, self.header.salt).filter(move |(at, item)| order.admits(at, item))
-    }
-}
-
-/// Finds a commit that the device wrote to the wrong place in its own file, where its checksums hold.
-struct Order {
-    /// Where the next commit starts, and its number. Past any damage that is only a guess, and a
-    /// wrong guess would drop sound commits, so nothing more is judged.
-    next: Option<(u64, CommitNumber)>,
-    misplaced_until: u64,
-}
-
-impl Order {
-    fn of(header: &Header) -> Self {
-        // A header that was unreadable has 0.
-        let is_known = header.first_commit > CommitNumber(0);
-        Self { next: is_known.then_some((BLOCK, header.first_commit)), misplaced_until: 0 }
-    }
-
-    fn admits(&mut self, at: &Range<u64>, item: &Item) -> bool {
-        if let (Item::Commit(found), Some((start, number))) = (item, self.next) {
-            if at.start > start {
-                self.next = None;
-            } else if (at.start, found.number) == (start, number) {
-                self.next = Some((frame::padded(at.end + found.length), number.next()));
-            } else {
-                self.misplaced_until = at.start + BLOCK;
-            }
-        }
-        at.start >= self.misplaced_until
     }
 }
 

@@ -24,7 +24,7 @@ use crate::{
 /// How many messages share one routing, at most.
 const ALIKE: usize = 256;
 /// How many missing pages of the index are asked for at once.
-const PAGES_AT_ONCE: usize = 128;
+pub const PAGES_AT_ONCE: usize = 128;
 
 pub struct Terms<'a> {
     pub vhost: &'a str,
