@@ -19,6 +19,7 @@ mod rabbitmq;
 #[path = "../peers/rabbitmq.rs"]
 mod rabbitmq_node;
 mod restart;
+mod rules;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod traffic;
@@ -28,6 +29,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use figures::Figures;
+use rules::Rule;
 
 /// Measures the server with large backlogs, and fails if a goal is missed
 #[derive(Parser)]
@@ -53,6 +55,12 @@ enum Case {
     Rabbitmq,
     /// 10 million messages over 10,000 queues
     Queues,
+    /// Memory while millions of messages expire into a dead-letter queue
+    Expiry,
+    /// Memory while a length limit drops millions of messages
+    DropHead,
+    /// Memory with millions of messages of every priority
+    Priorities,
     /// Rates with a backlog and cold caches, against an empty queue's
     Cold,
     /// Disk while 20 GB flow past a held job and an idle queue
@@ -122,6 +130,9 @@ async fn main() -> Result<()> {
                     rabbitmq::run(scale, leveret, figures).await?;
                 }
                 Case::Queues => memory::many_queues(scale, figures).await?,
+                Case::Expiry => rules::run(Rule::Expiry, scale, figures).await?,
+                Case::DropHead => rules::run(Rule::DropHead, scale, figures).await?,
+                Case::Priorities => rules::run(Rule::Priorities, scale, figures).await?,
                 Case::Cold => cold::run(scale, figures).await?,
                 Case::Flow => disk::flow(scale, figures).await?,
                 Case::Trickle => disk::trickle(scale, figures).await?,

@@ -41,11 +41,12 @@ fn prepare(
 ) -> Result<(Publication, Vec<Settlement>), Error> {
     let PublishRequest { messages, allow_unroutable, idempotency_key, settlements, independent } =
         request;
+    let body_bytes = messages.iter().map(|message| message.body.len()).sum();
     let messages = messages.into_iter().map(Message::try_from);
     let publication = if !independent {
-        Publication::new(&messages.collect::<Result<Vec<_>, _>>()?, allow_unroutable, limits)?
+        Publication::whole(messages, body_bytes, allow_unroutable, limits)?
     } else if settlements.is_empty() {
-        Publication::independent(messages.collect(), allow_unroutable, limits)?
+        Publication::independent(messages, body_bytes, allow_unroutable, limits)?
     } else {
         return Err(Error::Invalid("a request with settlements cannot be independent".into()));
     };

@@ -4,7 +4,9 @@
 
 use std::ops::{ControlFlow, Range};
 
-use super::{Card, Digest, Finished, IdRange, MessageId, Moment, Note, QueueId, Runs, Track};
+use super::{
+    Card, Digest, Extras, Finished, IdRange, MessageId, Moment, Note, QueueId, Runs, Size, Track,
+};
 
 /// A queue's entries are adjacent, and so are those of each of its sections.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,7 +22,7 @@ pub struct Key {
 pub enum Section {
     /// [`Entry::Runs`], by priority and the last id in them.
     Fresh = 0,
-    /// [`Entry::Card`] or [`Entry::Resting`], by track and id.
+    /// [`Entry::Card`], [`Entry::Untried`] or [`Entry::Resting`], by track and id.
     Ready = 1,
     /// [`Entry::Number`], the track, by id.
     ReadyById = 2,
@@ -49,6 +51,8 @@ pub enum Entry {
     /// Messages that have never been delivered, in order.
     Runs(Runs),
     Card(Box<Card>),
+    /// The short form of a card that has nothing but its size and the track in its key.
+    Untried(Size),
     /// Keeps the place of a job that waits for a retry.
     Resting,
     Number(u64),
@@ -60,7 +64,27 @@ pub enum Entry {
     },
 }
 
+fn untried(size: Size, track: Track) -> Card {
+    Card::new(size, Extras { track, ..Extras::default() })
+}
+
 impl Entry {
+    /// For [`Section::Ready`].
+    pub fn ready(card: Card) -> Self {
+        let Card { lease, .. } = card;
+        let is_untried = card == untried(lease.size, lease.extras.track);
+        if is_untried { Self::Untried(lease.size) } else { Self::Card(card.into()) }
+    }
+
+    /// The card that it is, under this key.
+    pub fn card(&self, key: Key) -> Option<Card> {
+        match self {
+            Self::Card(card) => Some(**card),
+            Self::Untried(size) => Some(untried(*size, Track(key.major))),
+            _ => None,
+        }
+    }
+
     /// How much of it can be large.
     pub fn text_bytes(&self) -> usize {
         match self {

@@ -96,7 +96,7 @@ impl Queue {
                 self.stock.waiting.add(size);
                 *self.lane_mut(track.priority()).cards_mut(track.group()) += 1;
                 self.blocked.forget(track);
-                index.insert(Key::ready(queue, track, id), Entry::Card(card.into()));
+                index.insert(Key::ready(queue, track, id), Entry::ready(card));
                 index.insert(Section::ReadyById.by_id(queue, id), Entry::Number(track.0));
             }
             Place::Delayed(due) => {

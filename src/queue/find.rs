@@ -1,8 +1,9 @@
 //! Finds one job by its id or its key, and lists the jobs in each place. It changes nothing.
 
-use super::{Candidate, Queue, strand::card_in};
+use super::{Candidate, Queue};
 use crate::model::{
-    Change, Digest, Finished, Group, IdRange, Job, MessageId, Moment, Note, Place, Size, Track,
+    Card, Change, Digest, Finished, Group, IdRange, Job, MessageId, Moment, Note, Place, Size,
+    Track,
     index::{Entry, Key, ReadIndex, Section, stop_if},
 };
 
@@ -44,6 +45,10 @@ pub(super) fn number_in(entry: &Entry) -> Option<u64> {
     if let Entry::Number(number) = entry { Some(*number) } else { None }
 }
 
+pub(super) fn card_at<I: ReadIndex>(key: Key, index: &I) -> Result<Option<Card>, I::Error> {
+    Ok(index.get(key)?.and_then(|entry| entry.card(key)))
+}
+
 impl Queue {
     pub fn find<I: ReadIndex>(&self, id: MessageId, index: &I) -> Result<Option<Found>, I::Error> {
         if let Some(job) = self.find_carded(id, index)? {
@@ -71,22 +76,27 @@ impl Queue {
             return Ok(Some(held.job(id)));
         }
         let (queue, stock) = (self.id, &self.stock);
-        let look = |section: Section, count: u64| match count {
-            1.. if stock.span.contains(id) => index.get(section.by_id(queue, id)),
-            _ => Ok(None),
+        let key_in = |section: Section, count: u64| {
+            (count > 0 && stock.span.contains(id)).then(|| section.by_id(queue, id))
         };
-        let (place, entry) = if let Some(Entry::Number(track)) =
-            look(Section::ReadyById, self.ready_count())?
+        let number = |key: Option<Key>| {
+            Ok(key.map_or(Ok(None), |key| index.get(key))?.as_ref().and_then(number_in))
+        };
+        let job = |place, key: Option<Key>| {
+            let card = key.map_or(Ok(None), |key| card_at(key, index))?;
+            Ok(card.map(|card| Job { id, place, card }))
+        };
+        if let Some(track) = number(key_in(Section::ReadyById, self.ready_count()))? {
+            job(Place::Ready, Some(Key::ready(queue, Track(track), id)))
+        } else if let Some(due) = number(key_in(Section::DelayedById, stock.delayed.count))? {
+            job(Place::Delayed(Moment(due)), Some(Section::Delayed.key(queue, due, id.0)))
+        } else if let leaving @ Some(_) =
+            job(Place::Leaving, key_in(Section::Leaving, stock.leaving))?
         {
-            (Place::Ready, index.get(Key::ready(queue, Track(track), id))?)
-        } else if let Some(Entry::Number(due)) = look(Section::DelayedById, stock.delayed.count)? {
-            (Place::Delayed(Moment(due)), index.get(Section::Delayed.key(queue, due, id.0))?)
-        } else if let leaving @ Some(_) = look(Section::Leaving, stock.leaving)? {
-            (Place::Leaving, leaving)
+            Ok(leaving)
         } else {
-            (Place::Dead, look(Section::Dead, stock.dead)?)
-        };
-        Ok(entry.as_ref().and_then(card_in).map(|card| Job { id, place, card }))
+            job(Place::Dead, key_in(Section::Dead, stock.dead))
+        }
     }
 
     /// The waiting, delayed or running job that has this unique key.
@@ -185,5 +195,5 @@ impl Queue {
 }
 
 fn job_at(place: Place, key: Key, entry: &Entry) -> Job {
-    Job { id: key.id(), place, card: card_in(entry).unwrap_or_default() }
+    Job { id: key.id(), place, card: entry.card(key).unwrap_or_default() }
 }

@@ -8,10 +8,7 @@ use std::{
     ops::{ControlFlow, Range},
 };
 
-use super::{
-    Queue,
-    strand::{Strand, card_in},
-};
+use super::{Queue, strand::Strand};
 use crate::model::{
     Group, Lane, MessageId, RangeSet, Track,
     index::{Key, ReadIndex, stop_if},
@@ -101,7 +98,7 @@ impl Lap {
             if let Some(last) = found.back_mut().filter(|_| is_last_open) {
                 last.end_here();
             }
-            let (card, next) = (card_in(entry), Track(track.0 + 1));
+            let (card, next) = (entry.card(key), Track(track.0 + 1));
             is_last_open = cap.is_none_or(|cap| {
                 queue.leases.running(track.group()) < cap && (cap > 1 || card.is_some())
             });

@@ -1,6 +1,9 @@
 //! The first waiting messages of a queue, by age or in the order of delivery. It changes nothing.
 
-use super::{Candidate, Passing, Queue, find::number_in, strand::card_in};
+use super::{
+    Candidate, Passing, Queue,
+    find::{card_at, number_in},
+};
 use crate::model::{
     Group, IdRange, MessageId, Track,
     index::{Key, ReadIndex, Section, stop_if},
@@ -79,8 +82,9 @@ impl Queue {
         index: &I,
     ) -> Result<Vec<Candidate>, I::Error> {
         let candidate = |Waiting { id, track, has_card }| {
-            let entry = if has_card { index.get(Key::ready(self.id, track, id))? } else { None };
-            Ok(Candidate { id, track, card: entry.as_ref().and_then(card_in) })
+            let key = Key::ready(self.id, track, id);
+            let card = if has_card { card_at(key, index)? } else { None };
+            Ok(Candidate { id, track, card })
         };
         up_to_missing(self.waiting_from(from, count, index)?.finish().map(candidate))
     }

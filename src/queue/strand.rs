@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::Candidate;
 use crate::model::{
     Card, Group, IdRange, Lane, MessageId, QueueId, Track,
-    index::{Entry, ReadIndex, Section, stop_if},
+    index::{ReadIndex, Section, stop_if},
 };
 
 /// Each read takes twice as many cards as the one before, up to this.
@@ -23,10 +23,6 @@ pub struct Strand {
     unread_runs: Option<MessageId>,
     unread_cards: Option<MessageId>,
     read_count: usize,
-}
-
-pub fn card_in(entry: &Entry) -> Option<Card> {
-    if let Entry::Card(card) = entry { Some(**card) } else { None }
 }
 
 impl Strand {
@@ -124,7 +120,7 @@ impl Strand {
         self.read_count = (2 * self.read_count).min(CARDS_IN_ONE_READ);
         let keys = Section::Ready.keys(queue, self.track.0, unread);
         self.cards =
-            index.first(keys, self.read_count, |key, entry| (key.id(), card_in(entry)))?.into();
+            index.first(keys, self.read_count, |key, entry| (key.id(), entry.card(key)))?.into();
         self.unread_cards = self.cards.last().map(|(last, _)| last.next());
         self.cards.reverse();
         Ok(())

@@ -1,5 +1,7 @@
 //! Checks and packs the messages of a publish. That work is done before the state is locked.
 
+use std::borrow::Borrow;
+
 use crate::{
     fields::{Property, RawProperties},
     model::{
@@ -58,21 +60,31 @@ impl Publication {
         allow_unroutable: bool,
         limits: &Limits,
     ) -> Result<Self, Error> {
-        Limit::Batch.check(messages.len(), limits::BATCH)?;
-        let mut draft = Draft::expecting(limits, messages.iter());
-        messages.iter().try_for_each(|message| draft.push_message(message))?;
+        let body_bytes = messages.iter().map(|message| message.body.len()).sum();
+        Self::whole(messages.iter().map(Ok), body_bytes, allow_unroutable, limits)
+    }
+
+    /// Takes them one at a time, so that each can reuse the memory of the one before.
+    pub fn whole(
+        mut messages: impl ExactSizeIterator<Item = Result<impl Borrow<Message>, Error>>,
+        body_bytes: usize,
+        allow_unroutable: bool,
+        limits: &Limits,
+    ) -> Result<Self, Error> {
+        let mut draft = Draft::expecting(limits, messages.len(), body_bytes)?;
+        messages.try_for_each(|message| draft.push_message(message?.borrow()))?;
         Ok(Self { allow_unroutable, ..draft.finish() })
     }
 
     /// Each of these is stored or refused on its own. [`Publication::results`] tells which.
     pub fn independent(
-        messages: Vec<Result<Message, Error>>,
+        messages: impl ExactSizeIterator<Item = Result<Message, Error>>,
+        body_bytes: usize,
         allow_unroutable: bool,
         limits: &Limits,
     ) -> Result<Self, Error> {
-        Limit::Batch.check(messages.len(), limits::BATCH)?;
-        let mut draft = Draft::expecting(limits, messages.iter().flatten());
-        let pushed = messages.into_iter().map(|message| draft.push_message(&message?));
+        let mut draft = Draft::expecting(limits, messages.len(), body_bytes)?;
+        let pushed = messages.map(|message| draft.push_message(&message?));
         let invalid =
             pushed.enumerate().filter_map(|(at, pushed)| Some((at, pushed.err()?))).collect();
         Ok(Self { allow_unroutable, is_independent: true, invalid, ..draft.finish() })
@@ -141,8 +153,9 @@ impl Draft {
         Self { body_limit: limits.body_bytes, packer, publication: Publication::default() }
     }
 
-    fn expecting<'a>(limits: &Limits, messages: impl Iterator<Item = &'a Message>) -> Self {
-        Self::new(limits, messages.map(|message| message.body.len() + DELIVERY_BYTES).sum())
+    fn expecting(limits: &Limits, count: usize, body_bytes: usize) -> Result<Self, Error> {
+        Limit::Batch.check(count, limits::BATCH)?;
+        Ok(Self::new(limits, body_bytes + count * DELIVERY_BYTES))
     }
 
     pub fn count(&self) -> usize {

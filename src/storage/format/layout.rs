@@ -224,6 +224,7 @@ layout!(enum Entry {
     4 => Note(note),
     5 => Finished(finished),
     6 => Ids { until, ids },
+    7 => Untried(size),
 });
 
 /// Runs are stored as gaps and lengths, which take a byte or three where an id takes nine.

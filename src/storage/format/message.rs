@@ -6,7 +6,9 @@ use bytes::Bytes;
 use super::{CONFIG, decode_prefix, encode_into};
 use crate::{
     fields::RawProperties,
-    model::{Handling, JobOptions, Message, MessageId, Moment, Size, StoredMessage, Timestamp},
+    model::{
+        Group, Handling, JobOptions, Message, MessageId, Moment, Size, StoredMessage, Timestamp,
+    },
 };
 
 /// Messages share a buffer up to about this size, so one that waits long pins little memory.
@@ -44,6 +46,23 @@ pub fn handling(message: &StoredMessage) -> Option<Handling> {
 pub fn due(message: &StoredMessage) -> Moment {
     let published_at = message.published_at.into();
     handling(message).map_or(published_at, |handling| handling.due(published_at))
+}
+
+/// How many of the first `messages` are routed and admitted alike: at least one.
+pub fn count_alike(messages: &[StoredMessage]) -> usize {
+    let (first, others) = (&messages[0], messages[1..].iter());
+    match but_for_group(first) {
+        None => 1 + others.take_while(|it| it.head() == first.head()).count(),
+        same => 1 + others.take_while(|it| but_for_group(it) == same).count(),
+    }
+}
+
+/// The head of a message that has a group, without that. A unique key ties it to its own group.
+fn but_for_group(message: &StoredMessage) -> Option<(Handling, &[u8])> {
+    let (&HANDLED, mut rest) = message.head().split_first()? else { return None };
+    let (handling, group): (Handling, &[u8]) = borrow(&mut rest);
+    (!group.is_empty() && handling.unique.is_none() && handling.deduplication.is_none())
+        .then_some((Handling { group: Group::NONE, ..handling }, rest))
 }
 
 impl<'a> Envelope<'a> {

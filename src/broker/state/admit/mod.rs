@@ -18,7 +18,7 @@ use crate::{
         index::ReadIndex,
         limits::{self, Limits},
     },
-    storage::Envelope,
+    storage::{self, Envelope},
 };
 
 /// How many messages share one routing, at most.
@@ -173,11 +173,10 @@ impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
             self.admission.fates.push(stored);
             return Ok(());
         }
-        let (first, most) =
-            (&publication.messages[at], if publication.earlier.is_empty() { ALIKE } else { 1 });
-        let others = publication.messages[at + 1..].iter().take(most - 1);
-        let alike = at..at + 1 + others.take_while(|it| it.head() == first.head()).count();
-        let envelope = Envelope::of(first);
+        let most = if publication.earlier.is_empty() { ALIKE } else { 1 };
+        let rest = &publication.messages[at..];
+        let alike = at..at + storage::count_alike(&rest[..most.min(rest.len())]);
+        let envelope = Envelope::of(&rest[0]);
         (self.terms.permit)(&envelope)?;
         let is_routed = publication.only_for.is_none();
         let Some(delay) = (if is_routed { self.delay_of(&envelope)? } else { None }) else {
