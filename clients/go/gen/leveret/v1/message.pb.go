@@ -280,7 +280,7 @@ type Properties struct {
 	ReplyTo string `protobuf:"bytes,4,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
 	// The application's own id, apart from the one that Publish returns.
 	MessageId string `protobuf:"bytes,5,opt,name=message_id,json=messageId,proto3" json:"message_id,omitempty"`
-	// When the application made the message.
+	// When the application made the message, from 1970 on. An AMQP consumer gets whole seconds.
 	Timestamp *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=timestamp,proto3" json:"timestamp,omitempty"`
 	// What kind of message this is, such as "order.created".
 	Type string `protobuf:"bytes,7,opt,name=type,proto3" json:"type,omitempty"`
@@ -580,7 +580,7 @@ type Value_BytesValue struct {
 }
 
 type Value_TimestampValue struct {
-	// A point in time.
+	// A point in time, from 1970 on. An AMQP consumer gets whole seconds.
 	TimestampValue *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=timestamp_value,json=timestampValue,proto3,oneof"`
 }
 

@@ -204,7 +204,7 @@ type QueueSettings struct {
 	MessageTtl *durationpb.Duration `protobuf:"bytes,2,opt,name=message_ttl,json=messageTtl,proto3" json:"message_ttl,omitempty"`
 	// Deletes the queue, with its messages, after this long with no consumer, pull or declaration.
 	Expires *durationpb.Duration `protobuf:"bytes,3,opt,name=expires,proto3" json:"expires,omitempty"`
-	// The most messages that may wait.
+	// The most messages that may wait. Delayed jobs count too, unless "overflow" drops the head.
 	MaxLength *uint64 `protobuf:"varint,4,opt,name=max_length,json=maxLength,proto3,oneof" json:"max_length,omitempty"`
 	// The most bytes in their bodies.
 	MaxBytes *uint64 `protobuf:"varint,5,opt,name=max_bytes,json=maxBytes,proto3,oneof" json:"max_bytes,omitempty"`

@@ -200,7 +200,7 @@ class Properties(_message.Message):
     """For AMQP programs."""
     @_builtins.property
     def timestamp(self) -> _timestamp_pb2.Timestamp:
-        """When the application made the message."""
+        """When the application made the message, from 1970 on. An AMQP consumer gets whole seconds."""
 
     @_builtins.property
     def expiration(self) -> _duration_pb2.Duration:
@@ -264,7 +264,7 @@ class Value(_message.Message):
     """Raw bytes."""
     @_builtins.property
     def timestamp_value(self) -> _timestamp_pb2.Timestamp:
-        """A point in time."""
+        """A point in time, from 1970 on. An AMQP consumer gets whole seconds."""
 
     @_builtins.property
     def list_value(self) -> Global___ValueList:

@@ -136,7 +136,7 @@ class QueueSettings(_message.Message):
     DEDUPLICATE_FIELD_NUMBER: _builtins.int
     RESULT_TTL_FIELD_NUMBER: _builtins.int
     max_length: _builtins.int
-    """The most messages that may wait."""
+    """The most messages that may wait. Delayed jobs count too, unless "overflow" drops the head."""
     max_bytes: _builtins.int
     """The most bytes in their bodies."""
     overflow: Global___Overflow.ValueType

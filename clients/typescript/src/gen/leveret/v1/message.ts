@@ -78,7 +78,7 @@ export interface Properties {
   replyTo: string;
   /** The application's own id, apart from the one that Publish returns. */
   messageId: string;
-  /** When the application made the message. */
+  /** When the application made the message, from 1970 on. An AMQP consumer gets whole seconds. */
   timestamp:
     | Timestamp
     | undefined;
@@ -126,7 +126,7 @@ export interface Value {
   bytesValue?:
     | Buffer
     | undefined;
-  /** A point in time. */
+  /** A point in time, from 1970 on. An AMQP consumer gets whole seconds. */
   timestampValue?:
     | Timestamp
     | undefined;

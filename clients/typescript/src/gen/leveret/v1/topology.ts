@@ -76,7 +76,7 @@ export interface QueueSettings {
   expires:
     | Duration
     | undefined;
-  /** The most messages that may wait. */
+  /** The most messages that may wait. Delayed jobs count too, unless "overflow" drops the head. */
   maxLength?:
     | string
     | undefined;
