@@ -1,7 +1,8 @@
 //! A command that needs more of the index than fits in memory still gets to its end.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
+use fastrand::Rng;
 use leveret::{
     broker::{Core, Halt, JobPage, JobStatus, Listed, Publication, VoidReceipts},
     model::{
@@ -13,6 +14,7 @@ use leveret::{
 use crate::{
     clients::caller,
     disk::SimDisk,
+    for_seeds,
     script::{Script, message},
     server::LIMITS,
 };
@@ -31,14 +33,22 @@ fn publish(script: &mut Script, messages: impl Iterator<Item = Message>) -> Vec<
     fates.map(|fate| fate.id().unwrap()).collect()
 }
 
+fn ranked(priority: u8) -> Message {
+    let properties = Properties { priority: Some(priority), ..Default::default() };
+    Message { properties: Some(properties.into()), ..message("jobs", "a") }
+}
+
+/// One page of the waiting jobs.
+fn listed(script: &mut Script, from: MessageId, size: usize) -> Vec<MessageId> {
+    let mut page = JobPage { jobs: Vec::new(), next: Some((Default::default(), from)), size };
+    script.call(|core| core.list_jobs(&caller(), "jobs", Listed::Waiting, &mut page));
+    page.jobs.iter().map(|info| info.job.id).collect()
+}
+
 /// Enough of each priority, in turn, that each has runs in the index.
 fn every_priority(message_ttl: Option<Duration>) -> (Script, Vec<MessageId>) {
     let mut script =
         with_queue(QueueSettings { max_priority: Some(255), message_ttl, ..Default::default() });
-    let ranked = |priority| {
-        let properties = Properties { priority: Some(priority), ..Default::default() };
-        Message { properties: Some(properties.into()), ..message("jobs", "a") }
-    };
     let ids = publish(&mut script, (0..=255).cycle().take(256 * 132).map(ranked));
     script.rest();
     (script, ids)
@@ -75,19 +85,14 @@ fn jobs_of_every_priority_are_counted_listed_found_and_cancelled() {
     assert_eq!(info.waiting, ids.len() as u64);
 
     // This page goes from the index on into the runs that are in memory.
-    let listed = &ids[256 * 127..][..600];
-    let next = Some((Default::default(), listed[0]));
-    let mut page = JobPage { jobs: Vec::new(), next, size: listed.len() };
-    script.call(|core| core.list_jobs(&caller(), "jobs", Listed::Waiting, &mut page));
-    assert_eq!(Vec::from_iter(page.jobs.iter().map(|info| info.job.id)), listed);
+    let page = &ids[256 * 127..][..600];
+    assert_eq!(listed(&mut script, page[0], page.len()), page);
 
     script.rest();
     let lowest = ids[256 * 50];
     let cancelled = script.call(|core| core.cancel_job(&caller(), "jobs", lowest));
     assert_eq!(cancelled, (Place::Gone, Some(Ending::Cancelled)));
-    let mut page = JobPage { jobs: Vec::new(), next: Some((Default::default(), lowest)), size: 1 };
-    script.call(|core| core.list_jobs(&caller(), "jobs", Listed::Waiting, &mut page));
-    assert_eq!(page.jobs[0].job.id, lowest.next());
+    assert_eq!(listed(&mut script, lowest, 1), [lowest.next()]);
 }
 
 #[test]
@@ -139,4 +144,46 @@ fn a_crowd_of_commands_that_push_out_each_others_pages_all_end() {
     for (number, status) in found.into_iter().enumerate() {
         assert!(matches!(status, JobStatus::InQueue(info) if info.job.id == id(number)));
     }
+}
+
+#[test]
+fn what_is_remembered_of_cold_lanes_follows_every_change_to_them() {
+    for_seeds(0..6, |seed| {
+        let mut script = with_queue(QueueSettings { max_priority: Some(3), ..Default::default() });
+        let (mut random, mut waiting) = (Rng::with_seed(seed), BTreeMap::new());
+        for _ in 0..300 {
+            let some_id = random.choice(waiting.keys().copied()).unwrap_or_default();
+            match random.u8(..40) {
+                0 => {
+                    script.call(|core| core.purge_queue(&caller(), "jobs"));
+                    waiting.clear();
+                }
+                1..6 => {
+                    let priorities = Vec::from_iter((0..500).map(|_| random.u8(..4)));
+                    let ids = publish(&mut script, priorities.iter().copied().map(ranked));
+                    waiting.extend(ids.into_iter().zip(priorities));
+                }
+                6..10 => script.rest(),
+                10..20 => {
+                    let deliveries = script.pull("jobs", random.u32(1..200));
+                    script.settle(&deliveries, Action::Ack);
+                    let mut order = Vec::from_iter(waiting.iter().map(|(id, it)| (!*it, *id)));
+                    order.sort();
+                    assert_eq!(deliveries.is_empty(), order.is_empty());
+                    for (delivery, (_, id)) in deliveries.iter().zip(order) {
+                        assert_eq!(delivery.message.id, id);
+                        waiting.remove(&id);
+                    }
+                }
+                _ => {
+                    if waiting.remove(&some_id).is_some() {
+                        script.call(|core| core.cancel_job(&caller(), "jobs", some_id));
+                    }
+                    let from = MessageId(some_id.0.saturating_sub(20));
+                    let expected = waiting.range(from..).take(40).map(|(id, _)| *id);
+                    assert_eq!(listed(&mut script, from, 40), Vec::from_iter(expected));
+                }
+            }
+        }
+    });
 }
