@@ -1,0 +1,34 @@
+import { signal } from "@preact/signals";
+import { CircleAlert, CircleCheck, X } from "lucide-preact";
+import type { VNode } from "preact";
+import { IconButton } from "./Button";
+
+const SHOWN_MS = 4000;
+const MORE_MS_A_LETTER = 60;
+const toast = signal<{ text: string; isError: boolean } | null>(null);
+
+/** Says how an action went. An error stays until it is dismissed. */
+export function announce(text: string, isError = false): void {
+  const shown = (toast.value = { text, isError });
+  if (!isError)
+    setTimeout(() => toast.value === shown && dismiss(), SHOWN_MS + text.length * MORE_MS_A_LETTER);
+}
+
+export function dismiss(): void {
+  toast.value = null;
+}
+
+export function Toasts(): VNode {
+  const shown = toast.value;
+  return (
+    <div class="toasts" role="status">
+      {shown && (
+        <div class={`toast ${shown.isError ? "bad" : "good"}`}>
+          {shown.isError ? <CircleAlert size={17} /> : <CircleCheck size={17} />}
+          <span>{shown.text}</span>
+          <IconButton icon={X} label="Dismiss" onClick={dismiss} />
+        </div>
+      )}
+    </div>
+  );
+}
