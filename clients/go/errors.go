@@ -129,10 +129,10 @@ func fromStatus(err error) *Error {
 		}
 	}
 	failure := refusal(answer.Code(), reason, answer.Message())
-	switch reason {
-	case "SHUTTING_DOWN", "OUTCOME_UNKNOWN", "TOO_MANY_LOGINS":
+	switch {
+	case answer.Code() == codes.Unavailable, reason == "OUTCOME_UNKNOWN", reason == "TOO_MANY_LOGINS":
 		failure.Kind = ErrUnavailable
-	case "":
+	case reason == "":
 		// A proxy's 401, 403 or 404 has no reason either, but will not pass.
 		if failure.Kind == ErrRefused && answer.Code() != codes.Unimplemented {
 			failure.Kind = ErrUnavailable

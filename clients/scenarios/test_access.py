@@ -77,3 +77,21 @@ def test_tls_checks_the_server_and_shows_a_client_certificate(start, server, ann
     assert works_a_job(start(LEVERET_CA_CERT=authority[0], **settings))
     [outcome] = wary.do("publish", messages=[MESSAGE])
     assert outcome.get("error"), outcome
+
+
+def test_a_server_with_no_room_for_a_connection_is_waited_for(start, server, onlooker):
+    job = onlooker.job("echo at last")
+    server.flags = ["--max-connections", "1"]
+    server.restart()
+    onlooker.queue()
+    agent = start(publish_timeout_ms=2000)
+    working = agent.begin("work", queue="jobs")
+    declaring = agent.begin("declare_queue", queue="other")
+    [outcome] = agent.do("publish", messages=[MESSAGE])
+    assert outcome["error"]["kind"] == "unavailable"
+    assert not {working, declaring} & agent.answers.keys()
+
+    server.flags = []
+    server.restart()
+    agent.ok(declaring)
+    assert onlooker.wait(job) == b"at last"

@@ -22,7 +22,7 @@ export function faultOf({ code, details, metadata }: StatusObject): Fault {
   return { code, reason: info ? field(info, 1).toString() : "", message };
 }
 
-const PASSING_REASONS = ["SHUTTING_DOWN", "OUTCOME_UNKNOWN", "TOO_MANY_LOGINS"];
+const PASSING_REASONS = ["OUTCOME_UNKNOWN", "TOO_MANY_LOGINS"];
 /** With no reason, these come from a proxy or another kind of server, which will say so again. */
 const LASTING_CODES = [
   status.INVALID_ARGUMENT,
@@ -33,6 +33,7 @@ const LASTING_CODES = [
 
 /** Whether the same call may succeed later. */
 export function willPass({ code, reason }: Fault): boolean {
+  if (code === status.UNAVAILABLE) return true;
   return reason ? PASSING_REASONS.includes(reason) : !LASTING_CODES.includes(code);
 }
 

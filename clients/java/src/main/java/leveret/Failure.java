@@ -24,14 +24,9 @@ record Failure(Status.Code code, String reason, String message) {
     return reason.isEmpty() || reason.equals("OUTCOME_UNKNOWN");
   }
 
-  /** Whether the server objects to the call itself, as opposed to having gone away. */
+  /** Whether the server objects to the call itself, as opposed to being away or busy. */
   boolean isRefusal() {
-    return !isUnknown() && !reason.equals("SHUTTING_DOWN");
-  }
-
-  /** Whether it is a refusal that waiting will not change. */
-  boolean isLasting() {
-    return isRefusal() && code != Status.Code.RESOURCE_EXHAUSTED;
+    return !isUnknown() && code != Status.Code.UNAVAILABLE && !reason.equals("TOO_MANY_LOGINS");
   }
 
   LeveretException toException() {

@@ -131,7 +131,7 @@ final class Subscription implements Link.Listener<ConsumeResponse> {
       live = new CompletableFuture<>();
     }
     holdings.outbox.rewind();
-    if (failure.isLasting()) {
+    if (failure.isRefusal()) {
       Connection.LOG.log(WARNING, "a worker has ended: {0}", failure.message());
       holdings.cancelAll(Cancellation.LEASE_LOST);
       end(failure);
