@@ -1,14 +1,16 @@
 //! What RabbitMQ's declarations mean, over AMQP or its HTTP API. An inner error is a refusal in
 //! RabbitMQ's own words.
 
+use std::borrow::Cow;
+
 use super::{
-    arguments::{ALTERNATE_EXCHANGE, Arguments},
+    arguments::{ALTERNATE_EXCHANGE, Arguments, QUEUE_TYPE, lookup},
     equivalence,
     fault::{Fault, Named},
 };
 use crate::{
     broker::{Caller, Core, Halt, NewQueue},
-    model::{Error, Exchange, Lifetime, QueueInfo, RESERVED_PREFIX, Resource, Right, Table},
+    model::{Error, Exchange, Lifetime, QueueInfo, RESERVED_PREFIX, Resource, Right, Table, Value},
 };
 
 /// What an exchange is declared with, besides its name and its arguments.
@@ -26,6 +28,15 @@ pub fn if_present<T>(result: Result<T, Halt>) -> Result<Option<T>, Halt> {
         Err(Halt::Refused(Error::QueueNotFound(_) | Error::ExchangeNotFound(_))) => Ok(None),
         result => result.map(Some),
     }
+}
+
+/// The arguments as they are read in a virtual host whose default type is quorum.
+pub fn with_quorum_type<'a>(name: &str, lifetime: Lifetime, table: &'a Table) -> Cow<'a, Table> {
+    let mut table = Cow::Borrowed(table);
+    if !name.is_empty() && lifetime == Lifetime::DURABLE && lookup(&table, QUEUE_TYPE).is_none() {
+        table.to_mut().push((QUEUE_TYPE.into(), Value::Text("quorum".into())));
+    }
+    table
 }
 
 /// With an empty name, the server picks one.
@@ -65,6 +76,11 @@ pub fn declare_queue(
     if name.starts_with(RESERVED_PREFIX) {
         return Ok(Err(named.reserved()));
     }
+    // A classic queue that is older than the default can still be declared as before.
+    let is_quorum = core.state().profile(&caller.vhost).prefers_quorum
+        && !core.state().queue(&caller.vhost, name).is_ok_and(|it| !it.definition.is_quorum);
+    let table =
+        &*if is_quorum { with_quorum_type(name, lifetime, table) } else { Cow::Borrowed(table) };
     if !name.is_empty() {
         core.permit(caller, Right::Configure, Resource::Queue, name)?;
         if let Some(current) = if_present(core.find_queue(caller, name))? {

@@ -132,7 +132,7 @@ impl Logins {
         Ok(slowly(self.hasher().await, move || password::hash(password.as_bytes())).await)
     }
 
-    pub(super) fn broker(&self) -> &Broker {
+    pub fn broker(&self) -> &Broker {
         &self.0.broker
     }
 

@@ -4,7 +4,7 @@ mod administrator;
 mod attempts;
 mod login;
 mod origin;
-mod password;
+pub(crate) mod password;
 pub mod secret;
 
 pub use login::Logins;

@@ -8,6 +8,8 @@ use subtle::ConstantTimeEq;
 use crate::model::{Error, Limit, PasswordHash, limits};
 
 const RABBITMQ_SALT_BYTES: usize = 4;
+/// The most memory times passes in a hash from outside: 64 MiB, three times.
+const ARGON2_KIB_PASSES: u32 = 3 * 64 * 1024;
 
 pub fn check(password: &[u8]) -> Result<(), Error> {
     if password.is_empty() {
@@ -18,6 +20,26 @@ pub fn check(password: &[u8]) -> Result<(), Error> {
         return Err(Error::Invalid("the password has a NUL character".into()));
     }
     Limit::Name("password").check(password.len(), limits::PASSWORD_BYTES)
+}
+
+/// For a hash from outside. One that no password could match is a mistake, and one that is too
+/// costly would let anyone stall the server by trying to log in.
+pub fn check_hash(stored: &PasswordHash) -> Result<(), Error> {
+    let has_digest = |salted: &[u8], bytes| salted.len() == RABBITMQ_SALT_BYTES + bytes;
+    let is_sound = match stored {
+        PasswordHash::None => true,
+        PasswordHash::Argon2(phc) => argon2::PasswordHash::new(phc).is_ok_and(|hash| {
+            let costs = argon2::Params::try_from(&hash);
+            hash.hash.is_some()
+                && costs
+                    .is_ok_and(|it| it.m_cost().saturating_mul(it.t_cost()) <= ARGON2_KIB_PASSES)
+        }),
+        PasswordHash::Sha256(salted) => has_digest(salted, digest::SHA256_OUTPUT_LEN),
+        PasswordHash::Sha512(salted) => has_digest(salted, digest::SHA512_OUTPUT_LEN),
+        PasswordHash::Md5(salted) => has_digest(salted, Md5::output_size()),
+    };
+    let sentence = "the password hash does not fit its algorithm, or is too costly to verify";
+    if is_sound { Ok(()) } else { Err(Error::Invalid(sentence.into())) }
 }
 
 /// Argon2id, with 19 MiB and two passes.

@@ -28,5 +28,7 @@ pub use engine::{
     UserChanges, Vitals, VoidReceipts, Watch,
 };
 pub use handle::{Broker, Inbox};
-pub use state::{Account, BindingFilter, Draft, NewQueue, Publication, Scheduled, State};
+pub use state::{
+    Account, BindingFilter, Draft, GENERATED_PREFIX, NewQueue, Publication, Scheduled, State,
+};
 pub use threads::Threads;

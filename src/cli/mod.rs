@@ -2,6 +2,7 @@
 
 mod binding;
 mod consume;
+mod definitions;
 mod exchange;
 mod exit;
 mod folder;
@@ -121,6 +122,9 @@ enum Remote {
     /// Set, list and delete what users may do in virtual hosts
     #[command(subcommand)]
     Permission(permission::PermissionCommand),
+    /// Import and export users, topology, policies and schedules, in RabbitMQ's JSON format
+    #[command(subcommand)]
+    Definitions(definitions::DefinitionsCommand),
     /// Take a consistent copy of a running server
     Backup(folder::BackupArgs),
 }
@@ -195,6 +199,7 @@ impl Remote {
             Self::Unbind(args) => args.unbind(client, output).await,
             Self::Binding(command) => command.run(client, output).await,
             Self::Backup(args) => args.run(client, output).await,
+            Self::Definitions(command) => command.run(client, output).await,
             Self::User(command) => command.run(client, output).await,
             Self::Permission(command) => command.run(client, output).await,
             Self::Policy(command) => command.run(client, output).await,

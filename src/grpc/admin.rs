@@ -1,5 +1,7 @@
 //! The `Admin` service.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use futures_util::{
     StreamExt,
@@ -7,16 +9,21 @@ use futures_util::{
 };
 use prost::Message;
 use tokio::sync::oneshot;
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response, Status, Streaming};
 
-use super::{Service, call::Call, generated::admin_server::Admin};
+use super::{Service, call::Call, convert::given, generated::admin_server::Admin};
 use crate::{
-    api::{BackupRequest, BackupResponse, ImportRequest, ImportResponse, ImportedMessage},
+    api::{
+        BackupRequest, BackupResponse, ExportDefinitionsRequest, ExportDefinitionsResponse,
+        ImportDefinitionsRequest, ImportDefinitionsResponse, ImportRequest, ImportResponse,
+        ImportedMessage,
+    },
     broker::{Broker, Draft, Publication},
+    definitions::{self, Target},
     fields::RawProperties,
     model::{
-        Error, Login,
-        limits::{Limits, MIB},
+        Error, Login, Summary,
+        limits::{DEFINITIONS_BYTES, Limits, MIB},
     },
     storage::StorageError,
 };
@@ -40,9 +47,51 @@ fn pack(messages: Vec<ImportedMessage>, limits: &Limits) -> Result<Publication, 
     Ok(draft.finish())
 }
 
+fn counts(counts: BTreeMap<&str, u32>) -> BTreeMap<String, u32> {
+    counts.into_iter().map(|(section, count)| (section.into(), count)).collect()
+}
+
 #[tonic::async_trait]
 impl Admin for Service {
     type BackupStream = BoxStream<'static, Result<BackupResponse, Status>>;
+
+    type ExportDefinitionsStream = BoxStream<'static, Result<ExportDefinitionsResponse, Status>>;
+
+    async fn import_definitions(
+        &self,
+        request: Request<Streaming<ImportDefinitionsRequest>>,
+    ) -> Result<Response<ImportDefinitionsResponse>, Status> {
+        let (call, mut pieces) = Call::of(request)?;
+        let (_open, by) = (call.count_as_stream()?, &call.caller.login);
+        permit(&self.broker, by).await?;
+        let ImportDefinitionsRequest { data, vhost, dry_run } =
+            pieces.message().await?.unwrap_or_default();
+        let mut file = Vec::from(data);
+        while file.len() <= DEFINITIONS_BYTES
+            && let Some(piece) = pieces.message().await?
+        {
+            file.extend_from_slice(&piece.data);
+        }
+        let target =
+            given(vhost).map_or(Target::Fallback(call.caller.vhost.clone()), Target::Forced);
+        let Summary { created, replaced, notes, problems } =
+            definitions::import(&self.logins, by, file.into(), target, dry_run).await?;
+        let (created, replaced) = (counts(created), counts(replaced));
+        let (notes, problems) = (notes.lines(), problems.lines());
+        Ok(ImportDefinitionsResponse { created, replaced, notes, problems }.into())
+    }
+
+    async fn export_definitions(
+        &self,
+        request: Request<ExportDefinitionsRequest>,
+    ) -> Result<Response<Self::ExportDefinitionsStream>, Status> {
+        let (call, request) = Call::of(request)?;
+        let file =
+            definitions::export(&self.logins, &call.caller.login, given(request.vhost)).await?;
+        let pieces = file.chunks(PIECE_BYTES).map(|piece| file.slice_ref(piece));
+        let pieces: Vec<_> = pieces.map(|data| Ok(ExportDefinitionsResponse { data })).collect();
+        Ok(stream::iter(pieces).boxed().into())
+    }
 
     async fn backup(
         &self,

@@ -35,6 +35,7 @@ pub fn code(error: &Error) -> Code {
         | DiskFull
         | QueueFull(_) => Code::ResourceExhausted,
         Invalid(_)
+        | NotImported(_)
         | NotKeys { .. }
         | VoidReceipt(Outcome::Invalid)
         | Malformed(_)

@@ -205,7 +205,7 @@ impl Collector for Scrape {
         let help = "Messages that no queue took, and that were dropped or returned.";
         let mut all =
             out.encode_descriptor("exchange_unroutable", help, None, MetricType::Counter)?;
-        for ExchangeRow { vhost, exchange, unroutable } in &self.exchanges {
+        for ExchangeRow { vhost, exchange, unroutable, .. } in &self.exchanges {
             count(&mut all, &[("vhost", vhost), ("exchange", &exchange.name)], *unroutable)?;
         }
         self.encode_queues(out)

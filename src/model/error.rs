@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{MessageId, Outcome, Value};
 
-use super::{Resource, Right, Tier};
+use super::{Resource, Right, Sentences, Tier};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -104,6 +104,8 @@ pub enum Error {
     HeartbeatsMissed,
     #[error("the backup failed: {0}")]
     BackupFailed(String),
+    #[error("nothing was imported, because of:\n{0}")]
+    NotImported(Sentences),
     #[error("a queue's index is damaged; stop the server, and run leveret check --repair")]
     Damaged,
     #[error(
@@ -183,6 +185,7 @@ impl Error {
             Self::ForeignUserId { .. } => "FOREIGN_USER_ID",
             Self::HeartbeatsMissed => "HEARTBEATS_MISSED",
             Self::BackupFailed(_) => "BACKUP_FAILED",
+            Self::NotImported(_) => "NOT_IMPORTED",
             Self::Damaged => "STORAGE_DAMAGED",
             Self::DiskFull => "DISK_FULL",
             Self::ShuttingDown => "SHUTTING_DOWN",

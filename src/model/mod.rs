@@ -2,6 +2,7 @@
 
 mod access;
 mod catalog;
+mod definitions;
 mod delivery;
 mod error;
 mod handling;
@@ -20,6 +21,7 @@ mod value;
 
 pub use access::*;
 pub use catalog::*;
+pub use definitions::*;
 pub use delivery::*;
 pub use error::*;
 pub use handling::*;

@@ -8,7 +8,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::{
     auth::{Logins, secret},
     broker::Broker,
+    definitions,
     net::{Port, Tls, TlsFiles},
+    text,
 };
 
 /// It has no flag, because other users of the machine can read a command line.
@@ -24,6 +26,9 @@ pub struct SecurityArgs {
     /// A file with that administrator's password
     #[arg(long, env = "LEVERET_ADMIN_PASSWORD_FILE", value_name = "FILE")]
     admin_password_file: Option<PathBuf>,
+    /// A file of definitions to import at the start: RabbitMQ's export, or Leveret's
+    #[arg(long, env = "LEVERET_DEFINITIONS", value_name = "FILE")]
+    definitions: Option<PathBuf>,
     /// The server's certificate and its chain, as PEM. Every listener then speaks only TLS
     #[arg(long, env = "LEVERET_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -40,6 +45,7 @@ pub struct Security {
     pub tls: Option<Tls>,
     /// A name and a password.
     administrator: Option<(String, String)>,
+    definitions: Option<PathBuf>,
 }
 
 impl SecurityArgs {
@@ -59,7 +65,11 @@ impl SecurityArgs {
             let files = TlsFiles { certificate, key, client_ca: self.tls_client_ca };
             Tls::load(files, signal(SignalKind::hangup())?)
         });
-        Ok(Security { tls: tls.transpose()?, administrator: Some(name).zip(password) })
+        Ok(Security {
+            tls: tls.transpose()?,
+            administrator: Some(name).zip(password),
+            definitions: self.definitions,
+        })
     }
 }
 
@@ -71,6 +81,11 @@ impl Security {
         exposed: Option<(&str, &Port)>,
     ) -> anyhow::Result<Logins> {
         let logins = Logins::new(broker.clone(), exposed.map(|(_, port)| port.address()))?;
+        // First, so that the environment's administrator is the way back in whatever the file says.
+        if let Some(path) = &self.definitions {
+            let imported = definitions::import_at_start(&logins, text::read(path)?.into()).await;
+            imported.with_context(|| format!("cannot import {}", path.display()))?;
+        }
         if let Some((name, password)) = &self.administrator {
             let appointed = logins.appoint_administrator(name, password).await;
             appointed.context("cannot set the administrator from the environment")?;

@@ -28,6 +28,7 @@ pub use backup::Backup;
 pub use cache::Cache;
 pub use checkpoint::Saved;
 pub use error::{Result, StorageError};
+pub use format::catalog_bytes;
 pub use format::message::{Envelope, Packer, count_alike, due, handling, unpack};
 pub use index::{Claim, Frozen, Index, NotLoaded, Page, Tables};
 pub use keeper::{Checkpointed, Keeper, Snapshot};

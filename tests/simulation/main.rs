@@ -7,6 +7,7 @@ mod clients;
 mod cold;
 mod crashes;
 mod damage;
+mod definitions;
 mod disk;
 mod fixture;
 mod jobs;

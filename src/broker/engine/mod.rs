@@ -10,6 +10,7 @@
 mod chore;
 mod consume;
 mod deal;
+mod definitions;
 mod dispatch;
 mod fire;
 mod import;

@@ -29,6 +29,11 @@ impl Core {
         Ok(self.state.policies().within(&caller.vhost))
     }
 
+    pub fn find_policy(&self, caller: &Caller, tier: Tier, name: &str) -> Result<&Policy, Error> {
+        self.permit_entry(caller)?;
+        self.state.policies().get(&caller.vhost, tier, name)
+    }
+
     /// An administrator needs no permission in the virtual host.
     fn permit_entry(&self, caller: &Caller) -> Result<(), Error> {
         if !self.has_tag(&caller.login, ADMINISTRATOR)? {

@@ -3,10 +3,7 @@
 use super::{Caller, Core, Halt};
 use crate::{
     broker::state::{Publication, Scheduled, shortened},
-    model::{
-        Definition, Error, Fate, Limit, PastRuns, Plan, Record, Resource, Right, Schedule,
-        check_name, limits,
-    },
+    model::{Definition, Error, Fate, Plan, Record, Resource, Right, Schedule},
     schedule,
     storage::Envelope,
 };
@@ -17,20 +14,11 @@ impl Core {
     pub fn put_schedule(&mut self, caller: &Caller, plan: &Plan) -> Result<bool, Halt> {
         self.check_plan(caller, plan)?;
         let old = self.state.schedules().get(&caller.vhost, &plan.name).map(|it| &it.schedule);
-        let past = old.map_or_else(PastRuns::default, |old| old.past);
-        let start = self.now.moment().max(past.latest());
-        let schedule = Schedule {
-            plan: plan.clone(),
-            owner: self.account_of(&caller.login)?.map(|account| account.user.name.clone()),
-            is_paused: old.is_some_and(|old| old.is_paused),
-            next: (old.filter(|old| old.plan.timing == plan.timing))
-                .map_or_else(|| schedule::first_after(&plan.timing, start), |old| old.next),
-            past,
-        };
+        let owner = self.account_of(&caller.login)?.map(|account| account.user.name.clone());
+        let schedule =
+            self.state.schedules().revised(&caller.vhost, plan, owner, self.now.moment())?;
         let is_new = old.is_none();
         if old != Some(&schedule) {
-            let bytes = self.state.schedules().bytes_with(&caller.vhost, &schedule);
-            Limit::Schedules.check(bytes, limits::SCHEDULES_BYTES)?;
             self.make_room(plan.message.size.weight.into())?;
             self.define_schedule(&caller.vhost, schedule);
         }
@@ -96,9 +84,7 @@ impl Core {
     fn check_plan(&self, caller: &Caller, plan: &Plan) -> Result<(), Error> {
         let rights = self.rights(caller)?;
         rights.check(Right::Configure, Resource::Schedule, &plan.name)?;
-        Limit::Name("schedule name").check(plan.name.len(), limits::SCHEDULE_NAME_BYTES)?;
-        check_name("schedule name", &plan.name)?;
-        schedule::check(&plan.timing, self.now.moment())?;
+        plan.check(self.now.moment())?;
         let run = Publication::of_run(plan, self.now.moment(), false, &self.limits);
         let envelope @ Envelope { exchange, routing_key, .. } = Envelope::of(&run.messages()[0]);
         self.permit_message(caller, rights, &envelope)?;

@@ -2,7 +2,7 @@
 
 use super::{Caller, Core, Halt};
 use crate::{
-    broker::state::{NewQueue, Slot},
+    broker::state::{GENERATED_PREFIX, NewQueue, Slot},
     model::{
         Binding, Destination, Error, Exchange, OwnerId, QueueId, QueueInfo, QueueSettings, Record,
         Resource, Right,
@@ -26,7 +26,7 @@ impl Core {
         caller: &Caller,
         wanted: &NewQueue,
     ) -> Result<Declared<QueueInfo>, Halt> {
-        let name = wanted.name.clone().unwrap_or_else(|| self.generate_name("amq.gen-"));
+        let name = wanted.name.clone().unwrap_or_else(|| self.generate_name(GENERATED_PREFIX));
         self.permit(caller, Right::Configure, Resource::Queue, &name)?;
         if self.state.queue(&caller.vhost, &name).is_err() {
             self.permit_settings(caller, &name, &wanted.settings)?;

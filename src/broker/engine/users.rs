@@ -1,5 +1,7 @@
 //! The administrator's commands: virtual hosts, users and permissions.
 
+use std::collections::BTreeSet;
+
 use super::{Core, Halt};
 use crate::{
     broker::state::Accounts,
@@ -13,8 +15,13 @@ pub struct UserChanges {
     pub tags: Option<Vec<String>>,
 }
 
-fn can_administer(user: &User) -> bool {
+pub(super) fn can_administer(user: &User) -> bool {
     user.has_tag(ADMINISTRATOR) && user.password != PasswordHash::None
+}
+
+/// Guest will not do: it may be turned off.
+pub(super) fn can_succeed(user: &User) -> bool {
+    user.is_real() && can_administer(user)
 }
 
 impl Core {
@@ -104,6 +111,19 @@ impl Core {
         Ok(())
     }
 
+    /// All of them or none. A name that no user has is no error.
+    pub fn delete_users(&mut self, by: &Login, names: &[String]) -> Result<(), Halt> {
+        let names: BTreeSet<_> = names.iter().map(String::as_str).collect();
+        let succeeds = |user: &User| can_succeed(user) && !names.contains(&*user.name);
+        let has_successor = self.accounts(by)?.all().any(|it| succeeds(&it.user));
+        if names.contains(&*by.name) && !has_successor {
+            return Err(Error::LastAdministrator(by.name.to_string()).into());
+        }
+        let records = names.iter().flat_map(|name| self.state.delete_user(name)).flatten();
+        self.change_access(records.collect::<Vec<_>>());
+        Ok(())
+    }
+
     /// It replaces the user's permission in that virtual host.
     pub fn set_permission(
         &mut self,
@@ -126,16 +146,15 @@ impl Core {
     }
 
     /// A full disk refuses none of this, or it would keep a right from being taken away.
-    fn change_access(&mut self, records: impl IntoIterator<Item = Record>) {
+    pub(super) fn change_access(&mut self, records: impl IntoIterator<Item = Record>) {
         self.record_all(records);
         self.enforce_access();
     }
 
-    /// An administrator who demotes another remains one. One who steps down must leave another,
-    /// and guest will not do: it may be turned off.
+    /// An administrator who demotes another remains one. One who steps down must leave another.
     fn check_successor(&self, by: &Login, leaving: &str) -> Result<(), Error> {
         let mut others = self.state.accounts().all().filter(|other| other.login != *by);
-        if *by.name == *leaving && !others.any(|it| it.user.is_real() && can_administer(&it.user)) {
+        if *by.name == *leaving && !others.any(|it| can_succeed(&it.user)) {
             return Err(Error::LastAdministrator(leaving.into()));
         }
         Ok(())

@@ -12,7 +12,7 @@ use crate::model::{
 };
 
 /// By virtual host, each in the order in which they are tried.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Policies(BTreeMap<String, Vec<Rule>>);
 
 #[derive(Clone)]

@@ -5,7 +5,13 @@ use std::{
     ops::Bound,
 };
 
-use crate::model::{Definition, Error, Moment, Record, Schedule, Timing};
+use crate::{
+    model::{
+        Definition, Error, Limit, Moment, PastRuns, Plan, Record, Schedule, Timing, check_name,
+        limits,
+    },
+    schedule,
+};
 
 /// A virtual host and a name.
 pub type ScheduleKey = (String, String);
@@ -13,7 +19,7 @@ pub type ScheduleKey = (String, String);
 /// What a schedule counts for besides its texts and its message.
 const OVERHEAD_BYTES: usize = 256;
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Schedules {
     all: BTreeMap<ScheduleKey, Scheduled>,
     alarms: BTreeSet<(Moment, ScheduleKey)>,
@@ -34,6 +40,14 @@ impl Scheduled {
         let is_ahead = self.schedule.past.latest() > now;
         let waiting = "the clock is behind its last run; wait, or delete it and put it again";
         self.obstacle.as_ref().map(Error::to_string).or_else(|| is_ahead.then(|| waiting.into()))
+    }
+}
+
+impl Plan {
+    pub(in crate::broker) fn check(&self, now: Moment) -> Result<(), Error> {
+        Limit::Name("schedule name").check(self.name.len(), limits::SCHEDULE_NAME_BYTES)?;
+        check_name("schedule name", &self.name)?;
+        schedule::check(&self.timing, now)
     }
 }
 
@@ -72,10 +86,27 @@ impl Schedules {
         self.alarms.iter().take_while(move |(alarm, _)| *alarm <= now).map(|(_, key)| key)
     }
 
-    /// What they would all weigh if this one were put.
-    pub fn bytes_with(&self, vhost: &str, schedule: &Schedule) -> usize {
-        let old = self.get(vhost, &schedule.plan.name);
-        self.bytes + weight(vhost, schedule) - old.map_or(0, |old| weight(vhost, &old.schedule))
+    /// The schedule as it would be with this plan. Its next run moves only if its timing changes.
+    pub fn revised(
+        &self,
+        vhost: &str,
+        plan: &Plan,
+        owner: Option<String>,
+        now: Moment,
+    ) -> Result<Schedule, Error> {
+        let old = self.get(vhost, &plan.name).map(|it| &it.schedule);
+        let past = old.map_or_else(PastRuns::default, |old| old.past);
+        let start = now.max(past.latest());
+        let schedule = Schedule {
+            plan: plan.clone(),
+            owner,
+            is_paused: old.is_some_and(|old| old.is_paused),
+            next: (old.filter(|old| old.plan.timing == plan.timing))
+                .map_or_else(|| schedule::first_after(&plan.timing, start), |old| old.next),
+            past,
+        };
+        let bytes = self.bytes + weight(vhost, &schedule) - old.map_or(0, |old| weight(vhost, old));
+        Limit::Schedules.check(bytes, limits::SCHEDULES_BYTES).map(|()| schedule)
     }
 
     /// Leaves its run due, and looks at it again later. The log does not record this.

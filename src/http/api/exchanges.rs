@@ -13,11 +13,11 @@ use serde_json::{Value, json};
 use super::{AnyVhost, exchange_in_path, named, queues::Conditions};
 use crate::{
     amqp::{
-        arguments::{ALTERNATE_EXCHANGE, kind_name},
         declaration::{self, ExchangeTerms},
         fault::Named,
     },
     broker::{Core, Publication},
+    definitions::topology,
     fields::json::read_table,
     http::{
         body::{Body, loose},
@@ -25,7 +25,7 @@ use crate::{
         refusal::{Reply, created_if},
         visit::{STEP, Visit},
     },
-    model::{Error, Exchange, Message, Resource},
+    model::{Error, Exchange, Governing, Message, Resource, Tier},
     storage::Envelope,
 };
 
@@ -35,6 +35,7 @@ pub struct ExchangeRow {
     pub vhost: String,
     pub exchange: Exchange,
     pub unroutable: u64,
+    policies: Governing,
 }
 
 #[derive(Deserialize)]
@@ -142,7 +143,8 @@ async fn route(visit: Visit, Path((vhost, name)): Name, Body(trial): Body<Trial>
 
 fn row(core: &Core, vhost: &str, exchange: &Exchange) -> ExchangeRow {
     let unroutable = core.unroutable(vhost, &exchange.name);
-    ExchangeRow { vhost: vhost.into(), exchange: exchange.clone(), unroutable }
+    let policies = core.state().policies().of_exchange(vhost, &exchange.name);
+    ExchangeRow { vhost: vhost.into(), exchange: exchange.clone(), unroutable, policies }
 }
 
 impl Row for ExchangeRow {
@@ -151,20 +153,12 @@ impl Row for ExchangeRow {
     }
 
     fn json(&self) -> Value {
-        let Self { vhost, exchange, unroutable } = self;
-        let kind = kind_name(exchange.kind);
-        let alternate = exchange.alternate.as_deref().map(|name| (ALTERNATE_EXCHANGE, name));
-        let arguments =
-            alternate.into_iter().chain(exchange.delays.then_some(("x-delayed-type", kind)));
-        json!({
-            "name": exchange.name,
-            "vhost": vhost,
-            "type": if exchange.delays { "x-delayed-message" } else { kind },
-            "durable": exchange.durable,
-            "auto_delete": exchange.auto_delete,
-            "internal": exchange.internal,
-            "arguments": Value::from_iter(arguments),
-            "leveret": { "unroutable": unroutable },
-        })
+        let Self { vhost, exchange, unroutable, policies } = self;
+        let mut json = topology::write_exchange(vhost, exchange);
+        json["leveret"] = json!({ "unroutable": unroutable });
+        if let Some(name) = policies.name(Tier::Ordinary) {
+            json["policy"] = name.into();
+        }
+        json
     }
 }

@@ -4,16 +4,20 @@
 mod bindings;
 mod connections;
 mod consumers;
+mod definitions;
 mod exchanges;
 mod health;
 mod jobs;
 mod message;
 mod overview;
+mod permissions;
+mod policies;
 mod queues;
 mod rates;
 mod schedules;
-mod settings;
 mod transfer;
+mod users;
+mod vhosts;
 
 use std::time::Duration;
 
@@ -31,13 +35,18 @@ pub fn routes() -> Router {
         bindings::routes(),
         connections::routes(),
         consumers::routes(),
+        definitions::routes(),
         exchanges::routes(),
         health::routes(),
         jobs::routes(),
         overview::routes(),
+        permissions::routes(),
+        policies::routes(),
         queues::routes(),
         schedules::routes(),
         transfer::routes(),
+        users::routes(),
+        vhosts::routes(),
     ]
     .into_iter()
     .fold(Router::new(), Router::merge)

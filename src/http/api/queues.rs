@@ -13,11 +13,11 @@ use serde_json::{Map, Value, json};
 use super::{
     AnyVhost, NODE, consumers, millis, named,
     rates::{LENGTHS, Range, TRAFFIC},
-    settings,
 };
 use crate::{
     amqp::{arguments::QUEUE_TYPE, declaration, fault::Named},
     broker::{History, NewQueue, QueueReport},
+    definitions::settings,
     fields::json::{read_table, write_table},
     http::{
         body::{Body, loose},
@@ -25,7 +25,7 @@ use crate::{
         refusal::{Reply, created_if},
         visit::{STEP, Visit},
     },
-    model::{Discards, Error, Lifetime, QueueInfo},
+    model::{Discards, Error, Lifetime, QueueInfo, Tier},
 };
 
 type Name = Path<(String, String)>;
@@ -191,6 +191,9 @@ fn view(report: &QueueReport, range: &Range, history: &History) -> Value {
         "auto_delete": definition.lifetime.auto_delete,
         "exclusive": definition.lifetime.exclusive,
         "arguments": arguments,
+        "policy": info.policies.name(Tier::Ordinary),
+        "operator_policy": info.policies.name(Tier::Operator),
+        "effective_policy_definition": write_table(&info.policies.definition()),
         "consumers": info.consumers,
         "message_bytes_ready": info.waiting_bytes,
         "message_stats": range.traffic(trend, history),
@@ -201,7 +204,7 @@ fn view(report: &QueueReport, range: &Range, history: &History) -> Value {
             "paused": info.settings.paused(),
             "failed": trend.now.traffic.failed,
             "discarded": Value::from_iter(discards(&info.discards)),
-            "settings": settings::write(&info.settings),
+            "settings": settings::write(&info.settings.with_defaults()),
         },
     });
     if let (Some(queue), Value::Object(mut rest)) = (queue.as_object_mut(), rest) {

@@ -11,6 +11,8 @@ use bincode::{
     config::{Configuration, Limit, LittleEndian, Varint},
 };
 
+use crate::model::Record;
+
 /// Rises with any change that an older Leveret could misread.
 pub const FORMAT: u32 = 1;
 
@@ -34,4 +36,12 @@ pub fn decode_prefix<T: Decode<()>>(bytes: &[u8]) -> Option<(T, &[u8])> {
 
 pub fn decode<T: Decode<()>>(bytes: &[u8]) -> Option<T> {
     decode_prefix(bytes).and_then(|(value, rest)| rest.is_empty().then_some(value))
+}
+
+/// At least what the record takes in the log, if it changes the catalog.
+pub fn catalog_bytes(record: &Record) -> u64 {
+    let (Record::Defined { definition } | Record::Removed { definition }) = record else {
+        return 0;
+    };
+    (frame::HEAD + 1 + encode(definition).len()) as u64
 }

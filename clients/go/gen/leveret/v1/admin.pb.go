@@ -297,6 +297,236 @@ func (x *ImportResponse) GetRoom() uint64 {
 	return 0
 }
 
+// One piece of a file of definitions: RabbitMQ's export, or Leveret's.
+type ImportDefinitionsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Less than 1 MiB. The pieces together have at most 64 MiB.
+	Data []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// In the first piece. A file of one virtual host goes into this one. Empty: into the one that
+	// the file names, or else the call's.
+	Vhost string `protobuf:"bytes,2,opt,name=vhost,proto3" json:"vhost,omitempty"`
+	// In the first piece. It asks what the import would do, and changes nothing.
+	DryRun        bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportDefinitionsRequest) Reset() {
+	*x = ImportDefinitionsRequest{}
+	mi := &file_leveret_v1_admin_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportDefinitionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportDefinitionsRequest) ProtoMessage() {}
+
+func (x *ImportDefinitionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_leveret_v1_admin_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportDefinitionsRequest.ProtoReflect.Descriptor instead.
+func (*ImportDefinitionsRequest) Descriptor() ([]byte, []int) {
+	return file_leveret_v1_admin_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ImportDefinitionsRequest) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *ImportDefinitionsRequest) GetVhost() string {
+	if x != nil {
+		return x.Vhost
+	}
+	return ""
+}
+
+func (x *ImportDefinitionsRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+// What the import has done, or would do.
+type ImportDefinitionsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many things are new, by the file's section: "queues", "users" and so on.
+	Created map[string]uint32 `protobuf:"bytes,1,rep,name=created,proto3" json:"created,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// How many existed, and now are as the file has them.
+	Replaced map[string]uint32 `protobuf:"bytes,2,rep,name=replaced,proto3" json:"replaced,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// A sentence for each thing that was ignored, or left as it was.
+	Notes []string `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
+	// Only in a dry run: a sentence for each thing that would refuse the import.
+	Problems      []string `protobuf:"bytes,4,rep,name=problems,proto3" json:"problems,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportDefinitionsResponse) Reset() {
+	*x = ImportDefinitionsResponse{}
+	mi := &file_leveret_v1_admin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportDefinitionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportDefinitionsResponse) ProtoMessage() {}
+
+func (x *ImportDefinitionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_leveret_v1_admin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportDefinitionsResponse.ProtoReflect.Descriptor instead.
+func (*ImportDefinitionsResponse) Descriptor() ([]byte, []int) {
+	return file_leveret_v1_admin_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ImportDefinitionsResponse) GetCreated() map[string]uint32 {
+	if x != nil {
+		return x.Created
+	}
+	return nil
+}
+
+func (x *ImportDefinitionsResponse) GetReplaced() map[string]uint32 {
+	if x != nil {
+		return x.Replaced
+	}
+	return nil
+}
+
+func (x *ImportDefinitionsResponse) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *ImportDefinitionsResponse) GetProblems() []string {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
+// Asks for the definitions.
+type ExportDefinitionsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only what is in this virtual host. Empty: the whole server, with its users' password hashes.
+	Vhost         string `protobuf:"bytes,1,opt,name=vhost,proto3" json:"vhost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportDefinitionsRequest) Reset() {
+	*x = ExportDefinitionsRequest{}
+	mi := &file_leveret_v1_admin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportDefinitionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportDefinitionsRequest) ProtoMessage() {}
+
+func (x *ExportDefinitionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_leveret_v1_admin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportDefinitionsRequest.ProtoReflect.Descriptor instead.
+func (*ExportDefinitionsRequest) Descriptor() ([]byte, []int) {
+	return file_leveret_v1_admin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ExportDefinitionsRequest) GetVhost() string {
+	if x != nil {
+		return x.Vhost
+	}
+	return ""
+}
+
+// One piece of the file. The file is whole only if the stream ends with OK.
+type ExportDefinitionsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 2 MiB.
+	Data          []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportDefinitionsResponse) Reset() {
+	*x = ExportDefinitionsResponse{}
+	mi := &file_leveret_v1_admin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportDefinitionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportDefinitionsResponse) ProtoMessage() {}
+
+func (x *ExportDefinitionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_leveret_v1_admin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportDefinitionsResponse.ProtoReflect.Descriptor instead.
+func (*ExportDefinitionsResponse) Descriptor() ([]byte, []int) {
+	return file_leveret_v1_admin_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ExportDefinitionsResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 var File_leveret_v1_admin_proto protoreflect.FileDescriptor
 
 const file_leveret_v1_admin_proto_rawDesc = "" +
@@ -323,10 +553,31 @@ const file_leveret_v1_admin_proto_rawDesc = "" +
 	"duplicates\x18\x01 \x01(\rR\n" +
 	"duplicates\x12\x17\n" +
 	"\x04room\x18\x02 \x01(\x04H\x00R\x04room\x88\x01\x01B\a\n" +
-	"\x05_room2\x8b\x01\n" +
+	"\x05_room\"]\n" +
+	"\x18ImportDefinitionsRequest\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x14\n" +
+	"\x05vhost\x18\x02 \x01(\tR\x05vhost\x12\x17\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"\xe5\x02\n" +
+	"\x19ImportDefinitionsResponse\x12L\n" +
+	"\acreated\x18\x01 \x03(\v22.leveret.v1.ImportDefinitionsResponse.CreatedEntryR\acreated\x12O\n" +
+	"\breplaced\x18\x02 \x03(\v23.leveret.v1.ImportDefinitionsResponse.ReplacedEntryR\breplaced\x12\x14\n" +
+	"\x05notes\x18\x03 \x03(\tR\x05notes\x12\x1a\n" +
+	"\bproblems\x18\x04 \x03(\tR\bproblems\x1a:\n" +
+	"\fCreatedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\x1a;\n" +
+	"\rReplacedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"0\n" +
+	"\x18ExportDefinitionsRequest\x12\x14\n" +
+	"\x05vhost\x18\x01 \x01(\tR\x05vhost\"/\n" +
+	"\x19ExportDefinitionsResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\xd3\x02\n" +
 	"\x05Admin\x12A\n" +
 	"\x06Backup\x12\x19.leveret.v1.BackupRequest\x1a\x1a.leveret.v1.BackupResponse0\x01\x12?\n" +
-	"\x06Import\x12\x19.leveret.v1.ImportRequest\x1a\x1a.leveret.v1.ImportResponseB<\n" +
+	"\x06Import\x12\x19.leveret.v1.ImportRequest\x1a\x1a.leveret.v1.ImportResponse\x12b\n" +
+	"\x11ImportDefinitions\x12$.leveret.v1.ImportDefinitionsRequest\x1a%.leveret.v1.ImportDefinitionsResponse(\x01\x12b\n" +
+	"\x11ExportDefinitions\x12$.leveret.v1.ExportDefinitionsRequest\x1a%.leveret.v1.ExportDefinitionsResponse0\x01B<\n" +
 	"\n" +
 	"leveret.v1B\n" +
 	"AdminProtoP\x01Z leveret/gen/leveret/v1;leveretv1b\x06proto3"
@@ -343,25 +594,37 @@ func file_leveret_v1_admin_proto_rawDescGZIP() []byte {
 	return file_leveret_v1_admin_proto_rawDescData
 }
 
-var file_leveret_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_leveret_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_leveret_v1_admin_proto_goTypes = []any{
-	(*BackupRequest)(nil),   // 0: leveret.v1.BackupRequest
-	(*BackupResponse)(nil),  // 1: leveret.v1.BackupResponse
-	(*ImportRequest)(nil),   // 2: leveret.v1.ImportRequest
-	(*ImportedMessage)(nil), // 3: leveret.v1.ImportedMessage
-	(*ImportResponse)(nil),  // 4: leveret.v1.ImportResponse
+	(*BackupRequest)(nil),             // 0: leveret.v1.BackupRequest
+	(*BackupResponse)(nil),            // 1: leveret.v1.BackupResponse
+	(*ImportRequest)(nil),             // 2: leveret.v1.ImportRequest
+	(*ImportedMessage)(nil),           // 3: leveret.v1.ImportedMessage
+	(*ImportResponse)(nil),            // 4: leveret.v1.ImportResponse
+	(*ImportDefinitionsRequest)(nil),  // 5: leveret.v1.ImportDefinitionsRequest
+	(*ImportDefinitionsResponse)(nil), // 6: leveret.v1.ImportDefinitionsResponse
+	(*ExportDefinitionsRequest)(nil),  // 7: leveret.v1.ExportDefinitionsRequest
+	(*ExportDefinitionsResponse)(nil), // 8: leveret.v1.ExportDefinitionsResponse
+	nil,                               // 9: leveret.v1.ImportDefinitionsResponse.CreatedEntry
+	nil,                               // 10: leveret.v1.ImportDefinitionsResponse.ReplacedEntry
 }
 var file_leveret_v1_admin_proto_depIdxs = []int32{
-	3, // 0: leveret.v1.ImportRequest.messages:type_name -> leveret.v1.ImportedMessage
-	0, // 1: leveret.v1.Admin.Backup:input_type -> leveret.v1.BackupRequest
-	2, // 2: leveret.v1.Admin.Import:input_type -> leveret.v1.ImportRequest
-	1, // 3: leveret.v1.Admin.Backup:output_type -> leveret.v1.BackupResponse
-	4, // 4: leveret.v1.Admin.Import:output_type -> leveret.v1.ImportResponse
-	3, // [3:5] is the sub-list for method output_type
-	1, // [1:3] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	3,  // 0: leveret.v1.ImportRequest.messages:type_name -> leveret.v1.ImportedMessage
+	9,  // 1: leveret.v1.ImportDefinitionsResponse.created:type_name -> leveret.v1.ImportDefinitionsResponse.CreatedEntry
+	10, // 2: leveret.v1.ImportDefinitionsResponse.replaced:type_name -> leveret.v1.ImportDefinitionsResponse.ReplacedEntry
+	0,  // 3: leveret.v1.Admin.Backup:input_type -> leveret.v1.BackupRequest
+	2,  // 4: leveret.v1.Admin.Import:input_type -> leveret.v1.ImportRequest
+	5,  // 5: leveret.v1.Admin.ImportDefinitions:input_type -> leveret.v1.ImportDefinitionsRequest
+	7,  // 6: leveret.v1.Admin.ExportDefinitions:input_type -> leveret.v1.ExportDefinitionsRequest
+	1,  // 7: leveret.v1.Admin.Backup:output_type -> leveret.v1.BackupResponse
+	4,  // 8: leveret.v1.Admin.Import:output_type -> leveret.v1.ImportResponse
+	6,  // 9: leveret.v1.Admin.ImportDefinitions:output_type -> leveret.v1.ImportDefinitionsResponse
+	8,  // 10: leveret.v1.Admin.ExportDefinitions:output_type -> leveret.v1.ExportDefinitionsResponse
+	7,  // [7:11] is the sub-list for method output_type
+	3,  // [3:7] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_leveret_v1_admin_proto_init() }
@@ -376,7 +639,7 @@ func file_leveret_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_leveret_v1_admin_proto_rawDesc), len(file_leveret_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,8 +19,10 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Admin_Backup_FullMethodName = "/leveret.v1.Admin/Backup"
-	Admin_Import_FullMethodName = "/leveret.v1.Admin/Import"
+	Admin_Backup_FullMethodName            = "/leveret.v1.Admin/Backup"
+	Admin_Import_FullMethodName            = "/leveret.v1.Admin/Import"
+	Admin_ImportDefinitions_FullMethodName = "/leveret.v1.Admin/ImportDefinitions"
+	Admin_ExportDefinitions_FullMethodName = "/leveret.v1.Admin/ExportDefinitions"
 )
 
 // AdminClient is the client API for Admin service.
@@ -35,6 +37,10 @@ type AdminClient interface {
 	// Stores messages from another server in one queue, exactly as they were there, and answers once
 	// they are on disk. It also needs the right to write to the default exchange.
 	Import(ctx context.Context, in *ImportRequest, opts ...grpc.CallOption) (*ImportResponse, error)
+	// Imports a file of definitions in one commit: all of it, or none. It deletes nothing.
+	ImportDefinitions(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportDefinitionsRequest, ImportDefinitionsResponse], error)
+	// The definitions, without any message. The pieces, joined in order, are a JSON file.
+	ExportDefinitions(ctx context.Context, in *ExportDefinitionsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportDefinitionsResponse], error)
 }
 
 type adminClient struct {
@@ -74,6 +80,38 @@ func (c *adminClient) Import(ctx context.Context, in *ImportRequest, opts ...grp
 	return out, nil
 }
 
+func (c *adminClient) ImportDefinitions(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportDefinitionsRequest, ImportDefinitionsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[1], Admin_ImportDefinitions_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ImportDefinitionsRequest, ImportDefinitionsResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_ImportDefinitionsClient = grpc.ClientStreamingClient[ImportDefinitionsRequest, ImportDefinitionsResponse]
+
+func (c *adminClient) ExportDefinitions(ctx context.Context, in *ExportDefinitionsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportDefinitionsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[2], Admin_ExportDefinitions_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExportDefinitionsRequest, ExportDefinitionsResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_ExportDefinitionsClient = grpc.ServerStreamingClient[ExportDefinitionsResponse]
+
 // AdminServer is the server API for Admin service.
 // All implementations must embed UnimplementedAdminServer
 // for forward compatibility.
@@ -86,6 +124,10 @@ type AdminServer interface {
 	// Stores messages from another server in one queue, exactly as they were there, and answers once
 	// they are on disk. It also needs the right to write to the default exchange.
 	Import(context.Context, *ImportRequest) (*ImportResponse, error)
+	// Imports a file of definitions in one commit: all of it, or none. It deletes nothing.
+	ImportDefinitions(grpc.ClientStreamingServer[ImportDefinitionsRequest, ImportDefinitionsResponse]) error
+	// The definitions, without any message. The pieces, joined in order, are a JSON file.
+	ExportDefinitions(*ExportDefinitionsRequest, grpc.ServerStreamingServer[ExportDefinitionsResponse]) error
 	mustEmbedUnimplementedAdminServer()
 }
 
@@ -101,6 +143,12 @@ func (UnimplementedAdminServer) Backup(*BackupRequest, grpc.ServerStreamingServe
 }
 func (UnimplementedAdminServer) Import(context.Context, *ImportRequest) (*ImportResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Import not implemented")
+}
+func (UnimplementedAdminServer) ImportDefinitions(grpc.ClientStreamingServer[ImportDefinitionsRequest, ImportDefinitionsResponse]) error {
+	return status.Error(codes.Unimplemented, "method ImportDefinitions not implemented")
+}
+func (UnimplementedAdminServer) ExportDefinitions(*ExportDefinitionsRequest, grpc.ServerStreamingServer[ExportDefinitionsResponse]) error {
+	return status.Error(codes.Unimplemented, "method ExportDefinitions not implemented")
 }
 func (UnimplementedAdminServer) mustEmbedUnimplementedAdminServer() {}
 func (UnimplementedAdminServer) testEmbeddedByValue()               {}
@@ -152,6 +200,24 @@ func _Admin_Import_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_ImportDefinitions_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(AdminServer).ImportDefinitions(&grpc.GenericServerStream[ImportDefinitionsRequest, ImportDefinitionsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_ImportDefinitionsServer = grpc.ClientStreamingServer[ImportDefinitionsRequest, ImportDefinitionsResponse]
+
+func _Admin_ExportDefinitions_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExportDefinitionsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServer).ExportDefinitions(m, &grpc.GenericServerStream[ExportDefinitionsRequest, ExportDefinitionsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_ExportDefinitionsServer = grpc.ServerStreamingServer[ExportDefinitionsResponse]
+
 // Admin_ServiceDesc is the grpc.ServiceDesc for Admin service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -168,6 +234,16 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Backup",
 			Handler:       _Admin_Backup_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ImportDefinitions",
+			Handler:       _Admin_ImportDefinitions_Handler,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "ExportDefinitions",
+			Handler:       _Admin_ExportDefinitions_Handler,
 			ServerStreams: true,
 		},
 	},

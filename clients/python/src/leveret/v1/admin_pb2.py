@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16leveret/v1/admin.proto\x12\nleveret.v1\"\x0f\n\rBackupRequest\"6\n\x0e\x42\x61\x63kupResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x16\n\x0e\x65xpected_bytes\x18\x02 \x01(\x04\"M\n\rImportRequest\x12-\n\x08messages\x18\x01 \x03(\x0b\x32\x1b.leveret.v1.ImportedMessage\x12\r\n\x05queue\x18\x02 \x01(\t\"Z\n\x0fImportedMessage\x12\x10\n\x08\x65xchange\x18\x01 \x01(\t\x12\x13\n\x0brouting_key\x18\x02 \x01(\t\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x12\x12\n\nproperties\x18\x04 \x01(\x0c\"@\n\x0eImportResponse\x12\x12\n\nduplicates\x18\x01 \x01(\r\x12\x11\n\x04room\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\x07\n\x05_room2\x8b\x01\n\x05\x41\x64min\x12\x41\n\x06\x42\x61\x63kup\x12\x19.leveret.v1.BackupRequest\x1a\x1a.leveret.v1.BackupResponse0\x01\x12?\n\x06Import\x12\x19.leveret.v1.ImportRequest\x1a\x1a.leveret.v1.ImportResponseB<\n\nleveret.v1B\nAdminProtoP\x01Z leveret/gen/leveret/v1;leveretv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16leveret/v1/admin.proto\x12\nleveret.v1\"\x0f\n\rBackupRequest\"6\n\x0e\x42\x61\x63kupResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x16\n\x0e\x65xpected_bytes\x18\x02 \x01(\x04\"M\n\rImportRequest\x12-\n\x08messages\x18\x01 \x03(\x0b\x32\x1b.leveret.v1.ImportedMessage\x12\r\n\x05queue\x18\x02 \x01(\t\"Z\n\x0fImportedMessage\x12\x10\n\x08\x65xchange\x18\x01 \x01(\t\x12\x13\n\x0brouting_key\x18\x02 \x01(\t\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x12\x12\n\nproperties\x18\x04 \x01(\x0c\"@\n\x0eImportResponse\x12\x12\n\nduplicates\x18\x01 \x01(\r\x12\x11\n\x04room\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\x07\n\x05_room\"H\n\x18ImportDefinitionsRequest\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\r\n\x05vhost\x18\x02 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x03 \x01(\x08\"\xa9\x02\n\x19ImportDefinitionsResponse\x12\x43\n\x07\x63reated\x18\x01 \x03(\x0b\x32\x32.leveret.v1.ImportDefinitionsResponse.CreatedEntry\x12\x45\n\x08replaced\x18\x02 \x03(\x0b\x32\x33.leveret.v1.ImportDefinitionsResponse.ReplacedEntry\x12\r\n\x05notes\x18\x03 \x03(\t\x12\x10\n\x08problems\x18\x04 \x03(\t\x1a.\n\x0c\x43reatedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x1a/\n\rReplacedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\")\n\x18\x45xportDefinitionsRequest\x12\r\n\x05vhost\x18\x01 \x01(\t\")\n\x19\x45xportDefinitionsResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x32\xd3\x02\n\x05\x41\x64min\x12\x41\n\x06\x42\x61\x63kup\x12\x19.leveret.v1.BackupRequest\x1a\x1a.leveret.v1.BackupResponse0\x01\x12?\n\x06Import\x12\x19.leveret.v1.ImportRequest\x1a\x1a.leveret.v1.ImportResponse\x12\x62\n\x11ImportDefinitions\x12$.leveret.v1.ImportDefinitionsRequest\x1a%.leveret.v1.ImportDefinitionsResponse(\x01\x12\x62\n\x11\x45xportDefinitions\x12$.leveret.v1.ExportDefinitionsRequest\x1a%.leveret.v1.ExportDefinitionsResponse0\x01\x42<\n\nleveret.v1B\nAdminProtoP\x01Z leveret/gen/leveret/v1;leveretv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,6 +32,10 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'leveret.v1.admin_pb2', _glo
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\nleveret.v1B\nAdminProtoP\001Z leveret/gen/leveret/v1;leveretv1'
+  _globals['_IMPORTDEFINITIONSRESPONSE_CREATEDENTRY']._loaded_options = None
+  _globals['_IMPORTDEFINITIONSRESPONSE_CREATEDENTRY']._serialized_options = b'8\001'
+  _globals['_IMPORTDEFINITIONSRESPONSE_REPLACEDENTRY']._loaded_options = None
+  _globals['_IMPORTDEFINITIONSRESPONSE_REPLACEDENTRY']._serialized_options = b'8\001'
   _globals['_BACKUPREQUEST']._serialized_start=38
   _globals['_BACKUPREQUEST']._serialized_end=53
   _globals['_BACKUPRESPONSE']._serialized_start=55
@@ -42,6 +46,18 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_IMPORTEDMESSAGE']._serialized_end=280
   _globals['_IMPORTRESPONSE']._serialized_start=282
   _globals['_IMPORTRESPONSE']._serialized_end=346
-  _globals['_ADMIN']._serialized_start=349
-  _globals['_ADMIN']._serialized_end=488
+  _globals['_IMPORTDEFINITIONSREQUEST']._serialized_start=348
+  _globals['_IMPORTDEFINITIONSREQUEST']._serialized_end=420
+  _globals['_IMPORTDEFINITIONSRESPONSE']._serialized_start=423
+  _globals['_IMPORTDEFINITIONSRESPONSE']._serialized_end=720
+  _globals['_IMPORTDEFINITIONSRESPONSE_CREATEDENTRY']._serialized_start=625
+  _globals['_IMPORTDEFINITIONSRESPONSE_CREATEDENTRY']._serialized_end=671
+  _globals['_IMPORTDEFINITIONSRESPONSE_REPLACEDENTRY']._serialized_start=673
+  _globals['_IMPORTDEFINITIONSRESPONSE_REPLACEDENTRY']._serialized_end=720
+  _globals['_EXPORTDEFINITIONSREQUEST']._serialized_start=722
+  _globals['_EXPORTDEFINITIONSREQUEST']._serialized_end=763
+  _globals['_EXPORTDEFINITIONSRESPONSE']._serialized_start=765
+  _globals['_EXPORTDEFINITIONSRESPONSE']._serialized_end=806
+  _globals['_ADMIN']._serialized_start=809
+  _globals['_ADMIN']._serialized_end=1148
 # @@protoc_insertion_point(module_scope)

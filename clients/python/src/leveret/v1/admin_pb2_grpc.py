@@ -45,6 +45,16 @@ class AdminStub:
                 request_serializer=leveret_dot_v1_dot_admin__pb2.ImportRequest.SerializeToString,
                 response_deserializer=leveret_dot_v1_dot_admin__pb2.ImportResponse.FromString,
                 _registered_method=True)
+        self.ImportDefinitions = channel.stream_unary(
+                '/leveret.v1.Admin/ImportDefinitions',
+                request_serializer=leveret_dot_v1_dot_admin__pb2.ImportDefinitionsRequest.SerializeToString,
+                response_deserializer=leveret_dot_v1_dot_admin__pb2.ImportDefinitionsResponse.FromString,
+                _registered_method=True)
+        self.ExportDefinitions = channel.unary_stream(
+                '/leveret.v1.Admin/ExportDefinitions',
+                request_serializer=leveret_dot_v1_dot_admin__pb2.ExportDefinitionsRequest.SerializeToString,
+                response_deserializer=leveret_dot_v1_dot_admin__pb2.ExportDefinitionsResponse.FromString,
+                _registered_method=True)
 
 
 class AdminServicer:
@@ -67,6 +77,20 @@ class AdminServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ImportDefinitions(self, request_iterator, context):
+        """Imports a file of definitions in one commit: all of it, or none. It deletes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportDefinitions(self, request, context):
+        """The definitions, without any message. The pieces, joined in order, are a JSON file.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AdminServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -79,6 +103,16 @@ def add_AdminServicer_to_server(servicer, server):
                     servicer.Import,
                     request_deserializer=leveret_dot_v1_dot_admin__pb2.ImportRequest.FromString,
                     response_serializer=leveret_dot_v1_dot_admin__pb2.ImportResponse.SerializeToString,
+            ),
+            'ImportDefinitions': grpc.stream_unary_rpc_method_handler(
+                    servicer.ImportDefinitions,
+                    request_deserializer=leveret_dot_v1_dot_admin__pb2.ImportDefinitionsRequest.FromString,
+                    response_serializer=leveret_dot_v1_dot_admin__pb2.ImportDefinitionsResponse.SerializeToString,
+            ),
+            'ExportDefinitions': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportDefinitions,
+                    request_deserializer=leveret_dot_v1_dot_admin__pb2.ExportDefinitionsRequest.FromString,
+                    response_serializer=leveret_dot_v1_dot_admin__pb2.ExportDefinitionsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -136,6 +170,60 @@ class Admin:
             '/leveret.v1.Admin/Import',
             leveret_dot_v1_dot_admin__pb2.ImportRequest.SerializeToString,
             leveret_dot_v1_dot_admin__pb2.ImportResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportDefinitions(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/leveret.v1.Admin/ImportDefinitions',
+            leveret_dot_v1_dot_admin__pb2.ImportDefinitionsRequest.SerializeToString,
+            leveret_dot_v1_dot_admin__pb2.ImportDefinitionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportDefinitions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/leveret.v1.Admin/ExportDefinitions',
+            leveret_dot_v1_dot_admin__pb2.ExportDefinitionsRequest.SerializeToString,
+            leveret_dot_v1_dot_admin__pb2.ExportDefinitionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -41,6 +41,10 @@ class AdminStub:
     """Stores messages from another server in one queue, exactly as they were there, and answers once
     they are on disk. It also needs the right to write to the default exchange.
     """
+    ImportDefinitions: _grpc.StreamUnaryMultiCallable[_admin_pb2.ImportDefinitionsRequest, _admin_pb2.ImportDefinitionsResponse]
+    """Imports a file of definitions in one commit: all of it, or none. It deletes nothing."""
+    ExportDefinitions: _grpc.UnaryStreamMultiCallable[_admin_pb2.ExportDefinitionsRequest, _admin_pb2.ExportDefinitionsResponse]
+    """The definitions, without any message. The pieces, joined in order, are a JSON file."""
 
 @_typing.type_check_only
 class AdminAsyncStub(AdminStub):
@@ -55,6 +59,10 @@ class AdminAsyncStub(AdminStub):
     """Stores messages from another server in one queue, exactly as they were there, and answers once
     they are on disk. It also needs the right to write to the default exchange.
     """
+    ImportDefinitions: _aio.StreamUnaryMultiCallable[_admin_pb2.ImportDefinitionsRequest, _admin_pb2.ImportDefinitionsResponse]  # type: ignore[assignment]
+    """Imports a file of definitions in one commit: all of it, or none. It deletes nothing."""
+    ExportDefinitions: _aio.UnaryStreamMultiCallable[_admin_pb2.ExportDefinitionsRequest, _admin_pb2.ExportDefinitionsResponse]  # type: ignore[assignment]
+    """The definitions, without any message. The pieces, joined in order, are a JSON file."""
 
 class AdminServicer(metaclass=_abc_1.ABCMeta):
     """Looks after the server as a whole. It needs the "administrator" tag."""
@@ -78,5 +86,21 @@ class AdminServicer(metaclass=_abc_1.ABCMeta):
         """Stores messages from another server in one queue, exactly as they were there, and answers once
         they are on disk. It also needs the right to write to the default exchange.
         """
+
+    @_abc_1.abstractmethod
+    def ImportDefinitions(
+        self,
+        request_iterator: _MaybeAsyncIterator[_admin_pb2.ImportDefinitionsRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.ImportDefinitionsResponse, _abc.Awaitable[_admin_pb2.ImportDefinitionsResponse]]:
+        """Imports a file of definitions in one commit: all of it, or none. It deletes nothing."""
+
+    @_abc_1.abstractmethod
+    def ExportDefinitions(
+        self,
+        request: _admin_pb2.ExportDefinitionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_admin_pb2.ExportDefinitionsResponse], _abc.AsyncIterator[_admin_pb2.ExportDefinitionsResponse]]:
+        """The definitions, without any message. The pieces, joined in order, are a JSON file."""
 
 def add_AdminServicer_to_server(servicer: AdminServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -10,6 +10,8 @@ import {
   type ClientOptions,
   type ClientReadableStream,
   type ClientUnaryCall,
+  type ClientWritableStream,
+  type handleClientStreamingCall,
   type handleServerStreamingCall,
   type handleUnaryCall,
   makeGenericClientConstructor,
@@ -59,6 +61,53 @@ export interface ImportResponse {
   duplicates: number;
   /** How many more messages the queue's "max_length" allows, if it has one. */
   room?: string | undefined;
+}
+
+/** One piece of a file of definitions: RabbitMQ's export, or Leveret's. */
+export interface ImportDefinitionsRequest {
+  /** Less than 1 MiB. The pieces together have at most 64 MiB. */
+  data: Buffer;
+  /**
+   * In the first piece. A file of one virtual host goes into this one. Empty: into the one that
+   * the file names, or else the call's.
+   */
+  vhost: string;
+  /** In the first piece. It asks what the import would do, and changes nothing. */
+  dryRun: boolean;
+}
+
+/** What the import has done, or would do. */
+export interface ImportDefinitionsResponse {
+  /** How many things are new, by the file's section: "queues", "users" and so on. */
+  created: Map<string, number>;
+  /** How many existed, and now are as the file has them. */
+  replaced: Map<string, number>;
+  /** A sentence for each thing that was ignored, or left as it was. */
+  notes: string[];
+  /** Only in a dry run: a sentence for each thing that would refuse the import. */
+  problems: string[];
+}
+
+export interface ImportDefinitionsResponse_CreatedEntry {
+  key: string;
+  value: number;
+}
+
+export interface ImportDefinitionsResponse_ReplacedEntry {
+  key: string;
+  value: number;
+}
+
+/** Asks for the definitions. */
+export interface ExportDefinitionsRequest {
+  /** Only what is in this virtual host. Empty: the whole server, with its users' password hashes. */
+  vhost: string;
+}
+
+/** One piece of the file. The file is whole only if the stream ends with OK. */
+export interface ExportDefinitionsResponse {
+  /** At most 2 MiB. */
+  data: Buffer;
 }
 
 function createBaseBackupRequest(): BackupRequest {
@@ -396,6 +445,442 @@ export const ImportResponse: MessageFns<ImportResponse> = {
   },
 };
 
+function createBaseImportDefinitionsRequest(): ImportDefinitionsRequest {
+  return { data: Buffer.alloc(0), vhost: "", dryRun: false };
+}
+
+export const ImportDefinitionsRequest: MessageFns<ImportDefinitionsRequest> = {
+  encode(message: ImportDefinitionsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.data.length !== 0) {
+      writer.uint32(10).bytes(message.data);
+    }
+    if (message.vhost !== "") {
+      writer.uint32(18).string(message.vhost);
+    }
+    if (message.dryRun !== false) {
+      writer.uint32(24).bool(message.dryRun);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ImportDefinitionsRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseImportDefinitionsRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.data = Buffer.from(reader.bytes());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.vhost = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.dryRun = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<ImportDefinitionsRequest>): ImportDefinitionsRequest {
+    return ImportDefinitionsRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ImportDefinitionsRequest>): ImportDefinitionsRequest {
+    const message = createBaseImportDefinitionsRequest();
+    message.data = object.data ?? Buffer.alloc(0);
+    message.vhost = object.vhost ?? "";
+    message.dryRun = object.dryRun ?? false;
+    return message;
+  },
+};
+
+function createBaseImportDefinitionsResponse(): ImportDefinitionsResponse {
+  return { created: new Map(), replaced: new Map(), notes: [], problems: [] };
+}
+
+export const ImportDefinitionsResponse: MessageFns<ImportDefinitionsResponse> = {
+  encode(message: ImportDefinitionsResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    message.created.forEach((value, key) => {
+      ImportDefinitionsResponse_CreatedEntry.encode({ key: key as any, value }, writer.uint32(10).fork()).join();
+    });
+    message.replaced.forEach((value, key) => {
+      ImportDefinitionsResponse_ReplacedEntry.encode({ key: key as any, value }, writer.uint32(18).fork()).join();
+    });
+    for (const v of message.notes) {
+      writer.uint32(26).string(v!);
+    }
+    for (const v of message.problems) {
+      writer.uint32(34).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ImportDefinitionsResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseImportDefinitionsResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            const entry1 = ImportDefinitionsResponse_CreatedEntry.decode(reader, reader.uint32());
+            if (entry1.value !== undefined) {
+              message.created.set(entry1.key, entry1.value);
+            }
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            const entry2 = ImportDefinitionsResponse_ReplacedEntry.decode(reader, reader.uint32());
+            if (entry2.value !== undefined) {
+              message.replaced.set(entry2.key, entry2.value);
+            }
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.notes.push(reader.string());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.problems.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<ImportDefinitionsResponse>): ImportDefinitionsResponse {
+    return ImportDefinitionsResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ImportDefinitionsResponse>): ImportDefinitionsResponse {
+    const message = createBaseImportDefinitionsResponse();
+    message.created = (() => {
+      const m = new Map();
+      (object.created as Map<string, number> ?? new Map()).forEach((value, key) => {
+        if (value !== undefined) {
+          m.set(key, globalThis.Number(value));
+        }
+      });
+      return m;
+    })();
+    message.replaced = (() => {
+      const m = new Map();
+      (object.replaced as Map<string, number> ?? new Map()).forEach((value, key) => {
+        if (value !== undefined) {
+          m.set(key, globalThis.Number(value));
+        }
+      });
+      return m;
+    })();
+    message.notes = object.notes?.map((e) => e) || [];
+    message.problems = object.problems?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseImportDefinitionsResponse_CreatedEntry(): ImportDefinitionsResponse_CreatedEntry {
+  return { key: "", value: 0 };
+}
+
+export const ImportDefinitionsResponse_CreatedEntry: MessageFns<ImportDefinitionsResponse_CreatedEntry> = {
+  encode(message: ImportDefinitionsResponse_CreatedEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== 0) {
+      writer.uint32(16).uint32(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ImportDefinitionsResponse_CreatedEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseImportDefinitionsResponse_CreatedEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.value = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<ImportDefinitionsResponse_CreatedEntry>): ImportDefinitionsResponse_CreatedEntry {
+    return ImportDefinitionsResponse_CreatedEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ImportDefinitionsResponse_CreatedEntry>): ImportDefinitionsResponse_CreatedEntry {
+    const message = createBaseImportDefinitionsResponse_CreatedEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? 0;
+    return message;
+  },
+};
+
+function createBaseImportDefinitionsResponse_ReplacedEntry(): ImportDefinitionsResponse_ReplacedEntry {
+  return { key: "", value: 0 };
+}
+
+export const ImportDefinitionsResponse_ReplacedEntry: MessageFns<ImportDefinitionsResponse_ReplacedEntry> = {
+  encode(message: ImportDefinitionsResponse_ReplacedEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== 0) {
+      writer.uint32(16).uint32(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ImportDefinitionsResponse_ReplacedEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseImportDefinitionsResponse_ReplacedEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.value = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<ImportDefinitionsResponse_ReplacedEntry>): ImportDefinitionsResponse_ReplacedEntry {
+    return ImportDefinitionsResponse_ReplacedEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ImportDefinitionsResponse_ReplacedEntry>): ImportDefinitionsResponse_ReplacedEntry {
+    const message = createBaseImportDefinitionsResponse_ReplacedEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? 0;
+    return message;
+  },
+};
+
+function createBaseExportDefinitionsRequest(): ExportDefinitionsRequest {
+  return { vhost: "" };
+}
+
+export const ExportDefinitionsRequest: MessageFns<ExportDefinitionsRequest> = {
+  encode(message: ExportDefinitionsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.vhost !== "") {
+      writer.uint32(10).string(message.vhost);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ExportDefinitionsRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseExportDefinitionsRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.vhost = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<ExportDefinitionsRequest>): ExportDefinitionsRequest {
+    return ExportDefinitionsRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ExportDefinitionsRequest>): ExportDefinitionsRequest {
+    const message = createBaseExportDefinitionsRequest();
+    message.vhost = object.vhost ?? "";
+    return message;
+  },
+};
+
+function createBaseExportDefinitionsResponse(): ExportDefinitionsResponse {
+  return { data: Buffer.alloc(0) };
+}
+
+export const ExportDefinitionsResponse: MessageFns<ExportDefinitionsResponse> = {
+  encode(message: ExportDefinitionsResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.data.length !== 0) {
+      writer.uint32(10).bytes(message.data);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ExportDefinitionsResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseExportDefinitionsResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.data = Buffer.from(reader.bytes());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<ExportDefinitionsResponse>): ExportDefinitionsResponse {
+    return ExportDefinitionsResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ExportDefinitionsResponse>): ExportDefinitionsResponse {
+    const message = createBaseExportDefinitionsResponse();
+    message.data = object.data ?? Buffer.alloc(0);
+    return message;
+  },
+};
+
 /** Looks after the server as a whole. It needs the "administrator" tag. */
 export type AdminService = typeof AdminService;
 export const AdminService = {
@@ -425,6 +910,30 @@ export const AdminService = {
     responseSerialize: (value: ImportResponse): Buffer => Buffer.from(ImportResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): ImportResponse => ImportResponse.decode(value),
   },
+  /** Imports a file of definitions in one commit: all of it, or none. It deletes nothing. */
+  importDefinitions: {
+    path: "/leveret.v1.Admin/ImportDefinitions" as const,
+    requestStream: true as const,
+    responseStream: false as const,
+    requestSerialize: (value: ImportDefinitionsRequest): Buffer =>
+      Buffer.from(ImportDefinitionsRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ImportDefinitionsRequest => ImportDefinitionsRequest.decode(value),
+    responseSerialize: (value: ImportDefinitionsResponse): Buffer =>
+      Buffer.from(ImportDefinitionsResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ImportDefinitionsResponse => ImportDefinitionsResponse.decode(value),
+  },
+  /** The definitions, without any message. The pieces, joined in order, are a JSON file. */
+  exportDefinitions: {
+    path: "/leveret.v1.Admin/ExportDefinitions" as const,
+    requestStream: false as const,
+    responseStream: true as const,
+    requestSerialize: (value: ExportDefinitionsRequest): Buffer =>
+      Buffer.from(ExportDefinitionsRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ExportDefinitionsRequest => ExportDefinitionsRequest.decode(value),
+    responseSerialize: (value: ExportDefinitionsResponse): Buffer =>
+      Buffer.from(ExportDefinitionsResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ExportDefinitionsResponse => ExportDefinitionsResponse.decode(value),
+  },
 } as const;
 
 export interface AdminServer extends UntypedServiceImplementation {
@@ -438,6 +947,10 @@ export interface AdminServer extends UntypedServiceImplementation {
    * they are on disk. It also needs the right to write to the default exchange.
    */
   import: handleUnaryCall<ImportRequest, ImportResponse>;
+  /** Imports a file of definitions in one commit: all of it, or none. It deletes nothing. */
+  importDefinitions: handleClientStreamingCall<ImportDefinitionsRequest, ImportDefinitionsResponse>;
+  /** The definitions, without any message. The pieces, joined in order, are a JSON file. */
+  exportDefinitions: handleServerStreamingCall<ExportDefinitionsRequest, ExportDefinitionsResponse>;
 }
 
 export interface AdminClient extends Client {
@@ -470,6 +983,33 @@ export interface AdminClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: ImportResponse) => void,
   ): ClientUnaryCall;
+  /** Imports a file of definitions in one commit: all of it, or none. It deletes nothing. */
+  importDefinitions(
+    callback: (error: ServiceError | null, response: ImportDefinitionsResponse) => void,
+  ): ClientWritableStream<ImportDefinitionsRequest>;
+  importDefinitions(
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ImportDefinitionsResponse) => void,
+  ): ClientWritableStream<ImportDefinitionsRequest>;
+  importDefinitions(
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ImportDefinitionsResponse) => void,
+  ): ClientWritableStream<ImportDefinitionsRequest>;
+  importDefinitions(
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ImportDefinitionsResponse) => void,
+  ): ClientWritableStream<ImportDefinitionsRequest>;
+  /** The definitions, without any message. The pieces, joined in order, are a JSON file. */
+  exportDefinitions(
+    request: ExportDefinitionsRequest,
+    options?: Partial<CallOptions>,
+  ): ClientReadableStream<ExportDefinitionsResponse>;
+  exportDefinitions(
+    request: ExportDefinitionsRequest,
+    metadata?: Metadata,
+    options?: Partial<CallOptions>,
+  ): ClientReadableStream<ExportDefinitionsResponse>;
 }
 
 export const AdminClient = makeGenericClientConstructor(AdminService, "leveret.v1.Admin") as unknown as {

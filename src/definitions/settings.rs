@@ -1,8 +1,9 @@
 //! A queue's settings as JSON, by their own names. They take the values that a policy's keys take.
 
+use std::time::Duration;
+
 use serde_json::{Map, Value, json};
 
-use super::millis;
 use crate::{
     fields::json,
     model::{Effects, Error, Overflow, QueueSettings, Tier},
@@ -20,19 +21,21 @@ pub fn read(given: &Map<String, Value>) -> Result<(QueueSettings, Vec<String>), 
     Ok((changes, unset.into_iter().map(|(name, _)| name.clone()).collect()))
 }
 
-pub fn write(settings: &QueueSettings) -> Value {
-    let all = settings.with_defaults();
+/// What is not given is null. A time is rounded up, since zero may mean something else.
+pub fn write(all: &QueueSettings) -> Value {
+    let millis = |time: Duration| time.as_nanos().div_ceil(1_000_000) as u64;
+    let signed = |limit: u64| i64::try_from(limit).unwrap_or(i64::MAX);
     json!({
         "lease": all.lease.map(millis),
         "message_ttl": all.message_ttl.map(millis),
         "expires": all.expires.map(millis),
-        "max_length": all.max_length,
-        "max_bytes": all.max_bytes,
-        "overflow": match all.overflow() {
+        "max_length": all.max_length.map(signed),
+        "max_bytes": all.max_bytes.map(signed),
+        "overflow": all.overflow.map(|overflow| match overflow {
             Overflow::Reject => "reject-publish",
             Overflow::RejectAndDeadLetter => "reject-publish-dlx",
             Overflow::DropHead => "drop-head",
-        },
+        }),
         "dead_letter_exchange": all.dead_letter_exchange,
         "dead_letter_routing_key": all.dead_letter_routing_key,
         "max_priority": all.max_priority,

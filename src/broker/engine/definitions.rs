@@ -1,0 +1,97 @@
+//! Importing and exporting the catalog. Both take an administrator.
+
+use super::{
+    Core, Halt,
+    users::{can_administer, can_succeed},
+};
+use crate::{
+    broker::state::Slot,
+    model::{
+        Definition, Definitions, Destination, Digest, Error, Login, RESERVED_PREFIX, Record,
+        Summary, UserId,
+    },
+    storage,
+};
+
+impl Core {
+    /// Adds to `summary`, and changes nothing if that then has a problem. It never deletes.
+    pub fn import_definitions(
+        &mut self,
+        by: &Login,
+        wanted: &Definitions,
+        mut summary: Summary,
+        is_dry_run: bool,
+    ) -> Result<Summary, Halt> {
+        self.permit_administrator(by)?;
+        let importer = (by.id != UserId::SERVER).then_some(&*by.name);
+        let in_file = wanted.users.iter().find(|user| Some(&*user.name) == importer);
+        // A file that has the importer says what its permissions are.
+        let granted = importer.filter(|_| in_file.is_none());
+        let records = self.state.import(wanted, granted, self.now.moment(), &mut summary);
+        if in_file.is_some_and(|user| !can_administer(user)) && !self.keeps_administrator(wanted) {
+            summary.problems.add("the users", Error::LastAdministrator(by.name.to_string()));
+        }
+        let new_queues = summary.created.get("queues").map_or(0, |count| *count as usize);
+        if let Err(error) = self.check_room_for_queues(new_queues) {
+            summary.problems.add("the queues", error);
+        }
+        if summary.problems.is_empty() && !is_dry_run && !records.is_empty() {
+            self.make_room(records.iter().map(storage::catalog_bytes).sum())?;
+            self.change_access(records);
+        }
+        Ok(summary)
+    }
+
+    /// Call it in the command that imports the file, so that both are in one commit.
+    pub fn note_start_file(&mut self, digest: Digest) {
+        if self.state.start_file() != digest {
+            self.record(Record::Defined { definition: Definition::StartFile { digest } });
+        }
+    }
+
+    /// The whole server, or what is in one virtual host. Exclusive queues are left out.
+    pub fn export_definitions(&self, by: &Login, only: Option<&str>) -> Result<Definitions, Error> {
+        let (accounts, mut all) = (self.accounts(by)?, Definitions::default());
+        only.map(|vhost| self.state.router(vhost)).transpose()?;
+        for account in accounts.all().filter(|_| only.is_none()) {
+            all.users.push(account.user.clone());
+            let grants = account.grants.iter();
+            all.permissions
+                .extend(grants.map(|(vhost, it)| (vhost.clone(), it.permission.clone())));
+        }
+        for vhost in self.state.vhosts(None).filter(|name| only.is_none_or(|only| only == *name)) {
+            let router = self.state.router(vhost)?;
+            let is_shared = |slot: &&Slot| !slot.definition.lifetime.exclusive;
+            let exchanges =
+                router.exchanges(Some("")).filter(|it| !it.name.starts_with(RESERVED_PREFIX));
+            let slots = router.queues(None).filter_map(|(_, id)| self.state.slot(id));
+            let bindings = router.bindings(None).filter(|it| match &it.destination {
+                Destination::Queue(name) => self.state.queue(vhost, name).iter().all(is_shared),
+                Destination::Exchange(_) => true,
+            });
+            let schedules = self.state.schedules().within(vhost, "").map(|it| &it.schedule);
+            all.vhosts.push((vhost.clone(), Some(self.state.profile(vhost).clone())));
+            add(&mut all.policies, vhost, self.state.policies().within(vhost));
+            add(&mut all.exchanges, vhost, exchanges);
+            add(&mut all.queues, vhost, slots.filter(is_shared).map(|slot| &slot.definition));
+            add(&mut all.bindings, vhost, bindings);
+            add(&mut all.schedules, vhost, schedules);
+        }
+        Ok(all)
+    }
+
+    fn keeps_administrator(&self, wanted: &Definitions) -> bool {
+        let mut now =
+            self.state.accounts().all().map(|account| &account.user).filter(|it| can_succeed(it));
+        wanted.users.iter().any(can_succeed)
+            || now.any(|user| wanted.users.iter().all(|other| other.name != user.name))
+    }
+}
+
+fn add<'a, T: Clone + 'a>(
+    to: &mut Vec<(String, T)>,
+    vhost: &str,
+    all: impl Iterator<Item = &'a T>,
+) {
+    to.extend(all.map(|one| (vhost.into(), one.clone())));
+}
