@@ -3,23 +3,31 @@
 //! `cargo bench --bench compare -- --help` lists the options. It needs Linux, and the peers'
 //! servers on the `PATH`.
 
+mod chart;
+#[path = "../peers/nats.rs"]
+mod nats;
 #[path = "../peers/rabbitmq.rs"]
 mod rabbitmq_node;
+mod results;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod system;
 mod table;
 mod valkey;
 
-use std::time::Duration;
+use std::{fs, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::{Parser, ValueEnum};
 use leveret::bench::{Preset, parse_seconds};
+use results::Row;
 use system::System;
-use table::Row;
 
-/// Runs the workloads on Leveret and its peers, and prints a Markdown table
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/performance.md");
+const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/throughput.svg");
+const MARKER: &str = "<!-- benches/compare -->\n";
+
+/// Runs the workloads on Leveret and its peers, and prints Markdown tables
 #[derive(Parser)]
 struct Args {
     /// The workloads to run, with commas between them [default: all]
@@ -34,6 +42,9 @@ struct Args {
     /// How long to measure each run, after a warm-up that is a fifth as long
     #[arg(long, default_value = "10", value_parser = parse_seconds)]
     seconds: Duration,
+    /// Puts the tables in docs/performance.md, and draws its chart
+    #[arg(long, conflicts_with_all = ["workloads", "systems"])]
+    write: bool,
     /// `cargo bench` passes this, and `cargo test --all-targets` does not.
     #[arg(long, hide = true)]
     bench: bool,
@@ -54,14 +65,27 @@ fn main() -> Result<()> {
     // Interleaved, so that a drift in the machine's speed reaches every system alike.
     for round in 1..=args.rounds {
         for row in &mut rows {
-            let name = format!("{} on {}", table::name(row.preset), row.system.title());
+            let name = format!("{} on {}", results::name(row.preset), row.system.title());
             let run = row.system.run(row.preset.workload(), args.seconds).context(name.clone())?;
             eprintln!("round {round} of {}, {name}: {:.0}/s", args.rounds, run.report.rate);
             row.runs.push(run);
         }
     }
-    println!("{}", table::markdown(&rows));
+    let tables = table::markdown(&rows);
+    print!("{tables}");
+    if args.write {
+        write_to_docs(&tables)?;
+        chart::draw(&rows, CHART.as_ref())?;
+    }
     Ok(())
+}
+
+fn write_to_docs(tables: &str) -> Result<()> {
+    let page = fs::read_to_string(PAGE)?;
+    let [before, _, after] = page.split(MARKER).collect::<Vec<_>>()[..] else {
+        bail!("{PAGE} must have {MARKER:?} before and after its tables");
+    };
+    Ok(fs::write(PAGE, format!("{before}{MARKER}\n{tables}\n{MARKER}{after}"))?)
 }
 
 fn or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {

@@ -10,6 +10,7 @@ use clap::ValueEnum;
 use leveret::bench::{Amqp, Driver, Grpc, QueueType, Report, Workload, measure};
 
 use crate::{
+    nats::{Nats, NatsServer},
     rabbitmq_node::Node,
     support::{
         Server,
@@ -24,7 +25,9 @@ pub enum System {
     LeveretAmqp,
     Valkey,
     RabbitmqQuorum,
+    NatsSynced,
     RabbitmqClassic,
+    NatsDefault,
 }
 
 /// One workload on one fresh server.
@@ -41,10 +44,21 @@ impl System {
         match self {
             Self::LeveretGrpc => "Leveret, gRPC",
             Self::LeveretAmqp => "Leveret, AMQP",
-            Self::Valkey => "Valkey streams, `appendfsync always`",
-            Self::RabbitmqQuorum => "RabbitMQ, quorum queue",
-            Self::RabbitmqClassic => "RabbitMQ, classic queue (does not sync)",
+            Self::Valkey => "Valkey streams",
+            Self::RabbitmqQuorum => "RabbitMQ quorum",
+            Self::NatsSynced => "NATS JetStream, sync always",
+            Self::RabbitmqClassic => "RabbitMQ classic (no sync)",
+            Self::NatsDefault => "NATS JetStream, default (no sync)",
         }
+    }
+
+    pub fn is_leveret(self) -> bool {
+        matches!(self, Self::LeveretGrpc | Self::LeveretAmqp)
+    }
+
+    /// Before it confirms.
+    pub fn syncs(self) -> bool {
+        !matches!(self, Self::RabbitmqClassic | Self::NatsDefault)
     }
 
     pub fn run(self, workload: Workload, duration: Duration) -> Result<Run> {
@@ -71,6 +85,10 @@ impl System {
                 let mut process = node.spawn();
                 process.wait_until_ready(|| node.amqp.accepts());
                 watch(&process, amqp(node.amqp.addr(), queue_type), workload, duration)
+            }
+            Self::NatsSynced | Self::NatsDefault => {
+                let server = NatsServer::start(self.syncs());
+                watch(&server.process, Nats::connect(server.port.addr(), false), workload, duration)
             }
             Self::Valkey => {
                 let server = ValkeyServer::start();

@@ -1,41 +1,53 @@
-//! The results as a Markdown table. Each figure is the median of its runs.
+//! The results as Markdown tables: the goals, and then every figure.
 
-use clap::ValueEnum;
 use comfy_table::{Table, presets};
 use indicatif::HumanCount;
-use leveret::bench::Preset;
 
-use crate::system::{Run, System};
-
-pub struct Row {
-    pub preset: Preset,
-    pub system: System,
-    pub runs: Vec<Run>,
-}
-
-impl Row {
-    fn median(&self, figure: impl Fn(&Run) -> f64) -> f64 {
-        let mut figures: Vec<_> = self.runs.iter().map(figure).collect();
-        figures.sort_by(f64::total_cmp);
-        figures[(figures.len() - 1) / 2].midpoint(figures[figures.len() / 2])
-    }
-
-    fn rate(&self) -> f64 {
-        self.median(|run| run.report.rate)
-    }
-}
-
-pub fn name(preset: Preset) -> String {
-    preset.to_possible_value().expect("no workload is hidden").get_name().to_owned()
-}
+use crate::results::{Row, goal, name};
 
 pub fn markdown(rows: &[Row]) -> String {
+    format!("{}\n\n{}\n", goals(rows), figures(rows))
+}
+
+fn table(header: &[&str]) -> Table {
     let mut table = Table::new();
-    table.load_style(presets::ASCII_MARKDOWN).set_header([
+    table.load_style(presets::ASCII_MARKDOWN).set_header(header);
+    table
+}
+
+fn goals(rows: &[Row]) -> Table {
+    let header =
+        ["Workload", "Leveret", "Goal", "Rate", "Confirm p99 (ms)", "Peers that are faster"];
+    let mut table = table(&header);
+    let verdict = |is_met| if is_met { "met" } else { "**missed**" };
+    for row in rows.iter().filter(|row| row.system.is_leveret()) {
+        let peers = || rows.iter().filter(|it| it.preset == row.preset && !it.system.is_leveret());
+        let (system, times) = goal(row.preset);
+        let Some(peer) = peers().find(|peer| peer.system == system) else { continue };
+        let faster = peers().filter(|peer| peer.rate() > row.rate()).map(|it| it.system.title());
+        let ratio = row.rate() / peer.rate();
+        table.add_row([
+            format!("`{}`", name(row.preset)),
+            row.system.title().trim_start_matches("Leveret, ").into(),
+            format!("{times}x {}", system.title()),
+            format!("{ratio:.2}x, {}", verdict(ratio >= times)),
+            format!(
+                "{:.2} against {:.2}, {}",
+                row.p99(),
+                peer.p99(),
+                verdict(row.p99() <= peer.p99())
+            ),
+            faster.collect::<Vec<_>>().join("; "),
+        ]);
+    }
+    table
+}
+
+fn figures(rows: &[Row]) -> Table {
+    let mut table = table(&[
         "Workload",
         "System",
         "Messages/s",
-        "Against Valkey",
         "Confirm p50 (ms)",
         "Confirm p99 (ms)",
         "Server CPU (µs/message)",
@@ -43,18 +55,16 @@ pub fn markdown(rows: &[Row]) -> String {
         "Generator (cores)",
     ]);
     for row in rows {
-        let valkey = rows.iter().find(|it| it.preset == row.preset && it.system == System::Valkey);
         table.add_row([
             format!("`{}`", name(row.preset)),
             row.system.title().to_owned(),
             HumanCount(row.rate().round() as u64).to_string(),
-            valkey.map_or_else(String::new, |it| format!("{:.2}x", row.rate() / it.rate())),
             format!("{:.2}", row.median(|run| run.report.confirm_ms.p50)),
-            format!("{:.2}", row.median(|run| run.report.confirm_ms.p99)),
+            format!("{:.2}", row.p99()),
             format!("{:.2}", row.median(|run| run.server_micros_per_message)),
             format!("{:.0}", row.median(|run| run.peak_bytes as f64 / f64::from(1 << 20))),
             format!("{:.2}", row.median(|run| run.generator_cores)),
         ]);
     }
-    table.to_string()
+    table
 }

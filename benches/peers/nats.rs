@@ -1,8 +1,6 @@
-//! NATS JetStream as a work queue on file storage, with a `Nats-Msg-Id` on every message.
-//!
-//! Its storage has the default settings, so it does not sync before it confirms.
+//! NATS JetStream as a work queue on file storage.
 
-use std::{collections::VecDeque, net::SocketAddr, process::Command};
+use std::{collections::VecDeque, fs, net::SocketAddr, process::Command};
 
 use anyhow::{Context as _, Result, anyhow};
 use async_nats::jetstream::{
@@ -22,32 +20,32 @@ use crate::support::process::{Port, Process, scratch_folder};
 const WORKERS: &str = "workers";
 
 pub struct NatsServer {
-    _process: Process,
+    pub process: Process,
     pub port: Port,
     _folder: TempDir,
 }
 
 impl NatsServer {
-    pub fn start() -> Self {
+    /// By default it does not sync before it confirms.
+    pub fn start(syncs: bool) -> Self {
         let (port, folder) = (Port::reserve(), scratch_folder());
+        let (settings, sync) = (folder.path().join("nats.conf"), "sync_interval: always");
+        let jetstream =
+            format!("store_dir: {:?}\n{}", folder.path(), if syncs { sync } else { "" });
+        let text = format!("listen: {}\njetstream {{\n{jetstream}\n}}\n", port.addr());
+        fs::write(&settings, text).expect("the scratch folder takes a file");
         let mut command = Command::new("nats-server");
-        command.args([
-            "--jetstream",
-            "--addr",
-            "127.0.0.1",
-            "--port",
-            &port.addr().port().to_string(),
-        ]);
-        command.arg("--store_dir").arg(folder.path());
+        command.arg("--config").arg(settings);
         let mut process = Process::spawn(command, &folder.path().join("log"));
         process.wait_until_ready(|| port.accepts());
-        Self { _process: process, port, _folder: folder }
+        Self { process, port, _folder: folder }
     }
 }
 
 pub struct Nats {
     addr: SocketAddr,
     control: Context,
+    gives_ids: bool,
 }
 
 async fn open(addr: SocketAddr) -> Result<Context> {
@@ -55,8 +53,9 @@ async fn open(addr: SocketAddr) -> Result<Context> {
 }
 
 impl Nats {
-    pub async fn connect(addr: SocketAddr) -> Result<Self> {
-        Ok(Self { addr, control: open(addr).await? })
+    /// With `gives_ids`, every message has a `Nats-Msg-Id`.
+    pub async fn connect(addr: SocketAddr, gives_ids: bool) -> Result<Self> {
+        Ok(Self { addr, control: open(addr).await?, gives_ids })
     }
 }
 
@@ -84,7 +83,8 @@ impl Driver for Nats {
 
     async fn producer(&self, queue: &str) -> Result<NatsProducer> {
         let (unsent, unconfirmed) = Default::default();
-        let (context, next_id) = (open(self.addr).await?, fastrand::u64(..u64::MAX / 2));
+        let (context, next_id) =
+            (open(self.addr).await?, self.gives_ids.then(|| fastrand::u64(..u64::MAX / 2)));
         Ok(NatsProducer { context, subject: queue.into(), next_id, unsent, unconfirmed })
     }
 
@@ -107,7 +107,7 @@ impl Driver for Nats {
 pub struct NatsProducer {
     context: Context,
     subject: async_nats::Subject,
-    next_id: u64,
+    next_id: Option<u64>,
     unsent: Vec<Vec<Bytes>>,
     unconfirmed: VecDeque<Vec<PublishAckFuture>>,
 }
@@ -121,10 +121,11 @@ impl Producer for NatsProducer {
         for bodies in self.unsent.drain(..) {
             let mut acks = Vec::new();
             for body in bodies {
-                self.next_id += 1;
-                let message = PublishMessage::build()
-                    .payload(body)
-                    .message_id(format!("{:016x}", self.next_id));
+                let mut message = PublishMessage::build().payload(body);
+                if let Some(id) = &mut self.next_id {
+                    *id += 1;
+                    message = message.message_id(format!("{id:016x}"));
+                }
                 acks.push(self.context.send_publish(self.subject.clone(), message).await?);
             }
             self.unconfirmed.push_back(acks);

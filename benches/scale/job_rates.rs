@@ -52,8 +52,8 @@ fn rate(job_use: Option<JobUse>, time: Duration) -> Result<f64> {
         let server = Server::start();
         measure(async { Ok(Grpc::connect(&server.url()).await?.with(job_use)) }, workload, time)
     } else {
-        let server = NatsServer::start();
-        measure(Nats::connect(server.port.addr()), workload, time)
+        let server = NatsServer::start(false);
+        measure(Nats::connect(server.port.addr(), true), workload, time)
     };
     Ok(report?.rate)
 }
