@@ -45,13 +45,14 @@ pub struct ClientFacts {
     pub channels: BTreeMap<u16, ChannelFacts>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Default, Clone, Copy)]
 pub struct ChannelFacts {
     pub prefetch: u16,
     pub confirms: bool,
     pub is_transactional: bool,
     pub consumers: usize,
     pub unacked: usize,
+    pub unconfirmed: u32,
 }
 
 pub struct Client {

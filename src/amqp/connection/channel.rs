@@ -91,18 +91,25 @@ impl Connection {
             facts.channels.remove(&number);
             return;
         };
-        let now = ChannelFacts {
+        let facts = facts.channels.entry(number).or_default();
+        *facts = ChannelFacts {
             prefetch: channel.prefetch.count,
             confirms: channel.confirmed.is_some(),
             is_transactional: channel.transaction.is_some(),
             consumers: channel.consumers.len(),
             unacked: channel.unacked.count(),
+            ..*facts
         };
-        facts.channels.insert(number, now);
     }
 
+    /// With the counts that take too long for each command.
     pub fn report_all(&self) {
         self.channels.keys().for_each(|number| self.report(*number));
+        let Some(mut facts) = self.session.as_ref().map(|it| it.client.facts()) else { return };
+        facts.channels.values_mut().for_each(|channel| channel.unconfirmed = 0);
+        for (number, count) in self.owed.unconfirmed() {
+            facts.channels.entry(number).and_modify(|channel| channel.unconfirmed += count);
+        }
     }
 
     /// Ends the channel's consumers, and then gives back what it holds.

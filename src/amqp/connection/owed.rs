@@ -24,6 +24,8 @@ pub enum Debt {
     Confirm {
         channel: u16,
         ack: Ack,
+        /// How many messages it covers.
+        count: u32,
     },
     /// The consumer's deliveries may leave from here on.
     Start(ConsumerId),
@@ -88,6 +90,14 @@ impl Owed {
         self.debts.is_empty() && self.confirms.is_empty()
     }
 
+    /// Each channel, as often as it is owed confirms, with their number.
+    pub fn unconfirmed(&self) -> impl Iterator<Item = (u16, u32)> {
+        self.debts.iter().filter_map(|(_, debt)| match debt {
+            Debt::Confirm { channel, count, .. } => Some((*channel, *count)),
+            _ => None,
+        })
+    }
+
     pub fn shrink(&mut self) {
         self.debts.shrink_to_fit();
     }
@@ -137,7 +147,7 @@ impl Connection {
                 self.send_confirms();
             }
             match debt {
-                Debt::Confirm { channel, ack } => {
+                Debt::Confirm { channel, ack, .. } => {
                     let joined = Ack { multiple: true, ..ack };
                     self.owed.confirms.entry(channel).and_modify(|it| *it = joined).or_insert(ack);
                 }

@@ -194,7 +194,7 @@ impl Connection {
                         .method(number, basic::Nack { delivery_tag, multiple, requeue: false });
                 } else {
                     let ack = Ack { tag: delivery_tag, multiple };
-                    self.owed.push(Debt::Confirm { channel: number, ack });
+                    self.owed.push(Debt::Confirm { channel: number, ack, count: run.len() as u32 });
                 }
             }
         }

@@ -53,6 +53,7 @@ pub struct ConsumerReport {
     pub owner: OwnerId,
     pub login: Login,
     pub label: Option<Label>,
+    /// With the queue's time limit, if it has none of its own.
     pub standing: Standing,
     /// `None` is no limit.
     pub prefetch: Option<u64>,
@@ -116,6 +117,7 @@ impl Core {
         let is_single = slot.settings().single_active_consumer();
         let report = |&id: &ConsumerId| {
             let consumer = &self.connections.consumers[&id];
+            let time_limit = consumer.standing.time_limit.or(slot.settings().time_limit);
             ConsumerReport {
                 id,
                 vhost: slot.vhost.clone(),
@@ -123,7 +125,7 @@ impl Core {
                 owner: consumer.owner,
                 login: consumer.login.clone(),
                 label: consumer.label.as_deref().cloned(),
-                standing: consumer.standing,
+                standing: Standing { time_limit, ..consumer.standing },
                 prefetch: Some(consumer.prefetch).filter(|prefetch| *prefetch != u64::MAX),
                 held: consumer.held.count,
                 is_active: !is_single || line.active == Some(id),

@@ -203,6 +203,7 @@ impl Row for Channel {
             "prefetch_count": facts.prefetch,
             "consumer_count": facts.consumers,
             "messages_unacknowledged": facts.unacked,
+            "messages_unconfirmed": facts.unconfirmed,
             "connection_details": {
                 "name": connection.name,
                 "peer_host": peer.ip(),

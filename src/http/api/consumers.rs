@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{
     AnyVhost, NODE, all_queues,
     connections::{channel_name, connection_name},
-    named,
+    millis, named,
 };
 use crate::{
     broker::{ConsumerReport, Endpoint},
@@ -77,6 +77,7 @@ impl Row for Consumer {
             "channel_details": channel.unwrap_or_else(|| json!({})),
             "arguments": Value::from_iter(priority),
             "ack_required": label.as_ref().is_none_or(|label| label.acks),
+            "consumer_timeout": standing.time_limit.map_or(0, millis),
             "exclusive": standing.exclusive,
             "prefetch_count": report.prefetch.unwrap_or(0),
             "active": report.is_active,

@@ -77,8 +77,10 @@ def test_a_connection_is_listed_with_its_channel_and_consumer(api, busy):
     channel = path("channels", f"{name} (1)")
     until(lambda: api.names(path("connections", name, "channels")) == [f"{name} (1)"])
     until(lambda: picked(api.get(channel), facts) == [1, True, False, 1, 1, 1])
+    assert api.get(channel)["messages_unconfirmed"] == 0
 
     [consumer] = until(lambda: api.get("consumers/%2F"))
+    assert consumer["consumer_timeout"] >= 0  # rabbitmqadmin insists on it.
     facts = "consumer_tag ack_required active exclusive prefetch_count queue"
     assert picked(consumer, facts) == ["t", True, True, False, 1, {"name": "q", "vhost": "/"}]
     assert picked(consumer["channel_details"], "connection_name number") == [name, 1]
