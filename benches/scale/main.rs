@@ -13,6 +13,7 @@ mod jobs;
 mod latency;
 mod logins;
 mod memory;
+#[expect(dead_code, reason = "the comparison uses more of it")]
 #[path = "../peers/nats.rs"]
 mod nats;
 mod rabbitmq;

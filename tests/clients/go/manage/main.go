@@ -42,6 +42,8 @@ func main() {
 	fmt.Println("closed with", (<-closed).Code)
 
 	exported := must(api.ListDefinitions())
+	// rabbit-hole's type for these has no user and no virtual host.
+	exported.Permissions = nil
 	done(api.DeleteVhost(vhost))
 	done(api.UploadDefinitions(exported))
 	dismantle(api)
@@ -95,7 +97,7 @@ func dismantle(api *rabbithole.Client) {
 	done(api.PurgeQueue(vhost, "orders"))
 	done(api.DeleteQueue(vhost, "orders", rabbithole.QueueDeleteOptions{IfEmpty: true}))
 	done(api.DeleteExchange(vhost, "events"))
-	done(api.ClearPermissionsIn(vhost, "ann"))
+	done(api.ClearPermissionsIn("/", "guest"))
 	done(api.DeleteUser("ann"))
 	_, err := api.GetQueue(vhost, "orders")
 	fmt.Println("then", err.(rabbithole.ErrorResponse).StatusCode)
