@@ -46,6 +46,7 @@ func main() {
 	exported.Permissions = nil
 	done(api.DeleteVhost(vhost))
 	done(api.UploadDefinitions(exported))
+	done(api.UpdatePermissionsIn(vhost, "guest", rabbithole.Permissions{Configure: ".*", Write: ".*", Read: ".*"}))
 	dismantle(api)
 }
 
@@ -97,7 +98,7 @@ func dismantle(api *rabbithole.Client) {
 	done(api.PurgeQueue(vhost, "orders"))
 	done(api.DeleteQueue(vhost, "orders", rabbithole.QueueDeleteOptions{IfEmpty: true}))
 	done(api.DeleteExchange(vhost, "events"))
-	done(api.ClearPermissionsIn("/", "guest"))
+	done(api.ClearPermissionsIn(vhost, "guest"))
 	done(api.DeleteUser("ann"))
 	_, err := api.GetQueue(vhost, "orders")
 	fmt.Println("then", err.(rabbithole.ErrorResponse).StatusCode)
