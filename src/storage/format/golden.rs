@@ -33,6 +33,8 @@ fn records() -> Vec<(Record, &'static str)> {
         Record::Published { route: [queue].into_iter().collect(), messages: [stored].into() }
     };
     let plain = Envelope { routing_key: "q", ..Envelope::default() };
+    let in_a_group = Handling { group: Group(0x0102), ..Handling::default() };
+    let grouped = Envelope { handling: in_a_group, group: "g", ..plain.clone() };
     let handled = Envelope {
         exchange: "x",
         routing_key: "q",
@@ -170,6 +172,7 @@ fn records() -> Vec<(Record, &'static str)> {
             },
             "0402012f07017101000001010001020001030001040105010201017801016b010601010107010800010900010a00010b010c010d1e00010000010e0000010101610202",
         ),
+        (published(grouped), "02fb2c0102020263010702020100000000000001670001716869"),
         (Record::Removed { definition: Definition::VirtualHost { vhost: "v".into() } }, "05000176"),
         (published(plain), "02fb2c01020202630107000001716869"),
         (

@@ -15,6 +15,8 @@ use crate::{
 const SHARED_BYTES: usize = 64 * 1024;
 const PLAIN: u8 = 0;
 const HANDLED: u8 = 1;
+/// The short form of a handling that is only a group: eight bytes, and its name after one of length.
+const GROUPED: u8 = 2;
 
 /// All of a message but its body, where it lies.
 #[derive(Debug, Default, Clone)]
@@ -38,8 +40,19 @@ fn borrow<'a, T: bincode::BorrowDecode<'a, ()>>(rest: &mut &'a [u8]) -> T {
 
 /// `None` for a plain message, at the cost of reading one byte.
 pub fn handling(message: &StoredMessage) -> Option<Handling> {
-    let (&HANDLED, rest) = message.packed.split_first()? else { return None };
-    decode_prefix(rest).map(|(handling, _)| handling)
+    match &message.packed[..] {
+        [HANDLED, rest @ ..] => decode_prefix(rest).map(|(handling, _)| handling),
+        packed => split_group(packed).map(|(group, ..)| Handling { group, ..Handling::default() }),
+    }
+}
+
+/// The group of a message in the short form, its name, and what follows.
+fn split_group(packed: &[u8]) -> Option<(Group, &[u8], &[u8])> {
+    let (&[GROUPED, group @ .., length], rest) = packed.split_first_chunk::<10>()? else {
+        return None;
+    };
+    let (name, rest) = rest.split_at_checked(length.into())?;
+    Some((Group(u64::from_le_bytes(group)), name, rest))
 }
 
 /// From when it could first be delivered.
@@ -50,25 +63,21 @@ pub fn due(message: &StoredMessage) -> Moment {
 
 /// How many of the first `messages` are routed and admitted alike: at least one.
 pub fn count_alike(messages: &[StoredMessage]) -> usize {
-    let (first, others) = (&messages[0], messages[1..].iter());
-    match but_for_group(first) {
-        None => 1 + others.take_while(|it| it.head() == first.head()).count(),
-        same => 1 + others.take_while(|it| but_for_group(it) == same).count(),
+    fn but_for_group(message: &StoredMessage) -> (bool, &[u8]) {
+        split_group(message.head()).map_or((false, message.head()), |(.., rest)| (true, rest))
     }
-}
-
-/// The head of a message that has a group, without that. A unique key ties it to its own group.
-fn but_for_group(message: &StoredMessage) -> Option<(Handling, &[u8])> {
-    let (&HANDLED, mut rest) = message.head().split_first()? else { return None };
-    let (handling, group): (Handling, &[u8]) = borrow(&mut rest);
-    (!group.is_empty() && handling.unique.is_none() && handling.deduplication.is_none())
-        .then_some((Handling { group: Group::NONE, ..handling }, rest))
+    let first = but_for_group(&messages[0]);
+    1 + messages[1..].iter().take_while(|it| but_for_group(it) == first).count()
 }
 
 impl<'a> Envelope<'a> {
     pub fn of(message: &'a StoredMessage) -> Self {
         let (mut envelope, mut rest) = (Self::default(), message.head());
-        if borrow::<u8>(&mut rest) == HANDLED {
+        if let Some((group, name, after)) = split_group(rest) {
+            let name =
+                str::from_utf8(name).expect("a message is checked when it is read from disk");
+            (envelope.handling.group, envelope.group, rest) = (group, name, after);
+        } else if borrow::<u8>(&mut rest) == HANDLED {
             (envelope.handling, envelope.group, envelope.unique_key, envelope.also_to) =
                 borrow(&mut rest);
         }
@@ -81,14 +90,18 @@ impl<'a> Envelope<'a> {
 
     fn write(&self, out: &mut Vec<u8>) {
         let Self { exchange, routing_key, handling, group, unique_key, also_to, .. } = self;
-        if *handling == Handling::default() && also_to.is_empty() {
-            encode_into(&(PLAIN, exchange, routing_key), out);
+        let only_group = Handling { group: handling.group, ..Handling::default() };
+        if *handling != only_group || !also_to.is_empty() {
+            encode_into(&(HANDLED, handling, group, unique_key, also_to), out);
+        } else if handling.group == Group::NONE {
+            out.push(PLAIN);
         } else {
-            encode_into(
-                &(HANDLED, handling, group, unique_key, also_to, exchange, routing_key),
-                out,
-            );
+            out.push(GROUPED);
+            out.extend(handling.group.0.to_le_bytes());
+            out.push(group.len().try_into().expect("a group's name has been checked"));
+            out.extend_from_slice(group.as_bytes());
         }
+        encode_into(&(exchange, routing_key), out);
         self.properties.store(out);
     }
 
