@@ -155,6 +155,9 @@ impl Source {
                 {
                     return Ok(());
                 }
+                if wanted.peek().is_none_or(|next| *next >= end) {
+                    break;
+                }
             }
             if let Some(missing) = wanted.next_if(|id| *id < end) {
                 let at =
