@@ -135,5 +135,5 @@ fn announce(addresses: &Addresses, tls: bool, args: &ServeArgs) -> anyhow::Resul
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     tracing::info!(tls, data_dir = ?args.folder.data_dir, "{line}");
-    Ok(())
+    sd_notify::notify(&[sd_notify::NotifyState::Ready]).context("cannot tell systemd")
 }

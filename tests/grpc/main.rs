@@ -9,6 +9,7 @@ mod capacity;
 mod consuming;
 mod crashes;
 mod data_folder;
+mod deploy;
 mod exchanges;
 mod guards;
 mod large_messages;
