@@ -11,6 +11,18 @@ const LOOKS = [
   { look: "narrow", colorScheme: "light", width: 390 },
 ] as const;
 
+const HEIGHT = 800;
+const DIALOGS: Record<string, string[]> = {
+  queues: ["New queue"],
+  queue: ["Publish", "Delete"],
+  settings: ["Change Rate"],
+  exchanges: ["New exchange"],
+  exchange: ["Add binding"],
+  users: ["New user"],
+  permissions: ["New permission"],
+  policies: ["Edit"],
+};
+
 /** Orders come in waves, and the workers fall behind and catch up. */
 async function trade(worker: Worker, second: number) {
   const wave = 1 + 0.45 * Math.sin(second / 41) + 0.2 * Math.sin(second / 13);
@@ -32,14 +44,22 @@ test("screenshots", async ({ page, me, server, worker, amqp }) => {
   await me.enter("");
   for (const { look, colorScheme, width } of LOOKS) {
     await page.emulateMedia({ colorScheme });
-    await page.setViewportSize({ width, height: 860 });
+    async function save(name: string) {
+      const height = await page.evaluate(() => document.documentElement.scrollHeight);
+      await page.setViewportSize({ width, height });
+      await sleep(400);
+      await page.screenshot({ path: `../target/screenshots/${look}-${name}.png` });
+      await page.setViewportSize({ width, height: HEIGHT });
+    }
+    await page.setViewportSize({ width, height: HEIGHT });
     for (const [name, address] of Object.entries(pages)) {
       await me.open(...address);
-      await sleep(300);
-      await page.screenshot({
-        path: `../target/screenshots/${look}-${name}.png`,
-        fullPage: name !== "job",
-      });
+      await save(name);
+      for (const button of DIALOGS[name] ?? []) {
+        await me.button(button).first().click();
+        await save(`${name}-${button.replaceAll(" ", "-")}`);
+        await me.backOut();
+      }
     }
   }
   isTrading = false;

@@ -1,3 +1,4 @@
+import { signal } from "@preact/signals";
 import prettyBytes from "pretty-bytes";
 import prettyMs from "pretty-ms";
 
@@ -23,8 +24,12 @@ export function plural(value: number, noun: string, nouns = `${noun}s`): string 
   return `${count(value)} ${value === 1 ? noun : nouns}`;
 }
 
+const now = signal(Date.now());
+setInterval(() => (now.value = Date.now()), 1000);
+
+/** A component that uses this is drawn again each second. */
 export function relative(time: number): string {
-  const ahead = time - Date.now();
+  const ahead = time - now.value;
   if (Math.abs(ahead) < 1500) return "just now";
   return ahead > 0 ? `in ${roughDuration(ahead)}` : `${roughDuration(-ahead)} ago`;
 }

@@ -131,7 +131,7 @@ test("dead jobs are retried and deleted: one, some or all", async ({ me, server,
 
   await worker.take("mail", 5, { fail: { noRetry: true } });
   await server.api("PATCH", "queues/%2F/mail/settings", { max_length: 1 });
-  await me.link("Waiting 0").or(me.link("Waiting 5")).click();
+  await me.link(/^Waiting/).click();
   await me.link(/^Dead/).click();
   await me.button("Retry all").click();
   await me.isRefused("Retry all", "Retried 1 job. The queue is full");

@@ -1,9 +1,10 @@
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
-import { createServer } from "node:http";
+import { createServer, request } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { ASSETS, expect, test } from "./support";
+import { Visitor } from "./support/visitor";
 
 test("the server has the committed console inside it", async ({ server }) => {
   for (const file of readdirSync(ASSETS)) {
@@ -130,6 +131,34 @@ test("another site cannot act through a logged-in browser, frame it, or rebind a
     expect(rebound?.status()).toBe(403);
   } finally {
     site.close().closeAllConnections();
+  }
+});
+
+test("it works under a proxy's prefix", async ({ page, server }) => {
+  await server.user("ann", "management");
+  await server.queue("mail");
+  const proxy = createServer((asked, answer) => {
+    const [, path] = asked.url!.split("/tools/leveret/");
+    if (path === undefined) return void answer.writeHead(404).end();
+    const { method, headers } = asked;
+    const passed = request(server.url + path, { method, headers }, (reply) =>
+      reply.pipe(answer.writeHead(reply.statusCode!, reply.headers)),
+    );
+    asked.pipe(passed).on("error", () => answer.destroy());
+  }).listen(0, "127.0.0.1");
+  try {
+    await once(proxy, "listening");
+    const me = new Visitor(
+      page,
+      `http://127.0.0.1:${(proxy.address() as AddressInfo).port}/tools/leveret/`,
+    );
+    await me.visit("queues");
+    await me.logIn("ann");
+    await me.link("mail").click();
+    await me.button("Pause").click();
+    await me.isTold("Queue paused");
+  } finally {
+    proxy.close().closeAllConnections();
   }
 });
 

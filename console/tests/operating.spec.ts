@@ -41,7 +41,9 @@ test("a consumer leads to its connection, which is closed with a reason", async 
   await channel.prefetch(2);
   await channel.consume("mail", () => undefined, { consumerTag: "first" });
   await me.enter("connections");
-  await expect(me.row("gRPC")).toContainText("guest");
+  await expect(me.rows).toHaveCount(2);
+  await me.main.getByRole("searchbox").fill("MAILER");
+  await expect(me.rows).toHaveText([/mailer.*guest.*AMQP/]);
   await me.visit("queue", { vhost: "/", name: "mail", tab: "consumers" });
   await expect(me.rows.getByRole("cell")).toHaveText(["first", /guest/, "2", "2"]);
   await me.rows.getByRole("link").click();
@@ -148,6 +150,10 @@ test("a policymaker makes, follows, changes and deletes a policy", async ({ me, 
   await expect(me.main.getByRole("listitem").filter({ hasText: "Max length" })).toContainText(
     "2,500",
   );
+  await me.button("Change Max length").click();
+  await me.fill({ "Max length": "9000" });
+  await me.isRefused("Save", "policy overrides it");
+  await me.backOut();
 
   await me.section("Policies");
   await me.button("Delete").click();
@@ -188,4 +194,18 @@ test("definitions are exported, and imported from a file saved on Windows", asyn
   await me.submit("Import", "Definitions imported");
   await expect(me.fact("Created")).toHaveText("queues: 1");
   expect(await server.names("queues")).toEqual(["mail"]);
+});
+
+test.describe(() => {
+  test.use({ flags: "--max-held 2" });
+
+  test("an alarm shows on every page", async ({ me, server, worker }) => {
+    await server.queue("mail");
+    await worker.publish("mail", ["1", "2", "3"]);
+    await worker.take("mail", 3);
+    await me.enter("");
+    await expect(me.fact("Alarms")).toHaveText("1");
+    await me.section("Exchanges");
+    await expect(me.main.getByRole("alert")).toContainText("Alarm: held");
+  });
 });

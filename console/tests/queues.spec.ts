@@ -55,6 +55,10 @@ test("a queue is published to and paused, and is purged and deleted only after a
 }) => {
   await server.queue("mail");
   await me.enter("queue", MAIL);
+  await me.button("Delete").click();
+  await worker.publishDead("mail", ["came meanwhile"], "no");
+  await me.isRefused("Delete queue", /empty/);
+  await me.backOut();
   await me.button("Pause").click();
   await me.isTold("Queue paused");
   await me.button("Publish").click();
@@ -73,7 +77,6 @@ test("a queue is published to and paused, and is purged and deleted only after a
   for (const part of ['"id":9007199254740993', '"priority":3', '"body":"hello"'])
     expect(printed).toContain(part);
 
-  await worker.publishDead("mail", ["dead"], "no");
   await worker.publish("mail", ["one", "two"]);
   await worker.publish("mail", ["later"], { job: { delay: { seconds: 3600 } } });
   await me.button("Purge").click();
@@ -178,7 +181,7 @@ test("the overview counts what waits, what was lost and what the server uses", a
   await expect(depth).toContainText("Waiting 3");
   await expect(depth).not.toContainText("Collecting");
   await expect(me.fact("Sync time")).toHaveText(/ms median/);
-  // Under the pointer, the legend has the oldest sample.
+  // Under the pointer, the chart names the time of a sample.
   await depth.locator(".u-over").hover({ position: { x: 5, y: 50 } });
   await expect(depth).toContainText(/\d\d:\d\d:\d\d/);
   await me.link("1 hour").click();

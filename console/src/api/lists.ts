@@ -22,18 +22,33 @@ export function useSettled(text: string): string {
   return settled;
 }
 
-/** A list that the server searches, sorts and pages. A "-" before the sort field reverses it. */
-export function useServerList<T>(url: string, params: Params = {}): Reading<Page<T>> {
+/** A "-" before the field reverses the order. */
+function order(): Params {
   const sort = param("sort") || "name";
+  return { sort: sort.replace(/^-/, ""), sort_reverse: String(sort.startsWith("-")) };
+}
+
+/** A list that the server searches, sorts and pages. */
+export function useServerList<T>(url: string, params: Params = {}): Reading<Page<T>> {
   return useApi(url, {
     page: pageNumber(),
     page_size: PAGE_SIZE,
     name: useSettled(param("search")),
     use_regex: param("regex") && "true",
-    sort: sort.replace(/^-/, ""),
-    sort_reverse: String(sort.startsWith("-")),
+    ...order(),
     ...params,
   });
+}
+
+/** The server searches only names, so for a search in more this fetches the whole list. */
+export function useWidelySearchedList<T>(
+  url: string,
+  params: Params,
+  words: (row: T) => string[],
+): Reading<Page<T>> {
+  const paging = param("search") ? {} : { page: pageNumber(), page_size: PAGE_SIZE };
+  const { data, error } = useApi<T[] | Page<T>>(url, { ...paging, ...order(), ...params });
+  return { data: Array.isArray(data) ? pageOf(data, words) : data, error };
 }
 
 /** A list that comes whole, and is searched here in what `words` gives. */
@@ -42,7 +57,7 @@ export function useLocalList<T>(url: string, words: (row: T) => string[]): Readi
   return { data: data && pageOf(data, words), error };
 }
 
-export function pageOf<T>(rows: T[], words: (row: T) => string[]): Page<T> {
+function pageOf<T>(rows: T[], words: (row: T) => string[]): Page<T> {
   const search = param("search").toLowerCase();
   const found = rows.filter((row) => words(row).join("\n").toLowerCase().includes(search));
   const page = pageNumber();

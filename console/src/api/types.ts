@@ -77,6 +77,7 @@ export interface Queue extends Named, Depths {
   exclusive: boolean;
   arguments: Fields;
   policy?: string | null;
+  operator_policy?: string | null;
   effective_policy_definition?: Fields;
   consumers: number;
   consumer_details?: Consumer[];

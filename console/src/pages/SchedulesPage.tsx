@@ -33,7 +33,7 @@ export function SchedulesPage(): VNode {
             isMinor: true,
             cell: ({ timing, time_zone }) => (
               <>
-                <code>{timing}</code> <small>{time_zone}</small>
+                <code>{timing}</code> <small class="below">{time_zone}</small>
               </>
             ),
           },

@@ -58,7 +58,7 @@ function onShortcut(event: KeyboardEvent): void {
 }
 
 function Warnings(): VNode {
-  const alarms = useApi<Overview>("overview").data?.leveret.alarms ?? [];
+  const alarms = useApi<Overview>("overview", {}, 10_000).data?.leveret.alarms ?? [];
   return (
     <div class="warnings" aria-live="polite">
       {isUnreachable.value && (

@@ -7,6 +7,7 @@ import { isDark } from "../shell/theme";
 import { Card } from "./Layout";
 
 const HEIGHT = 190;
+const LEAST_SPAN_MS = 120_000;
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
 const exactClock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 
@@ -94,7 +95,11 @@ function chartOptions(
       x: {
         range({ data: [times] }) {
           const last = times[times.length - 1] ?? Date.now();
-          return [last - spanMs, last];
+          // A young server has less to show.
+          return [
+            last - Math.min(spanMs, Math.max(LEAST_SPAN_MS, last - (times[0] ?? last))),
+            last,
+          ];
         },
       },
       y: { range: (_chart, _least, most) => [0, Math.max(4, most * 1.1)] },
@@ -117,9 +122,11 @@ function chartOptions(
     ],
     series: [
       {},
-      ...colours.map((colour) => ({
+      ...colours.map((colour, index) => ({
         stroke: colour,
-        fill: faded(colour, 7),
+        fill: index === 0 ? faded(colour, 8) : undefined,
+        // The third line often lies on the second, which should show through.
+        dash: index === 2 ? [4 * devicePixelRatio, 4 * devicePixelRatio] : undefined,
         width: 1.75,
         points: { show: false },
       })),

@@ -8,6 +8,8 @@ export interface Column<T> {
   kind?: "number" | "control" | "wide";
   /** Left out on a narrow screen. */
   isMinor?: boolean;
+  /** On a narrow screen, it goes under the row's first cell. */
+  isFolded?: boolean;
   /** The field that the server sorts this column by. */
   sort?: string;
 }
@@ -19,6 +21,7 @@ export interface TableProps<T> {
 
 export function Table<T>(props: TableProps<T> & { rows: T[] }): VNode {
   const columns = props.columns.filter((column) => column !== false);
+  const folded = columns.find(({ isFolded }) => isFolded);
   return (
     <div class="table">
       <table>
@@ -32,9 +35,10 @@ export function Table<T>(props: TableProps<T> & { rows: T[] }): VNode {
         <tbody>
           {props.rows.map((row) => (
             <tr key={props.rowKey(row)}>
-              {columns.map((column) => (
+              {columns.map((column, index) => (
                 <td key={column.title} class={classOf(column)}>
                   {column.cell(row)}
+                  {index === 0 && folded && <small class="folded">{folded.cell(row)}</small>}
                 </td>
               ))}
             </tr>
@@ -45,8 +49,8 @@ export function Table<T>(props: TableProps<T> & { rows: T[] }): VNode {
   );
 }
 
-function classOf<T>({ kind, isMinor }: Column<T>): string {
-  return `${kind ?? ""} ${isMinor ? "minor" : ""}`;
+function classOf<T>({ kind, isMinor, isFolded }: Column<T>): string {
+  return `${kind ?? ""} ${isMinor || isFolded ? "minor" : ""}`;
 }
 
 function Heading<T>({ column }: { column: Column<T> }): VNode {

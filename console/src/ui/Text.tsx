@@ -87,6 +87,8 @@ export function FieldChips({ fields }: { fields: Fields }): VNode {
 export function fieldFacts(fields: Fields): [string, VNode][] {
   return Object.entries(fields).map(([name, value]) => [
     name,
-    <code>{typeof value === "object" ? JSON.stringify(value, null, 2) : field(value)}</code>,
+    <code class="value">
+      {typeof value === "object" ? JSON.stringify(value, null, 2) : field(value)}
+    </code>,
   ]);
 }

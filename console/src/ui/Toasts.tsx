@@ -1,6 +1,7 @@
 import { signal } from "@preact/signals";
 import { CircleAlert, CircleCheck, X } from "lucide-preact";
 import type { VNode } from "preact";
+import { useEffect, useRef } from "preact/hooks";
 import { IconButton } from "./Button";
 
 const SHOWN_MS = 4000;
@@ -20,8 +21,14 @@ export function dismiss(): void {
 
 export function Toasts(): VNode {
   const shown = toast.value;
+  const layer = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    // Showing it again puts it above any dialog that has opened since.
+    layer.current?.hidePopover();
+    layer.current?.showPopover();
+  }, [shown]);
   return (
-    <div class="toasts" role="status">
+    <div class="toasts" role="status" popover="manual" ref={layer}>
       {shown && (
         <div class={`toast ${shown.isError ? "bad" : "good"}`}>
           {shown.isError ? <CircleAlert size={17} /> : <CircleCheck size={17} />}

@@ -25,7 +25,7 @@ export function useLikelyVhost(): string {
 export function useVhostColumn(ignoresScope = false): Column<{ vhost: string }> | false {
   const isNeeded = useVhosts().length > 1 && (ignoresScope || !scope.value);
   return (
-    isNeeded && { title: "Virtual host", cell: (row) => <Name>{row.vhost}</Name>, isMinor: true }
+    isNeeded && { title: "Virtual host", cell: (row) => <Name>{row.vhost}</Name>, isFolded: true }
   );
 }
 

@@ -10,6 +10,7 @@ export const ASSETS = resolve(import.meta.dirname, "../../../src/http/assets");
 
 interface Fixtures {
   address: string;
+  flags: string;
   server: Server;
   me: Visitor;
   worker: Worker;
@@ -22,9 +23,10 @@ interface Fixtures {
 
 export const test = base.extend<Fixtures>({
   address: ["127.0.0.1", { option: true }],
+  flags: ["", { option: true }],
 
-  async server({ address }, provide, info) {
-    const server = new Server(address);
+  async server({ address, flags }, provide, info) {
+    const server = new Server(address, flags.split(" ").filter(Boolean));
     try {
       await server.start();
       await provide(server);
@@ -40,9 +42,10 @@ export const test = base.extend<Fixtures>({
     page.on("pageerror", (error) => faults.push(error.stack ?? error.message));
     page.on("dialog", (dialog) => faults.push(`a script has run: ${dialog.message()}`));
     page.on("console", (message) => {
-      // Chromium logs each refusal by the API, which the page shows in its own way.
-      const isRefusal =
-        message.text().startsWith("Failed to load") && message.location().url.includes("/api/");
+      // Chromium logs each refusal and each outage, which the page shows in its own way.
+      const isRefusal = /^Failed to load.*(net::ERR_(CONN|EMPTY)|status of 4.*\/api\/)/.test(
+        `${message.text()} ${message.location().url}`,
+      );
       if (["error", "warning"].includes(message.type()) && !isRefusal) faults.push(message.text());
     });
     page.on("request", (request) => {
@@ -55,7 +58,7 @@ export const test = base.extend<Fixtures>({
         faults.push(request.url());
     });
     if (process.env.FRESH_ASSETS) {
-      await page.route(/\/(console\.js|console\.css|icon\.svg)?$/, async (route) => {
+      await page.route(/\/(console\.js|console\.css)?$/, async (route) => {
         const file = new URL(route.request().url()).pathname.slice(1) || "index.html";
         const policy = (await route.fetch()).headers()["content-security-policy"]!;
         await route.fulfill({

@@ -19,7 +19,10 @@ export class Server {
   private process?: ChildProcess;
   private readonly folder = mkdtempSync(join(tmpdir(), "leveret-console-"));
 
-  constructor(address: string) {
+  constructor(
+    address: string,
+    private readonly flags: string[],
+  ) {
     this.http = `${address}:0`;
   }
 
@@ -33,9 +36,13 @@ export class Server {
     rmSync(ready, { force: true });
     const files = ["--data-dir", join(this.folder, "data"), "--ready-file", ready];
     const ports = ["--grpc-addr", "127.0.0.1:0", "--amqp-addr", "127.0.0.1:0"];
-    const child = spawn(BINARY, ["serve", ...files, ...ports, "--http-addr", this.http], {
-      env: {},
-    });
+    const child = spawn(
+      BINARY,
+      ["serve", ...files, ...ports, "--http-addr", this.http, ...this.flags],
+      {
+        env: {},
+      },
+    );
     child.stderr.on("data", (text) => (this.log += String(text)));
     this.process = child;
     while (!existsSync(ready)) {

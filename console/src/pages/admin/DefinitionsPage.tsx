@@ -44,7 +44,7 @@ export function DefinitionsPage(): VNode {
     <>
       <PageHeader
         title="Definitions"
-        about={`Everything in ${where} but its messages, as a file in RabbitMQ's format.`}
+        about={`How ${where} is set up, as a file in RabbitMQ's format. Messages are no part of it.`}
       />
       <div class="columns">
         <Card title="Export">

@@ -41,6 +41,7 @@ const TARGETS: Option[] = [
   ["all", "queues and exchanges"],
   ["classic_queues", "classic queues"],
   ["quorum_queues", "quorum queues"],
+  "streams",
 ];
 
 export type PolicyList = "policies" | "operator-policies";

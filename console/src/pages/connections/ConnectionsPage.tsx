@@ -1,6 +1,6 @@
 import { Lock, Plug, Unplug } from "lucide-preact";
 import type { VNode } from "preact";
-import { useServerList } from "../../api/lists";
+import { useWidelySearchedList } from "../../api/lists";
 import { path } from "../../api/request";
 import type { Connection } from "../../api/types";
 import { scope } from "../../route";
@@ -14,6 +14,10 @@ import { CloseDialog, useMayClose } from "./CloseDialog";
 
 const columns = "name,user_provided_name,user,vhost,protocol,ssl,channels,connected_at,state";
 
+function words({ name, user_provided_name, user, protocol }: Connection): string[] {
+  return [name, user_provided_name ?? "", user, protocol];
+}
+
 export function ConnectionsPage(): VNode {
   const url = scope.value ? path`vhosts/${scope.value}/connections` : "connections";
   const mayClose = useMayClose();
@@ -21,9 +25,9 @@ export function ConnectionsPage(): VNode {
     <>
       <PageHeader title="Connections" />
       <Listing
-        list={useServerList<Connection>(url, { columns })}
+        list={useWidelySearchedList(url, { columns }, words)}
         nouns="connections"
-        takesRegex
+
         rowKey={({ name }) => name}
         columns={[
           { title: "Client", sort: "name", cell: (connection) => <Client {...connection} /> },

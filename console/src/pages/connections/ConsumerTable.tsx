@@ -11,7 +11,7 @@ const BESIDE: Record<"queue" | "connection", Column<Consumer>> = {
     cell: ({ channel_details: { connection_name: name, user } }) =>
       name ? (
         <>
-          <ConnectionLink name={name} /> <small>{user}</small>
+          <ConnectionLink name={name} /> <small class="below">{user}</small>
         </>
       ) : (
         <None />

@@ -79,10 +79,14 @@ function BindingCard({ title, url, other, ends, whyNone }: CardProps): VNode {
       Add binding
     </Button>
   );
-  const columns: Column<Binding>[] = [
+  const hasArguments = bindings.data?.some((binding) => Object.keys(binding.arguments).length > 0);
+  const columns: (Column<Binding> | false)[] = [
     other,
     { title: "Key", cell: (binding) => <Key>{binding.routing_key}</Key> },
-    { title: "Arguments", cell: (binding) => <FieldChips fields={binding.arguments} /> },
+    Boolean(hasArguments) && {
+      title: "Arguments",
+      cell: (binding) => <FieldChips fields={binding.arguments} />,
+    },
     {
       title: "Actions",
       kind: "control",

@@ -68,7 +68,7 @@ function Details({ exchange }: { exchange: Exchange }): VNode {
           [
             "Type",
             <>
-              {type} <small>{rule}</small>
+              {type} <small class="below">{rule}</small>
             </>,
           ],
           [

@@ -10,12 +10,13 @@ import { Button } from "../../ui/Button";
 import { confirm, openDialog } from "../../ui/Dialog";
 import { PublishDialog } from "../exchanges/PublishDialog";
 import { countByState } from "../overview/Activity";
+import { changeSetting } from "./changeSetting";
 
 export function QueueActions({ queue }: { queue: Queue }): VNode {
   const { run } = useAction();
   const { paused } = queue.leveret;
   async function switchPause(): Promise<string> {
-    await send("PATCH", `${queuePath(queue)}/settings`, { paused: !paused });
+    await changeSetting(queue, "paused", !paused);
     return paused ? "Queue resumed." : "Queue paused. It takes jobs, and delivers none.";
   }
   const publish = <PublishDialog exchange={{ vhost: queue.vhost, name: "" }} queue={queue.name} />;
@@ -58,7 +59,8 @@ function remove(queue: Queue): void {
     consequence: `The queue goes for good, with its bindings and its jobs: ${plural(jobs, "job")} at the last count.`,
     typed: jobs > 0 ? queue.name : undefined,
     async action() {
-      await send("DELETE", queuePath(queue));
+      // Jobs that have come since the last count are not lost unasked.
+      await send("DELETE", `${queuePath(queue)}?if-empty=${jobs === 0}`);
       go(linkTo("queues"));
       return "Queue deleted.";
     },

@@ -19,6 +19,7 @@ import {
   TEN_MINUTES,
   Undelivered,
 } from "../overview/Activity";
+import { policiesOf } from "./changeSetting";
 import { QueueBadges } from "./columns";
 import { QueueActions } from "./QueueActions";
 import { SettingsTab } from "./SettingsTab";
@@ -99,7 +100,7 @@ function Summary({ queue }: Props): VNode {
                 ],
                 ["Size of what waits", bytes(queue.message_bytes_ready)],
                 ["Failed attempts", <Count value={leveret.failed} tone="warn" />],
-                ["Policy", queue.policy ? <Name>{queue.policy}</Name> : <None />],
+                ["Policy", policiesOf(queue).join(", ") || <None />],
                 ["Arguments", <FieldChips fields={queue.arguments} />],
               ]}
             />

@@ -1,13 +1,13 @@
 import { Pencil } from "lucide-preact";
 import type { VNode } from "preact";
-import { queuePath } from "../../api/paths";
-import { send } from "../../api/request";
+
 import type { Queue } from "../../api/types";
 import { IconButton } from "../../ui/Button";
 import { FormDialog, openDialog } from "../../ui/Dialog";
 import type { Values } from "../../ui/Form";
 import { Card, Notice } from "../../ui/Layout";
 import { FieldChips, Name, None } from "../../ui/Text";
+import { changeSetting, policiesOf } from "./changeSetting";
 import { SettingField, settingValue } from "./SettingField";
 import { type Setting, SETTING_GROUPS, settingText } from "./settings";
 
@@ -19,13 +19,13 @@ interface Props {
 export function SettingsTab({ queue }: { queue: Queue }): VNode {
   return (
     <>
-      {queue.policy && (
+      {policiesOf(queue).length > 0 && (
         <Notice>
-          The policy{" "}
+          These values include what{" "}
           <b>
-            <Name>{queue.policy}</Name>
+            <Name>{policiesOf(queue).join(" and ")}</Name>
           </b>{" "}
-          applies to this queue: <FieldChips fields={queue.effective_policy_definition ?? {}} />
+          sets by policy: <FieldChips fields={queue.effective_policy_definition ?? {}} />
         </Notice>
       )}
       <div class="columns">
@@ -62,8 +62,7 @@ function Row({ queue, setting }: Props): VNode {
 
 function Change({ queue, setting }: Props): VNode {
   async function save(values: Values): Promise<string> {
-    const change = { [setting.name]: settingValue(setting, values) };
-    await send("PATCH", `${queuePath(queue)}/settings`, change);
+    await changeSetting(queue, setting.name, settingValue(setting, values));
     return "Setting saved.";
   }
   return (

@@ -8,6 +8,7 @@ import { certainWay, type Edge, type Graph, type Node, nodeId, trimmed, upstream
 import { LABEL_HEIGHT, layOut, NODE } from "./layout";
 
 const MOST_NODES = 60;
+const SMALLEST_SCALE = 0.7;
 
 interface Props {
   vhost: string;
@@ -35,7 +36,12 @@ export function RoutingMap({ vhost, graph, trial }: Props): VNode {
   return (
     <>
       <div class="map">
-        <svg width={width} height={height} role="group" aria-label="Routing map">
+        <svg
+          viewBox={`0 0 ${width} ${height}`}
+          style={{ maxWidth: width, minWidth: width * SMALLEST_SCALE }}
+          role="group"
+          aria-label="Routing map"
+        >
           <marker
             id="arrow"
             viewBox="0 0 8 8"

@@ -50,6 +50,8 @@ export function buildGraph(exchanges: Exchange[], bindings: Binding[]): Graph {
     return id;
   }
   function connect(from: string, to: string, label: string, isAlternate: boolean): void {
+    // A message passes an exchange only once.
+    if (from === to) return;
     const edge = edges.get(`${from}\n${to}`) ?? { from, to, labels: [], isAlternate };
     if (label) edge.labels.push(label);
     edges.set(`${from}\n${to}`, edge);
