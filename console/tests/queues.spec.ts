@@ -57,7 +57,7 @@ test("a queue is published to and paused, and is purged and deleted only after a
   await me.enter("queue", MAIL);
   await me.button("Delete").click();
   await worker.publishDead("mail", ["came meanwhile"], "no");
-  await me.isRefused("Delete queue", /empty/);
+  await me.isRefused("Delete queue", "has messages");
   await me.backOut();
   await me.button("Pause").click();
   await me.isTold("Queue paused");
