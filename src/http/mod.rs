@@ -21,16 +21,19 @@ use axum::Router;
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use sessions::Sessions;
-use tokio::task::JoinSet;
+use tokio::{task::JoinSet, time};
 
 use crate::{
     auth::Logins,
     broker::Broker,
-    net::{Listener, Seats, Socket},
+    net::{Listener, Seat, Seats, Socket},
 };
 
 /// For a request's head, and so also for a connection that is kept open between requests.
 const HEAD_TIME: Duration = Duration::from_secs(30);
+/// A connection takes no new request after this, and is cut after as long again. So a client that
+/// stops reading does not keep its seat.
+const CONNECTION_TIME: Duration = Duration::from_secs(5 * 60);
 const HEAD_BYTES: usize = 64 << 10;
 
 /// What the listener knows of the server around it.
@@ -55,6 +58,7 @@ struct Service {
 #[derive(Clone)]
 struct Arrival {
     service: Arc<Service>,
+    seat: Arc<Seat>,
     peer: SocketAddr,
     local: SocketAddr,
     is_tls: bool,
@@ -94,7 +98,9 @@ fn routes() -> Router {
 
 async fn answer(socket: Socket, service: Arc<Service>, router: Router) {
     let (broker, peer, local) = (service.broker.clone(), socket.peer(), socket.local());
-    let arrival = Arrival { service, peer, local, is_tls: socket.is_tls() };
+    let seat = Arc::clone(socket.seat());
+    let arrival =
+        Arrival { service, seat: Arc::clone(&seat), peer, local, is_tls: socket.is_tls() };
     let handle = service_fn(move |request| {
         let response = guard::handle(arrival.clone(), router.clone(), request);
         async { Ok::<_, Infallible>(response.await) }
@@ -106,9 +112,16 @@ async fn answer(socket: Socket, service: Arc<Service>, router: Router) {
             .max_buf_size(HEAD_BYTES)
             .serve_connection(TokioIo::new(socket), handle)
     );
+    let served = async {
+        tokio::select! {
+            _ = &mut connection => return,
+            _ = time::timeout(CONNECTION_TIME, broker.stopping()) => {}
+        }
+        connection.as_mut().graceful_shutdown();
+        _ = time::timeout(CONNECTION_TIME, connection).await;
+    };
     tokio::select! {
-        _ = &mut connection => return,
-        () = broker.stopping() => connection.as_mut().graceful_shutdown(),
+        () = served => {}
+        () = seat.hung_up() => {}
     }
-    _ = connection.await;
 }

@@ -27,6 +27,8 @@ impl Arrival {
     }
 
     pub(super) fn visit(self, login: Login) -> Visit {
+        // One that finds no seat is still answered, if that takes only a few seconds.
+        _ = self.seat.log_in();
         Visit { service: self.service, login, is_tls: self.is_tls }
     }
 }
@@ -81,12 +83,11 @@ impl Visit {
         self.service.broker.submit(|core| command(core, &self.login)).await.result
     }
 
-    /// Lists one virtual host, or each that the user knows of. `step` returns the next [`STEP`]
-    /// items after the last one, or fewer at the end.
-    pub async fn walk<T>(
+    /// Lists one virtual host, or each that the user knows of. `step` goes on after a key.
+    pub async fn walk<K, T>(
         &self,
         vhost: Option<&str>,
-        step: impl Fn(&Core, &Caller, Option<&T>) -> Result<Vec<T>, Error>,
+        step: impl Fn(&Core, &Caller, Option<&K>) -> Result<Step<K, T>, Error>,
     ) -> Result<Vec<T>, Error> {
         let vhosts = self.glance(|core, login| match vhost {
             Some(vhost) => Ok(vec![vhost.into()]),
@@ -94,26 +95,50 @@ impl Visit {
         });
         let mut all = Vec::new();
         for caller in vhosts.await?.iter().map(|vhost| self.caller(vhost)) {
-            let first = all.len();
+            let mut after = None;
             loop {
-                let some = self.glance(|core, _| Ok(step(core, &caller, all[first..].last())?));
-                let some = match some.await {
+                let taken = self.glance(|core, _| Ok(step(core, &caller, after.as_ref())?));
+                let Step { shown, last } = match taken.await {
                     // It was deleted meanwhile, or has nothing of this kind for this user.
                     Err(Error::VirtualHostNotFound(_) | Error::VirtualHostDenied { .. })
                         if vhost.is_none() =>
                     {
                         break;
                     }
-                    some => some?,
+                    taken => taken?,
                 };
-                let is_last = some.len() < STEP;
-                all.extend(some);
+                all.extend(shown);
                 tokio::task::yield_now().await;
-                if is_last {
-                    break;
-                }
+                let Some(last) = last else { break };
+                after = Some(last);
             }
         }
         Ok(all)
+    }
+}
+
+/// A part of a list.
+pub struct Step<K, T> {
+    shown: Vec<T>,
+    /// The key to go on after, unless this is the end.
+    last: Option<K>,
+}
+
+impl<K, T> Step<K, T> {
+    /// Looks at the first [`STEP`] of `rest`, however few of them `show` lets the user see.
+    pub fn over<I: Copy>(
+        rest: impl Iterator<Item = I>,
+        key: impl FnOnce(I) -> K,
+        show: impl FnMut(I) -> Option<T>,
+    ) -> Self {
+        let some = Vec::from_iter(rest.take(STEP));
+        let last = some.get(STEP - 1).copied().map(key);
+        Self { shown: some.into_iter().filter_map(show).collect(), last }
+    }
+}
+
+impl<T> Step<(), T> {
+    pub fn whole(shown: Vec<T>) -> Self {
+        Self { shown, last: None }
     }
 }

@@ -121,6 +121,11 @@ impl Seat {
         self.reader.wake();
     }
 
+    /// For the task that reads the socket, if it may be stuck in a write.
+    pub async fn hung_up(&self) {
+        std::future::poll_fn(|context| self.poll_hung_up(context)).await;
+    }
+
     pub(super) fn is_seated(&self) -> bool {
         Arc::ptr_eq(self.place.lock().semaphore(), &self.seats.free)
     }

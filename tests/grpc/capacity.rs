@@ -1,6 +1,10 @@
 //! The limits on connections, channels, queues and open files, in both protocols.
 
-use std::{io::Read, net::TcpStream, process::Command};
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+    process::Command,
+};
 
 use crate::{
     client::*,
@@ -154,4 +158,23 @@ fn too_few_files_for_storage_are_refused_at_the_start() {
         "{}",
         process.log()
     );
+}
+
+#[test]
+fn http_clients_that_stop_reading_do_not_keep_a_probe_out() {
+    let server = Server::stopped();
+    let mut process = spawn_with_files(&server, 200);
+    process.wait_until_ready(|| server.ready_file().exists());
+    let ask = |requests: &str| {
+        let mut socket = TcpStream::connect(server.http_addr()).unwrap();
+        socket.write_all(requests.as_bytes()).unwrap();
+        socket
+    };
+    // Five seats, and a lobby of two.
+    let flood = "GET /console.js HTTP/1.1\r\n\r\n".repeat(100);
+    let _stalled = [(); 7].map(|()| ask(&flood));
+    let (mut probe, mut answer) = (ask("GET /healthz HTTP/1.0\r\n\r\n"), String::new());
+    probe.set_read_timeout(Some(PATIENCE)).unwrap();
+    probe.read_to_string(&mut answer).unwrap();
+    assert!(answer.ends_with("\r\nok\n"), "{answer}");
 }

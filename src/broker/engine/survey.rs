@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::{
-    Caller, Core, Halt, Listed,
+    Caller, Core, Halt, Listed, Sight,
     measure::{depths, total_depths},
 };
 use crate::{
@@ -91,16 +91,10 @@ impl Alarms {
 }
 
 impl Core {
-    /// In order of name.
-    pub fn report_queues<'a>(
-        &'a self,
-        caller: &'a Caller,
-        after: Option<&str>,
-    ) -> Result<impl Iterator<Item = QueueReport> + use<'a>, Error> {
-        let sight = self.sight(caller)?;
-        let queues = self.state.router(&caller.vhost)?.queues(after);
-        let seen = queues.filter(move |(name, _)| sight.sees(Resource::Queue, name));
-        Ok(seen.map(|(_, id)| self.report_on(self.slot(id))))
+    /// For a queue of the virtual host that `sight` is of.
+    pub fn report_if_seen(&self, sight: Sight, queue: QueueId) -> Option<QueueReport> {
+        let slot = self.state.slot(queue)?;
+        sight.sees(Resource::Queue, &slot.definition.name).then(|| self.report_on(slot))
     }
 
     pub fn report_queue(&self, caller: &Caller, name: &str) -> Result<QueueReport, Error> {

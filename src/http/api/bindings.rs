@@ -22,7 +22,7 @@ use crate::{
         body::Body,
         list::{Listing, Row},
         refusal::{Refusal, Reply},
-        visit::{STEP, Visit},
+        visit::{Step, Visit},
     },
     model::{Binding, Destination, Error},
 };
@@ -166,15 +166,14 @@ async fn find(
     vhost: Option<&str>,
     filter: BindingFilter,
 ) -> Result<Vec<BindingRow>, Error> {
-    let declared = visit.walk(vhost, |core, caller, last: Option<&BindingRow>| {
+    let declared = visit.walk(vhost, |core, caller, after| {
         let sight = core.sight(caller)?;
         filter.ends().try_for_each(|(resource, name)| sight.check(resource, name))?;
-        let all = core.state().bindings(&caller.vhost, &filter, last.map(|row| &row.binding))?;
-        let row = |binding: &Binding| BindingRow {
-            vhost: caller.vhost.clone(),
-            binding: binding.clone(),
-        };
-        Ok(all.filter(|binding| sight.sees_binding(binding)).take(STEP).map(row).collect())
+        let rest = core.state().bindings(&caller.vhost, &filter, after)?;
+        Ok(Step::over(rest, Binding::clone, |binding| {
+            let row = || BindingRow { vhost: caller.vhost.clone(), binding: binding.clone() };
+            sight.sees_binding(binding).then(row)
+        }))
     });
     let declared = declared.await?;
     let queues = match (filter.source.as_deref(), &filter.destination, vhost) {

@@ -23,7 +23,7 @@ use crate::{
         body::{Body, loose},
         list::{Listing, Row},
         refusal::{Reply, created_if},
-        visit::{STEP, Visit},
+        visit::{Step, Visit},
     },
     model::{Error, Exchange, Governing, Message, Resource, Tier},
     storage::Envelope,
@@ -68,11 +68,13 @@ pub fn routes() -> Router {
 }
 
 pub async fn all_exchanges(visit: &Visit, vhost: Option<&str>) -> Result<Vec<ExchangeRow>, Error> {
-    let exchanges = visit.walk(vhost, |core, caller, last: Option<&ExchangeRow>| {
+    let exchanges = visit.walk(vhost, |core, caller, after: Option<&String>| {
         let sight = core.sight(caller)?;
-        let all = core.state().router(&caller.vhost)?.exchanges(last.map(Row::name));
-        let seen = all.filter(|exchange| sight.sees(Resource::Exchange, &exchange.name));
-        Ok(seen.take(STEP).map(|exchange| row(core, &caller.vhost, exchange)).collect())
+        let rest = core.state().router(&caller.vhost)?.exchanges(after.map(String::as_str));
+        let show = |it: &Exchange| {
+            sight.sees(Resource::Exchange, &it.name).then(|| row(core, &caller.vhost, it))
+        };
+        Ok(Step::over(rest, |it| it.name.clone(), show))
     });
     exchanges.await
 }

@@ -17,7 +17,7 @@ use crate::{
         list::Listing,
         refusal::{Reply, created_if},
         sessions::CONSOLE_HEADER,
-        visit::Visit,
+        visit::{Step, Visit},
     },
     model::Tier,
 };
@@ -45,7 +45,7 @@ async fn list(
 ) -> Reply<Response> {
     let all = visit.walk(named(&vhost), |core, caller, _| {
         let policies = core.policies(caller)?.filter(|it| it.tier == tier).cloned();
-        Ok(vec![(caller.vhost.clone(), policies.collect::<Vec<_>>())])
+        Ok(Step::whole(vec![(caller.vhost.clone(), policies.collect::<Vec<_>>())]))
     });
     let all = all.await?;
     let rows = all.iter().flat_map(|(vhost, some)| some.iter().map(|it| policy::write(vhost, it)));

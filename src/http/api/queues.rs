@@ -23,7 +23,7 @@ use crate::{
         body::{Body, loose},
         list::{Listing, Row},
         refusal::{Reply, created_if},
-        visit::{STEP, Visit},
+        visit::{Step, Visit},
     },
     model::{Discards, Error, Lifetime, QueueInfo, Tier},
 };
@@ -67,8 +67,10 @@ pub fn routes() -> Router {
 }
 
 pub async fn all_queues(visit: &Visit, vhost: Option<&str>) -> Result<Vec<QueueReport>, Error> {
-    let queues = visit.walk(vhost, |core, caller, last: Option<&QueueReport>| {
-        Ok(core.report_queues(caller, last.map(Row::name))?.take(STEP).collect())
+    let queues = visit.walk(vhost, |core, caller, after: Option<&String>| {
+        let sight = core.sight(caller)?;
+        let rest = core.state().router(&caller.vhost)?.queues(after.map(String::as_str));
+        Ok(Step::over(rest, |(name, _)| name.into(), |(_, id)| core.report_if_seen(sight, id)))
     });
     queues.await
 }

@@ -13,9 +13,9 @@ use super::{AnyVhost, named, unix_millis};
 use crate::{
     broker::Scheduled,
     http::{
-        list::{Listing, Row},
+        list::Listing,
         refusal::{Refusal, Reply},
-        visit::{STEP, Visit},
+        visit::{Step, Visit},
     },
     model::{Moment, Schedule, Timing},
     storage::Envelope,
@@ -30,9 +30,13 @@ pub fn routes() -> Router {
 }
 
 async fn list(visit: Visit, vhost: AnyVhost, listing: Listing) -> Reply<Response> {
-    let all = visit.walk(named(&vhost), |core, caller, last: Option<&Value>| {
-        let some = core.visible_schedules(caller, last.map_or("", Row::name))?.take(STEP);
-        Ok(some.map(|it| view(&caller.vhost, it, core.now().moment())).collect())
+    let all = visit.walk(named(&vhost), |core, caller, after: Option<&String>| {
+        core.rights(caller)?;
+        let rest = core.state().schedules().within(&caller.vhost, after.map_or("", String::as_str));
+        let names = rest.map(|it| &it.schedule.plan.name);
+        Ok(Step::over(names, String::clone, |name| {
+            Some(view(&caller.vhost, core.find_schedule(caller, name).ok()?, core.now().moment()))
+        }))
     });
     listing.reply(all.await?).await
 }

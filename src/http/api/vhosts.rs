@@ -1,20 +1,22 @@
 //! `/api/vhosts`.
 
+use std::collections::BTreeMap;
+
 use axum::{Json, Router, extract::Path, response::Response, routing::get};
 use http::StatusCode;
 use serde_json::{Map, Value, json};
 
-use super::NODE;
+use super::{NODE, all_queues};
 use crate::{
-    broker::{Caller, Core},
+    broker::{Caller, meters::Reading},
     definitions::{Entry, access},
     http::{
         body::Body,
         list::Listing,
         refusal::{Reply, created_if},
-        visit::Visit,
+        visit::{Step, Visit},
     },
-    model::{Error, Resource},
+    model::Error,
 };
 
 pub fn routes() -> Router {
@@ -24,13 +26,12 @@ pub fn routes() -> Router {
 }
 
 async fn list(visit: Visit, listing: Listing) -> Reply<Response> {
-    let all = visit.walk(None, |core, caller, _| Ok(vec![view(core, caller)?]));
-    listing.reply(all.await?).await
+    listing.reply(find(&visit, None).await?).await
 }
 
 async fn show(visit: Visit, Path(vhost): Path<String>, listing: Listing) -> Reply {
-    let found = visit.call(&vhost, |core, caller| Ok(view(core, caller)?));
-    Ok(Json(listing.columns_of(found.await?)))
+    let found = find(&visit, Some(&vhost)).await?.pop().unwrap_or_default();
+    Ok(Json(listing.columns_of(found)))
 }
 
 async fn put(
@@ -51,21 +52,25 @@ async fn remove(visit: Visit, Path(vhost): Path<String>) -> Reply<StatusCode> {
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// It counts the messages of the queues that the caller sees.
-fn view(core: &Core, caller: &Caller) -> Result<Value, Error> {
-    let (sight, state, name) = (core.sight(caller)?, core.state(), &caller.vhost);
-    let seen = state.router(name)?.queues(None).filter(|it| sight.sees(Resource::Queue, it.0));
-    let (mut ready, mut held) = (0, 0);
-    for slot in seen.filter_map(|(_, id)| state.slot(id)) {
-        ready += slot.queue.waiting().count;
-        held += slot.queue.leases.len() as u64;
+/// Each counts the messages of the queues that the user sees.
+async fn find(visit: &Visit, vhost: Option<&str>) -> Result<Vec<Value>, Error> {
+    let mut depths = BTreeMap::<_, Reading>::new();
+    for queue in all_queues(visit, vhost).await? {
+        *depths.entry(queue.vhost).or_default() += queue.trend.now;
     }
-    let mut vhost = access::write_vhost(name, state.profile(name));
+    let all = visit.walk(vhost, |core, Caller { vhost: name, .. }, _| {
+        let profile = access::write_vhost(name, core.state().profile(name));
+        Ok(Step::whole(vec![view(profile, depths.get(name).copied().unwrap_or_default())]))
+    });
+    all.await
+}
+
+fn view(mut vhost: Value, Reading { waiting: ready, held, .. }: Reading) -> Value {
     vhost["messages"] = json!(ready + held);
     vhost["messages_ready"] = json!(ready);
     vhost["messages_unacknowledged"] = json!(held);
     vhost["tracing"] = json!(false);
     vhost["protected_from_deletion"] = json!(false);
     vhost["cluster_state"] = json!({ NODE: "running" });
-    Ok(vhost)
+    vhost
 }

@@ -174,6 +174,7 @@ def test_a_list_longer_than_one_step_has_each_item_once(api, connect):
     assert api.names("queues") == names
     bindings = api.get("exchanges/%2F/amq.direct/bindings/source")
     assert [binding["destination"] for binding in bindings] == names
+    assert api.add_user("ann", "management", "^q(001|511)$").names("queues") == ["q001", "q511"]
 
 
 @pytest.mark.leveret_only
