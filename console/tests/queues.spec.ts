@@ -151,6 +151,8 @@ test("10,000 queues are searched, sorted and paged, and the address keeps the pl
   await me.visit("routing", { exchange: "amq.direct", key: "tenant-9876" });
   await expect(me.main.locator(".queue.reached")).toHaveText(["tenant-9876 queue"]);
   await expect(me.main).toContainText("of 10,000 routes");
+  await expect(me.main.locator(".queue.reached")).toBeInViewport();
+  await expect(me.main.locator(".exchange.reached")).toBeInViewport();
 });
 
 test("the overview counts what waits, what was lost and what the server uses", async ({

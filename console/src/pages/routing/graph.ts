@@ -112,6 +112,7 @@ export function certainWay(graph: Graph, start: string, reached: string[]): Set<
 
 /** At most `most` nodes and twice as many edges, with those between `wanted` nodes first. */
 export function trimmed(graph: Graph, most: number, wanted: Set<string>): Graph {
+  if (graph.nodes.length <= most && graph.edges.length <= most * 2) return graph;
   const isWanted = ({ from, to }: Edge) => Number(wanted.has(from) && wanted.has(to));
   const kept = new Set<string>();
   const edges = new Set<Edge>();
@@ -121,7 +122,7 @@ export function trimmed(graph: Graph, most: number, wanted: Set<string>): Graph 
     added.forEach((id) => kept.add(id));
     edges.add(edge);
   }
-  return { nodes: only(graph, kept).nodes, edges: graph.edges.filter((edge) => edges.has(edge)) };
+  return { nodes: only(graph, kept).nodes, edges: [...edges] };
 }
 
 export function widestExchange({ nodes, edges }: Graph): string | undefined {

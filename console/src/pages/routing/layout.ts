@@ -5,6 +5,7 @@ export const NODE = { width: 200, height: 46 };
 export const LABEL_HEIGHT = 20;
 const LETTER_WIDTH = 6.7;
 const MOST_LETTERS = 26;
+const MOST_CENTRED = 12;
 
 interface Point {
   x: number;
@@ -41,6 +42,8 @@ export function layOut({ nodes, edges }: Graph): Layout {
   const graph = new dagre.graphlib.Graph();
   graph.setGraph({
     rankdir: "LR",
+    // In a tall map, an exchange midway between its queues would be off the screen.
+    align: nodes.length > MOST_CENTRED ? "UL" : undefined,
     nodesep: 16,
     edgesep: 10,
     ranksep: 110,
@@ -55,7 +58,8 @@ export function layOut({ nodes, edges }: Graph): Layout {
     return { edge, label, ...size, labelpos: "c" as const, x: 0, y: 0, points: [] as Point[] };
   });
   for (const [id, place] of placed) graph.setNode(id, place);
-  for (const route of routed) graph.setEdge(route.edge.from, route.edge.to, route);
+  // Dagre draws the last one at the top.
+  for (const route of routed.toReversed()) graph.setEdge(route.edge.from, route.edge.to, route);
   dagre.layout(graph);
 
   function pathOf({ edge, points, x, y, width }: (typeof routed)[number]): string {
