@@ -91,6 +91,13 @@ pub struct QueueDefinition {
 }
 
 impl QueueDefinition {
+    /// It starts the name of a queue whose own name a repair has not found. The id follows.
+    pub const RECOVERED_PREFIX: &str = "recovered-";
+
+    pub fn is_recovered(&self) -> bool {
+        self.name.strip_prefix(Self::RECOVERED_PREFIX).is_some_and(|id| id == self.id.to_string())
+    }
+
     /// A durable queue with no settings.
     pub fn plain(id: QueueId, name: &str) -> Self {
         let (settings, lifetime) = (QueueSettings::default(), Lifetime::DURABLE);

@@ -18,6 +18,8 @@ const JITTER: f64 = 0.25;
 /// What the rules depend on, besides the queue.
 pub struct Rules<'a> {
     pub settings: &'a QueueSettings,
+    /// Not even a job that has a limit of its own gets more attempts. Zero is no limit.
+    pub most_attempts: u32,
     pub now: Now,
     /// The disk is so full that the index must not grow. A job that nobody can be told of is then
     /// simply offered again.
@@ -92,7 +94,9 @@ impl Rules<'_> {
             }
             _ if !cause.uses_attempt() || self.is_disk_short => Duration::ZERO,
             Retry::Never => return self.end(job, Ending::Failed),
-            _ if most > 0 && attempt >= most => return self.end(job, Ending::Exhausted),
+            _ if (1..=attempt).contains(&most) || (1..=attempt).contains(&self.most_attempts) => {
+                return self.end(job, Ending::Exhausted);
+            }
             Retry::After(delay) => delay,
             Retry::WithBackoff => self.backoff(&job),
         };

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -280,3 +281,19 @@ def test_a_large_import_arrives_in_pieces_and_counts_against_the_limit_on_queues
     server.restart()
     assert len(export(server)["bindings"]) == 3000
     assert "3001" in refusal(server, {"queues": [{"name": "a"}, {"name": "b"}]})
+
+
+def test_a_backup_and_a_repair_keep_every_definition(server, tmp_path):
+    load(server, WHOLE)
+    before, data = export(server), server.folder / "data"
+    server.cli("backup", str(tmp_path / "backup"))
+    server.stop()
+    shutil.rmtree(data / "checkpoint")
+    assert "Check the policies" in run(server, "check", "--data-dir", data, "--repair").stdout
+    server.start()
+    assert export(server) == before
+    server.stop()
+    shutil.rmtree(data)
+    server.cli("restore", str(tmp_path / "backup"), "--data-dir", str(data))
+    server.start()
+    assert export(server) == before

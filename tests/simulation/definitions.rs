@@ -3,11 +3,12 @@
 
 use fastrand::Rng;
 use leveret::{
-    broker::{Core, Halt},
+    broker::{Core, Halt, NewQueue, State},
     model::{
-        ApplyTo, Binding, Definitions, Destination, Login, Now, Policy, QueueDefinition, QueueId,
-        Summary, Tier, Value,
+        ApplyTo, Binding, Counters, Definition, Definitions, Destination, Lifetime, Login, Now,
+        Policy, QueueDefinition, QueueId, Record, Summary, Tier, Value,
     },
+    storage::{Replay, Saved},
 };
 
 use crate::{clients::caller, disk::SimDisk, for_seeds, script::Script, server::Server};
@@ -107,4 +108,27 @@ fn a_power_cut_splits_no_import_and_changes_no_setting_in_effect() {
             script.settle_threads();
         }
     });
+}
+
+#[test]
+fn no_policy_applies_to_a_recovered_queue_and_no_client_can_declare_one() {
+    let policy = Policy { pattern: String::new(), ..policy(&mut Rng::with_seed(1)) };
+    let recovered = |id| {
+        let queue = QueueDefinition::plain(QueueId(id), &format!("recovered-{id}")).into();
+        Definition::Queue { vhost: "/".into(), queue }
+    };
+    let mut state = State::default();
+    let mut define = |definitions| {
+        let counters = Counters { queue: QueueId(3), ..Counters::default() };
+        state.restore(Saved { definitions, counters, queues: Default::default() });
+        let wanted = NewQueue::new(None, Lifetime::DURABLE, Default::default());
+        state.declare_queue("/", "recovered-3", &wanted).unwrap()
+    };
+    let declared =
+        define(vec![recovered(1), Definition::Policy { vhost: "/".into(), policy }, recovered(2)]);
+    let Some(Record::Defined { definition }) = declared else { panic!("{declared:?}") };
+    define(vec![definition]);
+    let has_limit =
+        |id| state.queue("/", &format!("recovered-{id}")).unwrap().settings().has_length_limit();
+    assert_eq!([1, 2, 3].map(has_limit), [false, false, true]);
 }

@@ -10,8 +10,8 @@ use std::{
 use leveret::{
     broker::State,
     model::{
-        Action, Binding, Destination, Exchange, ExchangeKind, Float, Message, Now, Properties,
-        Timestamp, Value,
+        Action, ApplyTo, Binding, Destination, Exchange, ExchangeKind, Float, Message, Now, Policy,
+        Profile, Properties, Tier, Timestamp, Value,
     },
     storage::{self, Offline, Tuning, disk::OsDisk},
 };
@@ -72,6 +72,16 @@ fn rich_message() -> Message {
     }
 }
 
+fn profile() -> Profile {
+    Profile { description: "The shop".into(), tags: vec!["eu".into()], prefers_quorum: true }
+}
+
+fn policy(tier: Tier, key: &str) -> Policy {
+    let (name, pattern, definition) =
+        ("p".into(), "^ord".into(), vec![(key.into(), Value::Int(7))]);
+    Policy { tier, name, pattern, apply_to: ApplyTo::Queues, priority: 1, definition }
+}
+
 /// It leaves a pack, an index table, a checkpoint and a tail, with messages in every state.
 #[test]
 #[ignore = "rewrites the fixture, which is right only until this format is released"]
@@ -107,8 +117,11 @@ fn write_the_fixture() {
     script.settle(&taken[..1], Action::Ack);
     script.settle(&taken[1..2], Action::Fail(Default::default()));
     kept::add(&mut script, "in the checkpoint");
+    script.call(|core| core.put_vhost(&caller().login, "shop", &profile()));
+    script.call(|core| core.set_policy(&caller(), &policy(Tier::Ordinary, "max-length")));
     script.rest();
     kept::add(&mut script, "in the tail");
+    script.call(|core| core.set_policy(&caller(), &policy(Tier::Operator, "max-running")));
     script.settle(&taken[2..3], Action::Release);
     script.publish(vec![rich_message()]);
     script.server.core.stop();
@@ -176,6 +189,9 @@ fn the_kept_folder_opens_whole() {
 
     let state = script.server.core.state();
     assert_eq!(state.queue("/", "even").unwrap().queue.leases.len(), 1);
+    let ruled = state.queue("/", "orders").unwrap().settings();
+    assert_eq!((ruled.max_length, ruled.max_running), (Some(7), Some(7)));
+    assert_eq!(*state.profile("shop"), profile());
     assert_eq!(state.vhosts(None).collect::<Vec<_>>(), ["/", "shop"]);
     assert_eq!(state.router("/").unwrap().route("events", "order.sent", &Vec::new()).len(), 1);
 }

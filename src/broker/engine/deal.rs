@@ -180,6 +180,9 @@ impl Core {
             };
             let limits = [handling.and_then(|it| it.time_limit), consumer.standing.time_limit];
             let limit = limits.into_iter().flatten().next().or(settings.time_limit);
+            let limit = limit.map(|own| {
+                slot.ceiling().and_then(|it| it.time_limit).map_or(own, |most| own.min(most))
+            });
             extras.deadline = limit.map_or(Moment::ZERO, |limit| now + limit);
             let (size, attempt, term) =
                 (message.size, next.attempt(), consumer.term.unwrap_or_default());

@@ -115,7 +115,8 @@ impl Core {
 
     pub(super) fn rules<'a>(&self, slot: &'a Slot) -> Rules<'a> {
         let (now, is_disk_short, seed) = (self.now, self.is_disk_short, self.random.get_seed());
-        Rules { settings: slot.settings(), now, is_disk_short, seed }
+        let most_attempts = slot.ceiling().and_then(|it| it.max_attempts).unwrap_or(0);
+        Rules { settings: slot.settings(), most_attempts, now, is_disk_short, seed }
     }
 
     pub(super) fn lapse(&mut self, queue: QueueId) {

@@ -79,6 +79,11 @@ impl Slot {
         self.ruling.as_ref().map_or(&self.definition.settings, |ruling| &ruling.settings)
     }
 
+    /// Its operator policy's limits, which no job and no consumer can lift for itself.
+    pub fn ceiling(&self) -> Option<&QueueSettings> {
+        Some(&self.ruling.as_ref()?.policies.operator.as_ref()?.effects.settings)
+    }
+
     pub fn policies(&self) -> Governing {
         self.ruling.as_ref().map(|ruling| ruling.policies.clone()).unwrap_or_default()
     }

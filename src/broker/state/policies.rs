@@ -23,14 +23,26 @@ struct Rule {
 }
 
 /// What its policies make of a queue.
-#[derive(PartialEq, Eq)]
 pub struct Ruling {
     pub policies: Governing,
     pub settings: QueueSettings,
 }
 
-fn subject_of(queue: &QueueDefinition) -> Subject {
-    if queue.is_quorum { Subject::QuorumQueue } else { Subject::ClassicQueue }
+impl Ruling {
+    fn of(policies: Governing, queue: &QueueDefinition) -> Option<Box<Self>> {
+        (!policies.is_empty()).then(|| Self { settings: policies.settings(queue), policies }.into())
+    }
+}
+
+/// A recovered queue is none: no pattern was written with it in mind, and one might empty it.
+fn subject_of(queue: &QueueDefinition) -> Option<Subject> {
+    let subject = if queue.is_quorum { Subject::QuorumQueue } else { Subject::ClassicQueue };
+    (!queue.is_recovered()).then_some(subject)
+}
+
+/// The lowest is tried first.
+fn rank(policy: &Policy) -> (Tier, Reverse<i32>, &str) {
+    (policy.tier, Reverse(policy.priority), &policy.name)
 }
 
 impl Rule {
@@ -45,11 +57,6 @@ impl Rule {
 
     fn policy(&self) -> &Policy {
         &self.parsed.policy
-    }
-
-    fn rank(&self) -> (Tier, Reverse<i32>, &str) {
-        let Policy { tier, priority, name, .. } = self.policy();
-        (*tier, Reverse(*priority), name)
     }
 
     fn matches(&self, subject: Subject, name: &str) -> bool {
@@ -73,9 +80,7 @@ impl Policies {
     }
 
     pub(super) fn ruling(&self, vhost: &str, queue: &QueueDefinition) -> Option<Box<Ruling>> {
-        let policies = self.governing(vhost, subject_of(queue), &queue.name);
-        (!policies.is_empty())
-            .then(|| Ruling { settings: policies.settings(queue), policies }.into())
+        Ruling::of(self.governing(vhost, subject_of(queue)?, &queue.name), queue)
     }
 
     pub(super) fn removals_in(&self, vhost: &str) -> impl Iterator<Item = Record> {
@@ -103,7 +108,7 @@ impl Policies {
         let is_old = |it: &Rule| it.policy().tier == policy.tier && it.policy().name == policy.name;
         let old = rules.iter().position(is_old).map(|at| rules.remove(at));
         if let Some(new) = new {
-            rules.insert(rules.partition_point(|other| other.rank() < new.rank()), new);
+            rules.insert(rules.partition_point(|other| rank(other.policy()) < rank(policy)), new);
         }
         if !rules.is_empty() {
             self.0.insert(vhost.into(), rules);
@@ -156,23 +161,35 @@ impl State {
         self.replace_policy(vhost, policy, None);
     }
 
-    /// Only what the old or the new rule matches can be affected.
     fn replace_policy(&mut self, vhost: &str, policy: &Policy, new: Option<Rule>) {
-        let changed = [self.policies.replace(vhost, policy, new.clone()), new];
-        let is_affected =
-            |subject, name: &str| changed.iter().flatten().any(|it| it.matches(subject, name));
+        let old = self.policies.replace(vhost, policy, new.clone());
         let Some(router) = self.vhosts.get(vhost) else { return };
         for (name, id) in router.queues(None) {
-            if let Some(slot) = self.queues.get_mut(&id)
-                && is_affected(subject_of(&slot.definition), name)
-            {
-                let before = slot.settings().clone();
-                slot.ruling = self.policies.ruling(vhost, &slot.definition);
-                self.resettled.extend((*slot.settings() != before).then_some(id));
+            let Some(slot) = self.queues.get_mut(&id) else { continue };
+            let Some(subject) = subject_of(&slot.definition) else { continue };
+            let mut policies = slot.policies();
+            let place = policies.of_mut(policy.tier);
+            let holder = place.as_ref().map(|it| &it.policy);
+            let outranks = holder.is_none_or(|holder| rank(policy) <= rank(holder));
+            // Only a queue that loses its policy needs a search through all the others.
+            match &new {
+                Some(new) if outranks && new.matches(subject, name) => {
+                    *place = Some(new.parsed.clone())
+                }
+                _ if holder.is_some_and(|holder| holder.name == policy.name) => {
+                    policies = self.policies.governing(vhost, subject, name);
+                }
+                _ => continue,
             }
+            let before = slot.settings().clone();
+            slot.ruling = Ruling::of(policies, &slot.definition);
+            self.resettled.extend((*slot.settings() != before).then_some(id));
         }
+        // Of an exchange's policy only the alternate has an effect, but any policy can hide another.
+        let is_affected =
+            |name: &&String| old.iter().chain(&new).any(|it| it.matches(Subject::Exchange, name));
         let names = router.exchanges(None).map(|exchange| &exchange.name);
-        let names = names.filter(|name| is_affected(Subject::Exchange, name));
+        let names = names.filter(is_affected);
         for name in names.cloned().collect::<Vec<_>>() {
             self.rule_exchange(vhost, &name);
         }

@@ -89,7 +89,7 @@ impl State {
         if wanted.name.is_some() {
             check_unreserved(name)?;
         }
-        let queue = QueueDefinition {
+        let mut queue = QueueDefinition {
             id: self.counters.queue,
             name: name.into(),
             lifetime,
@@ -97,6 +97,10 @@ impl State {
             is_quorum,
             arguments,
         };
+        // Or a client could escape the policies by guessing its queue's id.
+        if queue.is_recovered() {
+            queue.id = queue.id.next();
+        }
         Ok(define(Definition::Queue { vhost: vhost.into(), queue: queue.into() }))
     }
 

@@ -12,6 +12,7 @@ use view::View;
 
 use super::{
     answer,
+    exit::Unmet,
     output::{Output, Row, message_count},
     pages::{PAGE_SIZE, all_pages},
 };
@@ -134,7 +135,11 @@ impl QueueCommand {
 async fn set_paused(client: &Client, name: String, paused: bool, output: Output) -> Result<()> {
     let settings = Some(QueueSettings { paused: Some(paused), ..Default::default() });
     let request = UpdateQueueRequest { name: name.clone(), settings, unset: Vec::new() };
-    answer(client.topology().update_queue(request)).await?;
+    let queue = answer(client.topology().update_queue(request)).await?.queue.unwrap_or_default();
+    if queue.settings.unwrap_or_default().paused() != paused {
+        let why = format!("a policy keeps the queue {name:?} paused; queue show names it");
+        return Err(Unmet::Otherwise(why).into());
+    }
     let verb = if paused { "Paused" } else { "Resumed" };
     output.report(format!("{verb} the queue {name:?}."), json!({ "name": name, "paused": paused }))
 }

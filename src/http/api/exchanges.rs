@@ -157,7 +157,7 @@ impl Row for ExchangeRow {
     fn json(&self) -> Value {
         let Self { vhost, exchange, unroutable, policies } = self;
         let mut json = topology::write_exchange(vhost, exchange);
-        json["leveret"] = json!({ "unroutable": unroutable });
+        json["leveret"] = json!({ "unroutable": unroutable, "alternate": exchange.alternate.as_deref().or(policies.alternate()) });
         if let Some(name) = policies.name(Tier::Ordinary) {
             json["policy"] = name.into();
         }

@@ -268,7 +268,7 @@ impl Policy {
         let ignored = ignored.map(|key| key.name).collect::<Vec<_>>().join(", ");
         let mut notes = Vec::new();
         if !ignored.is_empty() {
-            notes.push(format!("ignored, since Leveret keeps every queue in one way: {ignored}"));
+            notes.push(format!("its keys for RabbitMQ's own mechanisms are ignored: {ignored}"));
         }
         for (subject, kind) in
             [(Subject::ClassicQueue, "classic"), (Subject::QuorumQueue, "quorum")]

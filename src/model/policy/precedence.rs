@@ -58,6 +58,10 @@ impl Governing {
         parsed.as_ref().map(|parsed| parsed.policy.name.as_str())
     }
 
+    pub fn of_mut(&mut self, tier: Tier) -> &mut Option<Arc<Parsed>> {
+        if tier == Tier::Operator { &mut self.operator } else { &mut self.policy }
+    }
+
     /// An exchange's own comes before this.
     pub fn alternate(&self) -> Option<&str> {
         self.policy.as_ref()?.effects.alternate.as_deref()

@@ -102,7 +102,13 @@ impl Both {
     }
 
     fn rules(&self) -> Rules<'_> {
-        Rules { settings: &self.settings, now: self.now, is_disk_short: false, seed: 1 }
+        Rules {
+            settings: &self.settings,
+            most_attempts: 0,
+            now: self.now,
+            is_disk_short: false,
+            seed: 1,
+        }
     }
 
     fn publish(&mut self, batch: &[(u32, Option<Handling>)]) {

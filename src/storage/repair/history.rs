@@ -138,7 +138,13 @@ impl History {
             all.note(&Record::Defined { definition: Definition::VirtualHost { vhost } });
             all.note(&Record::Defined { definition });
         }
-        all.definitions().collect()
+        let all: Vec<_> = all.definitions().collect();
+        if all.iter().any(|definition| matches!(definition, Definition::Policy { .. })) {
+            let remark =
+                "Check the policies: if a change to one is lost, an older one applies again.";
+            report.remarks.push(remark.into());
+        }
+        all
     }
 
     /// Older changes to the catalog are skipped: with one of them unreadable, the rest could undo it.
@@ -225,7 +231,8 @@ impl History {
     }
 
     fn rename(&mut self, vhost: String, queue: QueueDefinition, report: &mut Report) {
-        let queue = QueueDefinition { name: format!("recovered-{}", queue.id), ..queue };
+        let name = format!("{}{}", QueueDefinition::RECOVERED_PREFIX, queue.id);
+        let queue = QueueDefinition { name, ..queue };
         if queue.lifetime.survives_restart() {
             report.remarks.push(format!(
                 "A queue has lost its name. Its messages go to {:?} in {vhost:?}.",

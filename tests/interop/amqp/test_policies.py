@@ -63,6 +63,8 @@ def test_a_policy_pauses_a_queue_until_it_is_deleted(server, ch):
     policy(server, "hold", "", "paused=true")
     ch.consume("orders")
     ch.put("orders", "a")
+    with pytest.raises(subprocess.CalledProcessError, match="status 4"):
+        server.cli("queue", "resume", "orders")
     assert ch.ready("orders") == 1
     server.cli("policy", "delete", "hold")
     assert ch.delivery().body == "a"
@@ -201,3 +203,12 @@ def test_a_virtual_host_takes_its_policies_with_it(server):
     server.cli("vhost", "delete", "shop")
     server.cli("vhost", "declare", "shop")
     assert server.cli(*shop, "--json", "policy", "list").strip() == "[]"
+
+
+def test_no_job_or_consumer_lifts_an_operator_policys_limits(server, ch):
+    ch.declare("orders")
+    policy(server, "cap", "", "max-attempts=1", "time-limit=20ms", "--operator")
+    server.cli("publish", "orders", "a", "--max-attempts", "9", "--time-limit", "1h")
+    ch.put("orders", "b")
+    ch.consume("orders", x(consumer_timeout=3_600_000))
+    until(lambda: shown(server, "orders")["dead"] == 2)

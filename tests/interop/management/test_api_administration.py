@@ -97,6 +97,13 @@ def test_a_queue_shows_its_policies_and_their_merged_definition(api):
     assert api.get(queue)["effective_policy_definition"] == limits | {"max-length": 5}
 
 
+@pytest.mark.leveret_only
+def test_an_exchange_shows_the_alternate_that_its_policy_gives(api):
+    api.do("PUT", "policies/%2F/p", {"pattern": "", "definition": {"alternate-exchange": "lost"}})
+    exchange = api.get("exchanges/%2F/amq.topic")
+    assert (exchange["arguments"], exchange["leveret"]["alternate"]) == ({}, "lost")
+
+
 @pytest.mark.parametrize(
     ("arguments", "definition", "kept"),
     [
