@@ -65,21 +65,30 @@ pub async fn run(scale: Scale, figures: &mut Figures) -> Result<()> {
 
     let confirms = steady.stop()?;
     for (name, span) in phases {
-        let mut micros = Histogram::<u64>::new(3)?;
-        for confirm in confirms.iter().filter(|confirm| span.contains(&confirm.start)) {
-            micros.record((confirm.end - confirm.start).as_micros() as u64)?;
-        }
-        ensure!(!micros.is_empty(), "nothing was published during {name}");
-        let at = |quantile| Time(Duration::from_micros(micros.value_at_quantile(quantile)));
+        let at = |fraction| quantile(&confirms, &span, fraction).map(Time);
         let what = format!("{name} ({:.1?})", span.end - span.start);
-        figures.at_most(&format!("{what}, p99"), at(0.99), Time(GOAL));
-        figures.note(&format!("{what}, slowest"), at(1.0));
+        figures.at_most(&format!("{what}, p99"), at(0.99)?, Time(GOAL));
+        figures.note(&format!("{what}, slowest"), at(1.0)?);
     }
     SMALL.drain_all(&client, "kept", all.filter(is_kept)).await?;
     SMALL.drain_all(&client, "steady", 0..confirms.len() as u64).await.map(drop)
 }
 
-async fn phase(work: impl Future<Output = Result<()>>) -> Result<Range<Instant>> {
+/// Of the confirm times of what was sent within `span`.
+pub fn quantile(
+    confirms: &[Range<Instant>],
+    span: &Range<Instant>,
+    fraction: f64,
+) -> Result<Duration> {
+    let mut micros = Histogram::<u64>::new(3)?;
+    for confirm in confirms.iter().filter(|confirm| span.contains(&confirm.start)) {
+        micros.record((confirm.end - confirm.start).as_micros() as u64)?;
+    }
+    ensure!(!micros.is_empty(), "nothing was published during a phase");
+    Ok(Duration::from_micros(micros.value_at_quantile(fraction)))
+}
+
+pub async fn phase(work: impl Future<Output = Result<()>>) -> Result<Range<Instant>> {
     let start = Instant::now();
     work.await?;
     tokio::time::sleep_until((start + SHORTEST_PHASE).into()).await;
@@ -101,13 +110,13 @@ async fn remove(
 }
 
 /// Publishes by the clock, whether or not confirms keep up, so that a stall counts in full.
-struct Steady {
+pub struct Steady {
     stop: mpsc::Sender<()>,
     thread: JoinHandle<Result<Vec<Range<Instant>>>>,
 }
 
 impl Steady {
-    fn start(url: String) -> Self {
+    pub fn start(url: String) -> Self {
         let (stop, stopped) = mpsc::channel();
         let (requests, outbound) = unbounded_channel();
         let clock = thread::spawn(move || {
@@ -139,7 +148,7 @@ impl Steady {
     }
 
     /// When each message was sent and confirmed.
-    fn stop(self) -> Result<Vec<Range<Instant>>> {
+    pub fn stop(self) -> Result<Vec<Range<Instant>>> {
         drop(self.stop);
         self.thread.join().ok().context("the publisher panicked")?
     }

@@ -5,6 +5,7 @@
 //! `nats-server`.
 
 mod cold;
+mod console;
 mod disk;
 mod figures;
 mod gauges;
@@ -72,6 +73,8 @@ enum Case {
     Retries,
     /// Another queue's confirm times through checkpoints, purge, delete and compaction
     Latency,
+    /// The console's requests and /metrics with 10,000 queues, and confirm times beside them
+    Console,
     /// Memory, CPU and writes of an empty, idle server
     Idle,
     /// First and remembered logins, alone and beside a flood of wrong passwords
@@ -139,6 +142,7 @@ async fn main() -> Result<()> {
                 Case::Trickle => disk::trickle(scale, figures).await?,
                 Case::Retries => disk::retries(scale, figures).await?,
                 Case::Latency => latency::run(scale, figures).await?,
+                Case::Console => console::run(scale, figures).await?,
                 Case::Logins => logins::run(scale, figures).await?,
                 Case::Delayed => jobs::delayed(scale, figures).await?,
                 Case::Keys => jobs::keys(scale, figures).await?,
