@@ -207,12 +207,13 @@ func (w *worker) release(t *task) {
 	w.settle(t, &pb.Settlement{Receipt: t.receipt, Action: &pb.Settlement_Release{Release: &pb.Release{}}})
 }
 
-// stop cancels a job's handler, or keeps it from starting. Only a cancelled job is still held.
+// stop cancels a job's handler, or keeps it from starting. Unless its lease is lost, the job
+// keeps its place in the prefetch until it is settled.
 func (w *worker) stop(t *task, cause Kind) {
 	if t.cancel != nil {
 		t.cancel(cause)
 	}
-	if cause != ErrCancelled {
+	if cause == ErrLeaseLost {
 		t.delivery = nil
 		w.forget(t)
 	} else if t.cancel == nil {

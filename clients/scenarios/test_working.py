@@ -108,6 +108,19 @@ def test_a_job_past_its_time_limit_has_its_handler_cancelled(agent, onlooker, ga
     assert onlooker.wait(onlooker.job("echo next")) == b"next"
 
 
+def test_a_handler_that_is_stuck_past_its_time_limit_is_given_no_job_to_spoil(
+    agent, onlooker, gate
+):
+    agent.begin("work", queue="jobs", concurrency=1)
+    onlooker.wait(onlooker.job("warm"))
+    stuck = onlooker.job(f"hog {gate}", time_limit=1, max_attempts=1)
+    behind = onlooker.job("echo next")
+    onlooker.until_state(stuck, "dead")
+    assert (onlooker.queue().held, onlooker.queue().waiting) == (0, 1)
+    gate.touch()
+    assert onlooker.wait(behind) == b"next"
+
+
 def test_a_worker_ends_with_a_typed_error_if_its_queue_is_missing_or_deleted(
     agent, server, onlooker, gate
 ):

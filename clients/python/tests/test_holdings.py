@@ -35,7 +35,7 @@ def test_only_the_latest_progress_follows_an_unanswered_report():
 
 def test_a_handler_whose_job_is_lost_takes_up_credit_until_it_ends():
     holdings, job = running()
-    holdings.stop(b"r", "timed_out")
+    holdings.stop(b"r", "lease_lost")
     assert holdings.flow == 0
     holdings.finish(job, pb.Settlement(ack=pb.Ack()))
     assert holdings.flow == 1 and holdings.is_empty

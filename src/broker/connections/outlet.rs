@@ -36,7 +36,7 @@ pub enum Event {
 pub enum Revoked {
     /// It stays held until it is settled, and is not retried.
     Cancelled,
-    /// It has been failed, and its receipt is stale.
+    /// It has been failed, and its receipt is stale. It takes credit until it is settled.
     TimedOut,
 }
 

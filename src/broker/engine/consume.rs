@@ -253,6 +253,10 @@ impl Core {
         let Some(&Consumer { queue, kind, term, .. }) = self.connections.consumers.get(&id) else {
             return;
         };
+        // A channel can still settle for its consumer, and gives all back when it ends.
+        if term.is_some() && !matches!(kind, Kind::Pull { .. }) {
+            self.overdue.retain(|_, (holder, _)| *holder != id);
+        }
         self.connections.cancel(id);
         match kind {
             Kind::Stream { ephemeral: true } => self.remove_queue(queue),

@@ -381,6 +381,7 @@ impl Core {
     }
 
     fn end_line(&mut self, queue: QueueId, why: &Error) {
+        self.overdue.retain(|receipt, _| receipt.queue != queue);
         for id in self.connections.remove_line(queue) {
             self.post(id, true, Event::Ended(Err(why.clone())));
             self.connections.remove(id);

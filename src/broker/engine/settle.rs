@@ -270,12 +270,12 @@ impl Core {
         self.set_alarms(queue);
     }
 
-    /// An AMQP consumer cannot be told of a time limit, and still has the delivery. With that credit
-    /// back it would get more than it can start, and then every one would run out of time.
+    /// Its handler may be stuck, which is what time limits are for. With that credit back, the
+    /// consumer would get more than it can start, and then every one would run out of time.
     fn keep_slot(&mut self, queue: QueueId, message: MessageId) {
         if let Some(held) = self.state.slot(queue).and_then(|slot| slot.queue.leases.get(message))
             && let Holder::Stream(id) = held.holder
-            && self.connections.consumers.get(&id).is_some_and(|consumer| consumer.term.is_none())
+            && self.connections.consumers.contains_key(&id)
         {
             let receipt = Receipt { queue, message, serial: held.lease.serial };
             self.overdue.insert(receipt, (id, held.lease.size));

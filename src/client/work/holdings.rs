@@ -151,7 +151,8 @@ impl Holdings {
 
     pub fn stop(&mut self, receipt: &Bytes, reason: CancelReason) {
         let Some(entry) = self.jobs.get_mut(receipt) else { return };
-        if entry.is_held && matches!(reason, CancelReason::TimedOut | CancelReason::LeaseLost) {
+        // One that is out of time keeps its place in the prefetch until it is settled.
+        if entry.is_held && reason == CancelReason::LeaseLost {
             entry.is_held = false;
             self.not_held += 1;
         }

@@ -113,7 +113,8 @@ class Holdings:
         job = self._held.get(receipt)
         if job is None:
             return
-        is_still_held = reason in ("cancelled", "shutdown")
+        # One that is out of time keeps its place in the prefetch until it is settled.
+        is_still_held = reason != "lease_lost"
         if job in self.running:
             job._cancel(reason)
             if not is_still_held:

@@ -170,7 +170,8 @@ export class Subscription {
 
   #stop(receipt: Receipt, why: StopReason): void {
     if (!this.#ledger.isUnsettled(receipt)) return;
-    if (why !== "cancelled") this.#ledger.forget(receipt);
+    // One that is out of time keeps its place in the prefetch until it is settled.
+    if (why === "lease_lost") this.#ledger.forget(receipt);
     this.#stops.push([receipt, why]);
   }
 

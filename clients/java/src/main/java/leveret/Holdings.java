@@ -139,7 +139,8 @@ final class Holdings {
       return;
     }
     boolean hasBegun = attempt.cancel(why);
-    if (why == Cancellation.TIMED_OUT || why == Cancellation.LEASE_LOST) {
+    // One that is out of time keeps its place in the prefetch until it is settled.
+    if (why == Cancellation.LEASE_LOST) {
       attempt.isOver = true;
       unsettled--;
       held.remove(attempt.receipt, attempt);
