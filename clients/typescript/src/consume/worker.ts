@@ -142,7 +142,7 @@ export class Worker {
       case "stops":
         for (const [receipt, why] of notice.stops) {
           if (!this.#jobs.withdraw(receipt)) this.#abort(this.#jobs.findRunning(receipt), why);
-          else if (why === "cancelled") this.#settle(receipt, RELEASE);
+          else if (why !== "lease_lost") this.#settle(receipt, RELEASE);
         }
         break;
       case "broken":
