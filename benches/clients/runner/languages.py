@@ -62,7 +62,7 @@ LANGUAGES = {
         {"leveret": "Java"},
         Peer("amqp-client", servers.rabbitmq, goal=3),
         # RabbitMQ's client runs one delivery of a channel at a time.
-        [Setting(1, 1000, 1_000_000, 100_000), DEFAULTS],
+        [Setting(1, 4000, 1_000_000, 200_000), DEFAULTS],
     ),
     "rust": Language(
         {"leveret": "Rust"},

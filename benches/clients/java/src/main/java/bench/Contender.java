@@ -5,7 +5,7 @@ import java.io.Closeable;
 /** A client library with its server. */
 interface Contender extends Closeable {
   /** The most jobs that are unconfirmed while enqueueing. */
-  int WINDOW = 1000;
+  int WINDOW = 4000;
 
   void declare(String queue) throws Exception;
 
