@@ -41,8 +41,12 @@ export function go(link: string): void {
   hash.value = location.hash;
 }
 
-/** Changes parameters without adding a step to the history. */
-export function amend(changes: Params): void {
-  history.replaceState(null, "", linkWith(changes));
+/** Adds no step to the history. */
+export function redirect(link: string): void {
+  history.replaceState(null, "", link);
   hash.value = location.hash;
+}
+
+export function amend(changes: Params): void {
+  redirect(linkWith(changes));
 }

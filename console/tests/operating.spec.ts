@@ -167,6 +167,8 @@ test("a policymaker makes, follows, changes and deletes a policy", async ({ me, 
   await me.link("Operator").click();
   await expect(me.rows).toHaveText([/cap.*max-length: 9/]);
   await expect(me.button("Delete")).toHaveCount(0);
+  await me.visit("queue", { vhost: "/", name: "other" });
+  await expect(me.fact("Policy")).toHaveText("cap");
 });
 
 test("definitions are exported, and imported from a file saved on Windows", async ({

@@ -111,3 +111,17 @@ test("a name of dots, or a broken link, never leads to something else", async ({
   await me.visit("nowhere");
   await expect(me.main).toContainText("There is no such page");
 });
+
+test("bookmarks from RabbitMQ's console lead to the same things", async ({ page, me, server }) => {
+  await server.queue("orders/eu 1");
+  await page.goto(`${server.url}#/queues/%2F/orders%2Feu%201`);
+  await me.logIn();
+  await me.seesTitle("orders/eu 1");
+  await expect(me.button("Purge")).toBeVisible();
+  await me.visit("exchanges/%2F/amq.default");
+  await me.seesTitle("(default exchange)");
+  await me.visit("users/guest");
+  await expect(me.rows).toHaveText([/guest/]);
+  await me.visit("queues/100%");
+  await expect(me.main).toContainText("There is no such page");
+});

@@ -5,8 +5,9 @@ import { useApi } from "../api/queries";
 import { isUnreachable } from "../api/request";
 import { useMay } from "../api/session";
 import type { Overview } from "../api/types";
+import { fromRabbitMq } from "../bookmarks";
 import { sentence } from "../format";
-import { pageName, param } from "../route";
+import { pageName, param, redirect } from "../route";
 import { DialogHost, openDialog } from "../ui/Dialog";
 import { Empty, Loaded, Notice } from "../ui/Layout";
 import { Toasts } from "../ui/Toasts";
@@ -18,6 +19,10 @@ import { Sidebar } from "./Sidebar";
 export function Shell(): VNode {
   const main = useRef<HTMLElement>(null);
   const vhosts = useVhostList();
+  const movedTo = fromRabbitMq(pageName.value);
+  useLayoutEffect(() => {
+    if (movedTo) redirect(movedTo);
+  }, [movedTo]);
   const place = [pageName.value, param("vhost"), param("name")].join("\n");
   useLayoutEffect(() => {
     if (!document.querySelector("dialog[open]")) main.current?.focus({ preventScroll: true });
