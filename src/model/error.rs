@@ -46,7 +46,9 @@ pub enum Error {
     ExclusiveConsumer(String),
     #[error("the {header} header must be a list of routing keys")]
     NotKeys { header: &'static str, found: Value },
-    #[error("the queue {queue:?} has no job {id}; one that has ended is remembered only if it has a result, or was published with keep_outcome")]
+    #[error(
+        "the queue {queue:?} has no job {id}; one that has ended is remembered only if it has a result, or was published with keep_outcome"
+    )]
     JobNotFound { queue: String, id: MessageId },
     #[error("{}; nothing of the request was done", void(*.0))]
     VoidReceipt(Outcome),

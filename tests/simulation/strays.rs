@@ -1,4 +1,4 @@
-//! A commit that the device also wrote to another place in its file, where its checksums hold.
+//! A commit that the device wrote to another place in its file, where its checksums hold.
 
 use std::{
     ops::Range,
@@ -77,7 +77,7 @@ fn repaired(disk: &SimDisk, path: &Path, edit: impl FnOnce(&mut [u8])) -> (Conte
 }
 
 #[test]
-fn a_stray_commit_costs_exactly_what_the_loss_of_its_blocks_does() {
+fn a_stray_commit_changes_no_catalog_and_costs_no_more_than_the_loss_of_its_blocks() {
     let (disk, commits) = specimen();
     let (path, used) = newest(&disk);
     let (whole, _) = repaired(&disk, &path, |_| {});
@@ -91,10 +91,24 @@ fn a_stray_commit_costs_exactly_what_the_loss_of_its_blocks_does() {
             let copied =
                 repaired(&disk, &path, |it| it.copy_within(from..from + length, to * SIZE));
             let wiped = repaired(&disk, &path, |it| it[to * SIZE..][..length].fill(0xA5));
-            assert_eq!(copied, wiped, "blocks {stray:?} were written at {to}");
+            let is_no_worse = copied.0["jobs"].messages.is_superset(&wiped.0["jobs"].messages);
+            assert!(is_no_worse && copied.1 == wiped.1, "blocks {stray:?} were written at {to}");
             // Only a torn tail takes more than the messages that touch those blocks.
             let lost = 17 - copied.0["jobs"].messages.len();
             assert!(lost <= 4 * stray.len() + 1 || to + stray.len() >= used, "{stray:?} at {to}");
         }
     }
+}
+
+#[test]
+fn the_messages_of_a_commit_that_is_only_in_the_wrong_place_are_saved() {
+    let (disk, commits) = specimen();
+    let (path, _) = newest(&disk);
+    let (whole, _) = repaired(&disk, &path, |_| {});
+    let (one, other) = (commits[1].start * SIZE, commits[3].start * SIZE);
+    let (swapped, _) = repaired(&disk, &path, |bytes| {
+        let (before, after) = bytes.split_at_mut(other);
+        before[one..][..SIZE].swap_with_slice(&mut after[..SIZE]);
+    });
+    assert_eq!(swapped, whole);
 }

@@ -25,7 +25,8 @@ impl<'a> Order<'a> {
         Self { bytes, salt: header.salt, next, stray_until: 0 }
     }
 
-    /// It must be asked of each intact item, in order.
+    /// It must be asked of each intact item, in order. A message counts wherever it lies: its id
+    /// gives it its place, and this may be its only copy.
     pub fn admits(&mut self, at: &Range<u64>, item: &Item) -> bool {
         if let (Item::Commit(found), Some(next)) = (item, self.next) {
             if (at.start, found.number) == next {
@@ -34,7 +35,7 @@ impl<'a> Order<'a> {
                 self.stray_until = self.end_of_stray(at, found);
             }
         }
-        at.start >= self.stray_until
+        at.start >= self.stray_until || matches!(item, Item::Message(..))
     }
 
     /// Unless all of it is here, what follows its first block may be sound.
