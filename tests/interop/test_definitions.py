@@ -134,6 +134,7 @@ def test_everything_that_cannot_be_honoured_is_named_and_nothing_is_imported(ser
         return sorted(re.findall(f'^{kind}: the (.*?")[ :]', said, re.MULTILINE))
 
     assert named("error") == [
+        'binding to "lost"',
         'exchange "ring"',
         'policy "federate"',
         'queue "log"',
@@ -164,6 +165,8 @@ def test_each_mistake_is_named_however_many_there_are(server):
     argon2 = {"password_hash": base64.b64encode(costly).decode()}
     for file, cause in [
         (b"", "not a file of definitions"),
+        ({"error": "not_authorized"}, "none of the sections"),
+        ({"users": [], "queus": []}, 'did you mean "queues"'),
         (b'{"queues": [\n{"name": }]}', "line 2"),
         (b'{"queues": [], "queues": []}', "duplicate field"),
         ({"queues": [{"name": "q", "durable": "yes"}]}, '"durable" must be true or false'),
@@ -180,6 +183,17 @@ def test_each_mistake_is_named_however_many_there_are(server):
     assert "12345" not in refusal(server, {"users": [{"name": "u", "password": 12345}]})
     streams = [{"name": f"s{number}", "type": "stream"} for number in range(300)]
     assert refusal(server, {"queues": streams}).count("unsupported queue type") == 300
+
+
+def test_an_importer_is_warned_of_its_own_password_its_rights_and_transient_queues(server):
+    server.cli("user", "add", "ann", "--password-stdin", "--tag", "administrator", input="sesame")
+    file = {
+        "users": [{"name": "ann", "password": "other", "tags": "administrator"}],
+        "vhosts": [{"name": "shop"}],
+        "queues": [{"name": "brief", "vhost": "shop", "durable": False}],
+    }
+    transient, password, rights = load(server, file, user="ann")["notes"]
+    assert "not durable" in transient and "password" in password and '"shop"' in rights
 
 
 def test_a_dry_run_counts_and_changes_nothing(server):

@@ -1,5 +1,7 @@
 //! Importing and exporting the catalog. Both take an administrator.
 
+use std::collections::HashSet;
+
 use super::{
     Core, Halt,
     users::{can_administer, can_succeed},
@@ -7,8 +9,8 @@ use super::{
 use crate::{
     broker::state::Slot,
     model::{
-        Definition, Definitions, Destination, Digest, Error, Login, RESERVED_PREFIX, Record,
-        Summary, UserId,
+        Definition, Definitions, Destination, Digest, Error, GUEST, Login, RESERVED_PREFIX, Record,
+        Summary, User, UserId,
     },
     storage,
 };
@@ -30,6 +32,9 @@ impl Core {
         let records = self.state.import(wanted, granted, self.now.moment(), &mut summary);
         if in_file.is_some_and(|user| !can_administer(user)) && !self.keeps_administrator(wanted) {
             summary.problems.add("the users", Error::LastAdministrator(by.name.to_string()));
+        }
+        if let Some(user) = in_file {
+            self.warn_importer(user, wanted, &mut summary)?;
         }
         let new_queues = summary.created.get("queues").map_or(0, |count| *count as usize);
         if let Err(error) = self.check_room_for_queues(new_queues) {
@@ -78,6 +83,29 @@ impl Core {
             add(&mut all.schedules, vhost, schedules);
         }
         Ok(all)
+    }
+
+    /// `user` is what the file makes of whoever imports it.
+    fn warn_importer(
+        &self,
+        user: &User,
+        wanted: &Definitions,
+        summary: &mut Summary,
+    ) -> Result<(), Error> {
+        let (account, about) =
+            (self.state.account(&user.name)?, format!("your user {:?}", user.name));
+        // Guest's hash differs from one server to the next, and its password does not.
+        if account.user.password != user.password && user.name != GUEST {
+            summary.notes.add(&about, "its password becomes the one in the file");
+        }
+        let own = wanted.permissions.iter().filter(|(_, it)| it.user == user.name);
+        let entered: HashSet<_> =
+            own.map(|(vhost, _)| vhost).chain(account.grants.keys()).collect();
+        for (vhost, _) in wanted.vhosts.iter().filter(|(vhost, _)| !entered.contains(vhost)) {
+            let note = format!("it has no rights in {vhost:?}; leveret permission set gives them");
+            summary.notes.add(&about, note);
+        }
+        Ok(())
     }
 
     fn keeps_administrator(&self, wanted: &Definitions) -> bool {

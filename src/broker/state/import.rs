@@ -190,7 +190,12 @@ impl<'a> Rehearsal<'a> {
         self.bring(vhost, &Destination::Queue(name.clone()));
         let chosen = (!name.starts_with(GENERATED_PREFIX)).then(|| name.clone());
         let wanted = NewQueue { name: chosen, lifetime, settings, is_quorum, arguments };
-        self.take("queues", true, self.stage.declare_queue(vhost, &name, &wanted)?);
+        let record = self.stage.declare_queue(vhost, &name, &wanted)?;
+        if record.is_some() && !lifetime.durable {
+            let note = "it is not durable, so it and its messages are gone after a restart";
+            self.summary.notes.add(label("queue", &name, vhost), note);
+        }
+        self.take("queues", true, record);
         let has = &self.stage.queue(vhost, &name)?.definition;
         let mut differences = has.settings.differences(&wanted.settings);
         differences.extend((has.is_quorum != is_quorum).then_some("type"));

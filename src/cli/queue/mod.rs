@@ -13,7 +13,7 @@ use view::View;
 use super::{
     answer,
     exit::Unmet,
-    output::{Output, Row, message_count},
+    output::{Output, Row, message_count, notice},
     pages::{PAGE_SIZE, all_pages},
 };
 use crate::{
@@ -22,6 +22,7 @@ use crate::{
         PurgeQueueRequest, QueueSettings, UpdateQueueRequest,
     },
     client::Client,
+    model,
 };
 
 /// How many queues of a list are asked at once for the age of their oldest job.
@@ -106,9 +107,17 @@ impl QueueCommand {
                 let unset: Vec<_> = unset.iter().map(|name| name.replace('-', "_")).collect();
                 let settings = settings.into();
                 settings::check_update(&settings, &unset)?;
-                let request = UpdateQueueRequest { name, settings: Some(settings), unset };
-                let response = answer(topology.update_queue(request)).await?;
-                View::of(client, response.queue.unwrap_or_default()).await?.show(output)
+                let request = UpdateQueueRequest { name, settings: Some(settings.clone()), unset };
+                let queue = answer(topology.update_queue(request)).await?.queue.unwrap_or_default();
+                let in_effect =
+                    model::QueueSettings::try_from(queue.settings.clone().unwrap_or_default())?;
+                for name in in_effect.differences(&settings.try_into()?) {
+                    notice(
+                        "warning",
+                        &format!("the new {name} is kept, but a policy's is in effect"),
+                    );
+                }
+                View::of(client, queue).await?.show(output)
             }
             Self::Pause { name } => set_paused(client, name, true, output).await,
             Self::Resume { name } => set_paused(client, name, false, output).await,

@@ -117,7 +117,7 @@ impl Reader {
             return Ok(());
         }
         let exchange = topology::read_exchange(entry, &vhost).inspect_err(|_| {
-            self.left_out.insert((vhost.clone(), Destination::Exchange(name.into())));
+            self.refused.insert((vhost.clone(), Destination::Exchange(name.into())));
         })?;
         for (key, _) in entry.table("arguments")? {
             if ![ALTERNATE_EXCHANGE, topology::DELAYED_TYPE].contains(&key.as_str()) {
@@ -132,7 +132,7 @@ impl Reader {
         let (vhost, name) = (self.vhost_of(entry)?, entry.required("name")?);
         let end = (vhost.clone(), Destination::Queue(name.into()));
         let queue = topology::read_queue(entry, &vhost, self.prefer_quorum.contains(&vhost))
-            .inspect_err(|_| _ = self.left_out.insert(end.clone()))?;
+            .inspect_err(|_| _ = self.refused.insert(end.clone()))?;
         let is_temporary =
             name.starts_with(GENERATED_PREFIX) && queue.lifetime != Lifetime::DURABLE;
         if is_temporary || entry.flag("exclusive", false)? {
@@ -149,10 +149,13 @@ impl Reader {
         let (vhost, binding) = (self.vhost_of(entry)?, topology::read_binding(entry)?);
         let source = (vhost.clone(), Destination::Exchange(binding.source.clone()));
         let end = (vhost.clone(), binding.destination.clone());
-        if binding.source.is_empty()
-            || self.left_out.contains(&source)
-            || self.left_out.contains(&end)
-        {
+        if self.refused.contains(&source) || self.refused.contains(&end) {
+            return invalid(format!(
+                "it is from {:?}, and one of its ends is refused",
+                binding.source
+            ));
+        }
+        if binding.source.is_empty() || self.left_out.contains(&end) {
             return Ok(());
         }
         let is_generated =

@@ -16,6 +16,9 @@ use crate::{
     text,
 };
 
+/// A key within this many edits of a section is taken for a misspelling.
+const TYPOS: usize = 2;
+
 #[derive(Default)]
 pub struct Reading {
     pub definitions: Definitions,
@@ -34,6 +37,7 @@ macro_rules! file {
             $(#[serde(borrow)] $section: Section<'a>,)*
             $(#[serde(default)] $about: Json,)*
         }
+        const SECTIONS: &[&str] = &[$(stringify!($section)),*];
         const KEYS: &[&str] = &[$(stringify!($section),)* $(stringify!($about),)* $($unread),*];
     };
 }
@@ -58,6 +62,8 @@ struct Reader {
     prefer_quorum: HashSet<String>,
     /// Queues and exchanges that are not imported, and take their bindings with them.
     left_out: HashSet<(String, Destination)>,
+    /// Those that cannot be honoured.
+    refused: HashSet<(String, Destination)>,
     /// The queues with names that a server picked, and that are imported all the same.
     generated: HashSet<(String, Destination)>,
     /// How sentences name the entry that is being read.
@@ -76,7 +82,21 @@ pub fn file(bytes: &[u8], target: Target) -> Result<Reading, Error> {
     let file = serde_json::from_str(&text).map_err(|error| malformed(error.to_string()))?;
     let mut reader = Reader { target, ..Reader::default() };
     for key in keys.keys().filter(|key| !KEYS.contains(&key.as_str())) {
-        reader.reading.summary.notes.add(format_args!("the key {key:?}"), "unknown, and ignored");
+        let (Summary { notes, problems, .. }, about) =
+            (&mut reader.reading.summary, format!("the key {key:?}"));
+        let typed = format!("{key:.40}").to_lowercase();
+        match SECTIONS.iter().find(|section| strsim::damerau_levenshtein(&typed, section) <= TYPOS)
+        {
+            Some(section) => {
+                problems.add(about, format_args!("unknown; did you mean {section:?}?"))
+            }
+            None => notes.add(about, "unknown, and ignored"),
+        }
+    }
+    if !keys.keys().any(|key| SECTIONS.contains(&key.as_str())) {
+        let problem =
+            format!("it has none of the sections of definitions: {}", SECTIONS.join(", "));
+        reader.reading.summary.problems.add("the file", problem);
     }
     reader.read(file)?;
     Ok(reader.reading)

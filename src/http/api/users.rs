@@ -22,7 +22,7 @@ use crate::{
         refusal::{Refusal, Reply, created_if},
         visit::Visit,
     },
-    model::{PasswordHash, User},
+    model::{Error, User},
 };
 
 #[derive(Deserialize)]
@@ -73,8 +73,10 @@ async fn put(
         if core.state().account(&name).is_ok() {
             return core.update_user(login, &name, &changes).map(|()| false);
         }
-        let UserChanges { password, tags } = changes.clone();
-        let (password, tags) = (password.unwrap_or(PasswordHash::None), tags.unwrap_or_default());
+        core.permit_administrator(login)?;
+        let missing = "a new user needs \"password\", or \"password_hash\", which may be empty";
+        let password = changes.password.clone().ok_or_else(|| Error::Invalid(missing.into()))?;
+        let tags = changes.tags.clone().unwrap_or_default();
         core.create_user(login, &User { name: name.clone(), password, tags }).map(|()| true)
     });
     Ok(created_if(is_new.await?))

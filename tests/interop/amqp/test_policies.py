@@ -70,6 +70,14 @@ def test_a_policy_pauses_a_queue_until_it_is_deleted(server, ch):
     assert ch.delivery().body == "a"
 
 
+def test_an_update_says_where_a_policy_stays_in_effect(server, ch, capfd):
+    ch.declare("orders")
+    policy(server, "short", "", "max-length=5")
+    server.cli("queue", "update", "orders", "--max-length", "9", "--lease", "1m")
+    warnings = [line for line in capfd.readouterr().err.splitlines() if line.startswith("warning")]
+    assert warnings == ["warning: the new max_length is kept, but a policy's is in effect"]
+
+
 def test_the_lower_limit_wins_and_otherwise_the_queues_own_argument(server, ch):
     own = x(max_length=3, max_length_bytes=900, dead_letter_exchange="own")
     ch.declare("orders", own)

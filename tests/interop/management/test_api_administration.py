@@ -54,6 +54,7 @@ def test_a_user_is_made_with_a_password_or_a_hash_and_deleted(api):
 def test_a_change_of_tags_keeps_the_password_and_an_administrator_always_remains(api):
     ann = api.add_user("ann", "management")
     api.add_user("bob", "administrator")
+    assert api.status("PUT", "users/cy", {"pasword": "sesame", "tags": ""}) == 400
     api.do("PUT", "users/ann", {"tags": "administrator"})
     assert ann.status("POST", "users/bulk-delete", {"users": ["ann", "bob"]}) == 400
     assert ann.names("users") == ["ann", "bob", "guest"]
