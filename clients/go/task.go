@@ -3,6 +3,7 @@ package leveret
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"sync/atomic"
@@ -100,7 +101,11 @@ func (t *task) handle(ctx context.Context, job *Job) ([]byte, error) {
 	}
 	reply := &Options{Properties: &Properties{CorrelationId: correlationID}, AllowUnroutable: true}
 	if _, err := t.worker.client.Enqueue(context.WithoutCancel(ctx), replyTo, result, reply); err != nil {
-		return nil, fmt.Errorf("cannot send the reply: %w", err)
+		err = fmt.Errorf("cannot send the reply: %w", err)
+		if errors.Is(err, ErrInvalid) {
+			err = NoRetry(err) // Running the job again would not make its reply fit.
+		}
+		return nil, err
 	}
 	if len(result) > maxResultBytes {
 		return nil, nil // It has reached its caller, and is only too large to keep as well.

@@ -126,6 +126,9 @@ func (w *worker) enter(next phase) {
 	w.phase = next
 	switch next {
 	case draining:
+		if len(w.running) > 0 && !w.isSubscriber() {
+			w.logger.Info("leveret: stopping once the running jobs finish", "running", len(w.running), "timeout", w.shutdownTimeout)
+		}
 		w.phaseEnd = time.After(w.shutdownTimeout)
 	case cancelling:
 		for t := range w.running {

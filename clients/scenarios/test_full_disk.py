@@ -73,8 +73,12 @@ def test_an_outcome_that_a_full_disk_refuses_is_sent_again_even_during_a_shutdow
     agent.events("started", 2)
     until_refused()
     relay.cut()
+    until(lambda: not onlooker.queue().consumers, "the break")
     relay.mend()
-    until_refused()
+    until(lambda: onlooker.queue().consumers, "the worker's return")
+    # The second shows that it knows it is back. A shutdown does not wait long for a lost server.
+    for _ in range(2):
+        until_refused()
     agent.begin("stop")
     for _ in range(2):
         until_refused()

@@ -68,6 +68,15 @@ def test_each_request_gets_its_own_reply_from_a_worker_in_another_language(
     onlooker.wait(onlooker.job("echo unheard", reply_to="gone"))
 
 
+def test_a_reply_that_is_too_large_to_send_fails_its_job_for_good(agent, server, onlooker):
+    server.flags = ["--max-body-bytes", "64KiB"]
+    server.restart()
+    onlooker.declare_queue("replies")
+    agent.begin("work", queue="jobs")
+    dead = onlooker.until_state(onlooker.job("big 70000", reply_to="replies"), "dead")
+    assert dead.attempts == 1 and "cannot send the reply" in dead.errors[0]
+
+
 def test_a_request_or_a_wait_that_cannot_succeed_raises_a_typed_error(agent, onlooker):
     onlooker.declare_queue("idle")
     missing = agent.refusal("request", queue="nowhere", body="hi", timeout_ms=60_000)

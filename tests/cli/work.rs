@@ -161,6 +161,15 @@ fn a_command_that_cannot_start_ends_the_worker_and_costs_no_job_an_attempt() {
         assert_eq!(shell.job_when(id, "waiting")["attempts"], 0);
     }
     assert_contains(&shell.fails("work nowhere -- true"), "nowhere");
+
+    let folder = tempfile::tempdir().unwrap();
+    let script = folder.path().join("script");
+    std::fs::write(&script, "#!/bin/sh\r\ntrue\r\n").unwrap();
+    std::fs::set_permissions(&script, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    // Another test's child may still have it open for writing, so a copy is run.
+    let copy = folder.path().join("copy");
+    assert!(std::process::Command::new("cp").args([&script, &copy]).status().unwrap().success());
+    assert_contains(&complaint(shell.feed(&format!("work q -- {}", copy.display()), "")), "CRLF");
 }
 
 #[test]

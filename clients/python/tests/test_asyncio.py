@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 import leveret
 
 
@@ -63,3 +65,18 @@ def test_a_loop_that_ends_under_its_worker_gives_the_job_back(client, until):
     until(lambda: client.get(job).state != "running")
     assert (client.get(job).state, client.get(job).errors) == ("waiting", ())
     asyncio.run(aio.close())
+
+
+def test_a_plain_handler_is_refused_and_a_lambda_that_is_plain_runs_once(client):
+    def plain(job):
+        pass
+
+    async def main():
+        async with leveret.aio.Client() as aio:
+            with pytest.raises(TypeError, match="async def"):
+                aio.start_worker("jobs", plain)
+            job = await aio.enqueue("jobs", "", keep_outcome=True)
+            aio.start_worker("jobs", lambda job: str(job.attempt))
+            return await aio.wait(job)
+
+    assert asyncio.run(main()) == b"1"

@@ -88,3 +88,31 @@ def test_the_example_in_the_testing_guide_passes(leveret_server):
     example = {}
     exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], example)
     example["test_a_job_outlives_a_crash"](leveret_server)
+
+
+WAITING = "print('waiting', flush=True)"
+INTERRUPTED = {
+    "with": f"with leveret.Client() as c: f = c.begin_enqueue('q', ''); {WAITING}; sleep()",
+    "bare": f"f = leveret.Client().begin_enqueue('q', ''); {WAITING}; sleep()",
+    "asyncio": f"""async def main():
+    async with leveret.aio.Client() as c: f = await c.begin_enqueue('q', ''); {WAITING}; await f
+asyncio.run(main())""",
+}
+
+
+@pytest.mark.parametrize("program", INTERRUPTED.values(), ids=INTERRUPTED)
+def test_ctrl_c_does_not_wait_out_an_outage(leveret_server, program):
+    leveret_server.kill()
+    start = """import asyncio, leveret, signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def sleep():
+    while True: time.sleep(0.01)
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", start + program], **pipes) as process:
+        try:
+            assert process.stdout.readline() == "waiting\n"
+            process.send_signal(signal.SIGINT)
+            assert "1 messages stay unconfirmed" in process.communicate(timeout=50)[1]
+        finally:
+            process.kill()

@@ -98,3 +98,15 @@ def test_a_result_that_cannot_be_sent_fails_the_job_for_good(client):
 def test_a_reply_may_be_larger_than_a_result(client):
     client.start_worker("jobs", lambda job: ["x" * 100_000])
     assert client.request("jobs", "").json() == ["x" * 100_000]
+
+
+def test_a_value_of_the_wrong_kind_is_refused_with_the_right_one(client):
+    for call, hint in [
+        (lambda: client.enqueue("jobs", "", delay="5s"), "number of seconds"),
+        (lambda: client.enqueue("jobs", "", group=7), "must be text"),
+        (lambda: client.declare_queue("other", rate="10/s"), "a count and a period"),
+        (lambda: client.wait(123), "JobRef"),
+        (lambda: client.wait(client.publish("amq.topic", "", "", allow_unroutable=True)), "JobRef"),
+    ]:
+        with pytest.raises((TypeError, leveret.InvalidError), match=hint):
+            call()

@@ -1,16 +1,22 @@
 // The client: everything that a program calls starts here.
 
-import { inspect } from "node:util";
+import { CALL_OPTIONS, checkOptions } from "./checks.js";
 import { Connection, type StubClass } from "./connection.js";
 import { ackWith, failWith, type Job } from "./consume/job.js";
 import { Links } from "./consume/link.js";
 import type { Action } from "./consume/protocol.js";
-import { type Handler, type Role, Worker, type WorkOptions } from "./consume/worker.js";
-import { ClosedError, JobFailedError } from "./errors.js";
+import {
+  type Handler,
+  type Role,
+  WORK_OPTIONS,
+  Worker,
+  type WorkOptions,
+} from "./consume/worker.js";
+import { ClosedError, InvalidError, JobFailedError, NoRetryError } from "./errors.js";
 import { JobsService } from "./gen/leveret/v1/jobs.js";
 import { BindRequest, TopologyService } from "./gen/leveret/v1/topology.js";
 import { type Headers, toValues } from "./headers.js";
-import { type Body, contentOf, type Message, type Payload } from "./message.js";
+import type { Body, Message, Payload } from "./message.js";
 import type { Enqueued } from "./publish/batch.js";
 import type { PublishOptions } from "./publish/frame.js";
 import { Publisher } from "./publish/publisher.js";
@@ -48,9 +54,7 @@ const SUBSCRIPTION_PREFETCH = 100;
 /** A subscriber's message is acked whatever happens: a retry would come out of order. */
 const plainAck = () => undefined;
 
-function warnOfFailure(error: unknown): void {
-  process.emitWarning(`a subscriber failed: ${inspect(error)}`, "Leveret");
-}
+const CLIENT_OPTIONS = ["user", "password", "caCert", "clientCert", "clientKey", "publishTimeout"];
 
 /** It connects when it is first used, and again whenever it must. One is enough for a program. */
 export class Client {
@@ -65,6 +69,7 @@ export class Client {
 
   /** `url` is `http[s]://user:password@host:port/vhost`. Default: `LEVERET_URL`, or this machine. */
   constructor(url?: string, options: ClientOptions = {}) {
+    checkOptions(options, CLIENT_OPTIONS);
     const target = resolveTarget(url, options);
     this.#connection = new Connection(target);
     this.#publisher = new Publisher(this.#connection, options.publishTimeout);
@@ -94,6 +99,7 @@ export class Client {
 
   /** Starts a worker. What the handler returns is the job's result, and the reply to a request. */
   work(queue: string, handler: Handler, options: WorkOptions = {}): Worker {
+    checkOptions(options, WORK_OPTIONS);
     const role = { source: { queue }, conclude: this.#conclude.bind(this), fail: failWith };
     return this.#startWorker(role, handler, options);
   }
@@ -105,12 +111,12 @@ export class Client {
     handler: Handler,
     options: SubscribeOptions = {},
   ): Promise<Worker> {
+    checkOptions(options, [...WORK_OPTIONS, "timeout", "arguments"]);
     const binding = { exchange, routingKey: pattern, arguments: toValues(options.arguments ?? {}) };
     const source = { ephemeral: { bindings: [binding] } };
     const worker = this.#startWorker({ source, conclude: plainAck, fail: plainAck }, handler, {
       ...options,
       prefetch: options.prefetch ?? Math.max(options.concurrency ?? 1, SUBSCRIPTION_PREFETCH),
-      onFailure: options.onFailure ?? warnOfFailure,
     });
     try {
       await within("the subscription was not live", options, () => worker.ready());
@@ -131,11 +137,18 @@ export class Client {
 
   #conclude(job: Job, value: unknown): Action | undefined | Promise<Action | undefined> {
     const hasValue = value !== undefined && value !== null;
-    const ack = hasValue ? ackWith(contentOf(value), Boolean(job.replyTo)) : undefined;
+    const ack = hasValue ? ackWith(value, Boolean(job.replyTo)) : undefined;
     if (!job.replyTo) return ack;
     const properties = { correlationId: job.properties.correlationId };
     const options = { properties, allowUnroutable: true };
-    return this.enqueue(job.replyTo, value ?? "", options).then(() => ack);
+    return this.enqueue(job.replyTo, value ?? "", options).then(
+      () => ack,
+      (error) => {
+        // Running the job again would not make its reply fit.
+        if (!(error instanceof InvalidError)) throw error;
+        throw new NoRetryError(`cannot send the reply: ${error.message}`);
+      },
+    );
   }
 
   /** Enqueues a job, and resolves with its worker's reply. The default timeout is 30 s. */
@@ -143,14 +156,18 @@ export class Client {
     if (!this.#takesRequests) throw new ClosedError("the client is closed");
     // It may be published later, from outside the caller's context.
     const trace = currentTrace.getStore();
-    return this.#replies.request(options, (address) => {
+    if (typeof options !== "object") checkOptions(options, CALL_OPTIONS);
+    const { timeout, signal, ...message } = options;
+    return this.#replies.request({ timeout, signal }, (address) => {
       const properties = { ...options.properties, ...address };
-      return currentTrace.run(trace, () => this.enqueue(queue, body, { ...options, properties }));
+      return currentTrace.run(trace, () => this.enqueue(queue, body, { ...message, properties }));
     });
   }
 
   /** Resolves with the result of a job that was enqueued with `keepOutcome`. By default, no timeout. */
-  async wait(job: JobRef, { timeout = Infinity, signal }: CallOptions = {}): Promise<Payload> {
+  async wait(job: JobRef, options: CallOptions = {}): Promise<Payload> {
+    checkOptions(options, CALL_OPTIONS);
+    const { timeout = Infinity, signal } = options;
     const request = { ...checkRef(job), wait: undefined };
     const response = await this.#connection.call(JobsService.waitJob, request, { timeout, signal });
     const status = statusOf(job.queue, response.job);
@@ -160,12 +177,14 @@ export class Client {
 
   /** Looks at a job. One that has left its queue is found only while its outcome is kept. */
   async get(job: JobRef, options?: CallOptions): Promise<JobStatus> {
+    checkOptions(options, CALL_OPTIONS);
     const response = await this.#connection.call(JobsService.getJob, checkRef(job), options);
     return statusOf(job.queue, response.job);
   }
 
   /** Removes a job, or aborts its handler. One that runs stays `"running"` until that has ended. */
   async cancel(job: JobRef, options?: CallOptions): Promise<JobState> {
+    checkOptions(options, CALL_OPTIONS);
     const response = await this.#connection.call(JobsService.cancelJob, checkRef(job), options);
     return stateOf(response.state);
   }
@@ -184,7 +203,7 @@ export class Client {
   /** Creates a durable exchange, unless it exists. */
   async declareExchange(
     name: string,
-    type: topology.ExchangeType,
+    type: topology.ExchangeType = "topic",
     settings: topology.ExchangeSettings & CallOptions = {},
   ): Promise<topology.Declared> {
     const request = topology.exchangeDeclaration(name, type, settings);
@@ -203,6 +222,7 @@ export class Client {
     pattern = "",
     options: BindOptions = {},
   ): Promise<void> {
+    checkOptions(options, [...CALL_OPTIONS, "arguments"]);
     const request = BindRequest.fromPartial({ exchange, queue, routingKey: pattern });
     request.arguments = toValues(options.arguments ?? {});
     await this.#connection.call(TopologyService.bind, request, options);

@@ -17,6 +17,9 @@ export function contentOf(body: unknown): Uint8Array | string {
   if (typeof body === "string" || isUint8Array(body)) return body;
   if (ArrayBuffer.isView(body)) return Buffer.from(body.buffer, body.byteOffset, body.byteLength);
   if (isAnyArrayBuffer(body)) return Buffer.from(body);
+  // JSON would make `{}` of a Promise, a Map, a Blob and their like.
+  const { [Symbol.toStringTag]: kind, toJSON } = Object(body);
+  if (kind && !toJSON) throw new InvalidError(`a body cannot be a ${kind}`);
   const json = JSON.stringify(body);
   if (json === undefined) throw new InvalidError(`a body cannot be ${typeof body}`);
   return json;

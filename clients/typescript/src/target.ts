@@ -2,6 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";
+import { checkText } from "./checks.js";
 import { InvalidError, messageOf } from "./errors.js";
 
 export interface LoginOptions {
@@ -31,6 +32,7 @@ export function resolveTarget(
   options: LoginOptions = {},
   env = process.env,
 ): Target {
+  checkText("the server's URL", text ?? "");
   const url = parseUrl((text ?? (env.LEVERET_URL || DEFAULT_URL)).trim());
   const isTls = url.protocol === "https:";
   const vhost = decode("virtual host", url.pathname.slice(1)) || "/";

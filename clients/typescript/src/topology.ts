@@ -1,5 +1,6 @@
 // The settings of queues and exchanges, in JavaScript's terms.
 
+import { CALL_OPTIONS, checkOptions, checkText } from "./checks.js";
 import { InvalidError } from "./errors.js";
 import * as api from "./gen/leveret/v1/topology.js";
 import { toDuration } from "./time.js";
@@ -34,6 +35,19 @@ export interface Declared {
   differingSettings: string[];
 }
 
+const QUEUE_OPTIONS = [
+  ...Object.keys(api.QueueSettings.create()),
+  ...["durable", "autoDelete", ...CALL_OPTIONS],
+];
+const EXCHANGE_OPTIONS = [
+  "durable",
+  "autoDelete",
+  "internal",
+  "alternateExchange",
+  "delays",
+  ...CALL_OPTIONS,
+];
+
 function member<Enum extends object>(what: string, members: Enum, name: string): Enum[keyof Enum] {
   const key = String(name).toUpperCase();
   if (key in members) return members[key as keyof Enum];
@@ -47,7 +61,12 @@ function toLimit(name: string, limit: number | undefined): string | undefined {
 }
 
 export function queueDeclaration(name: string, settings: QueueSettings): api.DeclareQueueRequest {
+  checkText("a queue's name", name);
+  checkOptions(settings, QUEUE_OPTIONS);
   const { durable, autoDelete, overflow, rate } = settings;
+  if (rate !== undefined && !Number.isInteger(rate?.count)) {
+    throw new InvalidError("rate must be such as { count: 10, period: 1000 }");
+  }
   const span = (name: Span) => toDuration(name, settings[name]);
   return api.DeclareQueueRequest.fromPartial({
     name,
@@ -71,6 +90,8 @@ export function queueDeclaration(name: string, settings: QueueSettings): api.Dec
 }
 
 export function exchangeDeclaration(name: string, type: ExchangeType, settings: ExchangeSettings) {
+  checkText("an exchange's name", name);
+  checkOptions(settings, EXCHANGE_OPTIONS);
   const known = member("a type of exchange", api.ExchangeType, type);
   return api.DeclareExchangeRequest.fromPartial({ ...settings, name, type: known });
 }

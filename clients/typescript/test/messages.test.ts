@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { promisify } from "node:util";
-import { type Headers, InvalidError, type PublishOptions } from "leveret";
+import { Client, type Headers, InvalidError, type PublishOptions } from "leveret";
 import { type GetQueueRequest, type GetQueueResponse, TopologyClient } from "leveret/api";
 import { setUp, take } from "./support.js";
 
@@ -12,7 +12,7 @@ test("headers and properties of every type come back as they were sent", async (
     falsy: [0, "", false, null],
     numbers: { half: 0.5, negative: -3, largest: 2n ** 63n - 1n },
     bytes: Buffer.from([0, 255]),
-    date: new Date("1969-07-20T20:17:00Z"),
+    date: new Date(1_234_567_890_123),
   };
   const properties = { type: "é", priority: 0, expiration: 60_500, timestamp: new Date(1e12) };
   await client.enqueue(queue, "", { headers: { ...headers, absent: undefined }, properties });
@@ -95,4 +95,30 @@ test("a queue's settings reach the server, and a stub can read them", async (t) 
   );
   const again = await client.declareQueue(queue, { maxLength: 4 });
   assert.deepEqual(again, { name: queue, created: false, differingSettings: ["max_length"] });
+});
+
+test("a mistake that the types would catch is refused in plain JavaScript too", async (t) => {
+  const { client, queue } = await setUp(t);
+  const job = await client.enqueue(queue, "");
+  const mistakes: [() => unknown, RegExp][] = [
+    [() => client.enqueue(queue, "", { dealy: 5 } as never), /no option 'dealy'/],
+    [() => client.enqueue(queue, "name", { to: "ann" } as never), /no option 'to'/],
+    [() => client.enqueue(queue, Promise.resolve(1)), /cannot be a Promise/],
+    [() => client.enqueue(queue, new Map()), /cannot be a Map/],
+    [() => client.work(queue, () => {}, { concurency: 2 } as never), /no option 'concurency'/],
+    [() => client.declareQueue(undefined as never), /name must be a string/],
+    [() => client.declareQueue(queue, { maxRetries: 3 } as never), /no option 'maxRetries'/],
+    [() => client.declareQueue(queue, { rate: "10/s" } as never), /rate must be/],
+    [() => client.wait(job, 500 as never), /must be an object/],
+    [() => new Client({ url: "http://127.0.0.1:1" } as never), /URL must be a string/],
+  ];
+  for (const [mistake, said] of mistakes) await assert.rejects(async () => mistake(), said);
+});
+
+test("a result that cannot be encoded fails its job for good", async (t) => {
+  const { client, queue } = await setUp(t, { backoff: 1 });
+  const job = await client.enqueue(queue, "", { keepOutcome: true });
+  client.work(queue, () => ({ id: 1n }), { onFailure: () => {} });
+  await assert.rejects(client.wait(job), /cannot be sent/);
+  assert.equal((await client.get(job)).attempts, 1);
 });

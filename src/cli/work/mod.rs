@@ -3,10 +3,11 @@
 mod environment;
 mod process;
 
-use std::{ffi::OsString, io, process::Command, sync::Arc, time::Duration};
+use std::{ffi::OsString, io, path::Path, process::Command, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use process::{Ending, Process};
+use rustix::io::Errno;
 use tokio::sync::SetOnce;
 
 use super::units;
@@ -70,11 +71,23 @@ impl WorkArgs {
             .clean_up_timeout(args.kill_after.saturating_add(REAPING_TIME))
             .run_until(async { _ = program.fault.wait().await })
             .await?;
-        let fault = program.fault.get().map(|fault| anyhow::anyhow!("{fault}"));
+        let fault = program.fault.get().map(|fault| explain(fault, Path::new(&args.command[0])));
         fault.map_or(Ok(()), Err).with_context(|| {
             format!("cannot run {:?}, so its job went back to the queue", args.command[0])
         })
     }
+}
+
+/// For a script, the system's own words point at the wrong thing.
+fn explain(fault: &io::Error, program: &Path) -> anyhow::Error {
+    let hint = match Errno::from_io_error(fault) {
+        Some(Errno::NOENT) if program.components().count() > 1 && program.is_file() => {
+            "; its #! line names a missing interpreter, or ends in CRLF"
+        }
+        Some(Errno::NOEXEC) => "; a script must start with a #! line",
+        _ => "",
+    };
+    anyhow::anyhow!("{fault}{hint}")
 }
 
 impl Program {

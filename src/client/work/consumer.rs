@@ -147,6 +147,12 @@ impl Consumer {
             Event::Stop(timeout) if matches!(self.phase, Phase::Working | Phase::Draining) => {
                 let ends = deadline_in(timeout.unwrap_or(self.settings.shutdown_timeout));
                 self.phase_ends = Some(self.phase_ends.map_or(ends, |earlier| earlier.min(ends)));
+                if let (Phase::Working, None, running @ 1..) =
+                    (self.phase, timeout, self.holdings.running())
+                {
+                    let patience = self.settings.shutdown_timeout;
+                    tracing::info!(running, "stopping; running jobs get {patience:?} to finish");
+                }
                 self.phase = Phase::Draining;
                 self.holdings.take_no_more();
             }

@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use super::job::{CancelReason, Job, note};
 use crate::{
     api::{Ack, Fail, Properties, Release, fail::Retry, settlement::Action},
-    client::{Client, messages::to_proto, trace},
+    client::{Client, ErrorKind, messages::to_proto, trace},
     model::limits::RESULT_BYTES,
 };
 
@@ -131,6 +131,10 @@ async fn answer(
         Properties { correlation_id: asked.correlation_id.clone(), ..Default::default() };
     let reply = client.enqueue(&asked.reply_to, result.clone().unwrap_or_default());
     let sent = reply.properties(properties).allow_unroutable().await;
-    sent.map_err(|error| format!("cannot send the reply: {error}"))?;
+    sent.map_err(|error| {
+        let reason = format!("cannot send the reply: {error}");
+        // Running the job again would not make its reply fit.
+        if error.kind() == ErrorKind::Invalid { Failure::no_retry(reason) } else { reason.into() }
+    })?;
     Ok(result.filter(|_| bytes <= RESULT_BYTES))
 }

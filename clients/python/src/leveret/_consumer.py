@@ -216,6 +216,8 @@ class Consumer:
                 self._call.cancel()
             self._runner.close()
         self._reader.join()
+        if not self._holdings.is_settled:
+            log.warning("a worker has stopped with jobs unsettled, which may run again")
         resolve(self.live, self._error or ClosedError("it was stopped before it was live"))
         resolve(self.ended, self._error)
 

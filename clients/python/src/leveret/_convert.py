@@ -18,6 +18,8 @@ JSON = "application/json"
 
 
 def to_seconds(time: Seconds) -> float:
+    if isinstance(time, str):
+        raise TypeError("a time is a number of seconds or a timedelta")
     return time.total_seconds() if isinstance(time, timedelta) else time
 
 
@@ -51,6 +53,8 @@ def _set(message: Message, name: str, value: Any) -> None:
         # Without a zone, protobuf would take it for UTC, and Python means local time.
         field.FromDatetime(value.astimezone(UTC))
     elif isinstance(field, Rate):
+        if not isinstance(value, (tuple, list)):
+            raise TypeError("a rate is a count and a period, such as (10, 1)")
         field.count, period = value
         _set(field, "period", period)
     elif enum := message.DESCRIPTOR.fields_by_name[name].enum_type:
@@ -60,6 +64,8 @@ def _set(message: Message, name: str, value: Any) -> None:
         if value not in numbers:
             raise ValueError(f"it is one of {', '.join(numbers)}")
         setattr(message, name, numbers[value])
+    elif isinstance(field, str) and not isinstance(value, str):
+        raise TypeError("it must be text")
     else:
         setattr(message, name, value)
 

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -32,7 +33,7 @@ from .v1.topology_pb2_grpc import TopologyStub
 
 # The server remembers an idempotency key for 5 minutes. A resend after that could double a message.
 _LONGEST_PUBLISH_SECONDS = 270
-_SUBSCRIPTION_PREFETCH = 256
+_SUBSCRIPTION_PREFETCH = 100
 
 T = TypeVar("T")
 
@@ -56,6 +57,8 @@ class Core:
         self._replies: Replies | None = None
         self._consumers: set[Consumer] = set()
         self._is_closing = self._is_closed = False
+        self.interrupted = threading.Event()
+        """Set after Ctrl-C, so that `close` does not wait out an outage."""
 
     @property
     def channel(self) -> grpc.Channel:
@@ -138,11 +141,11 @@ class Core:
         return self._call(TopologyStub(self.channel).Bind, request, lambda _: None)
 
     def get(self, job: JobRef) -> Future[JobInfo]:
-        request = jobs_pb2.GetJobRequest(queue=job.queue, id=job.id)
+        request = jobs_pb2.GetJobRequest(**_named(job))
         return self._call(JobsStub(self.channel).GetJob, request, lambda it: describe(it.job))
 
     def cancel(self, job: JobRef) -> Future[JobState]:
-        request = jobs_pb2.CancelJobRequest(queue=job.queue, id=job.id)
+        request = jobs_pb2.CancelJobRequest(**_named(job))
         method = JobsStub(self.channel).CancelJob
         return self._call(method, request, lambda it: state_name(it.state))
 
@@ -155,7 +158,7 @@ class Core:
             return JobFailedError(message, info.state, info.errors)
 
         seconds = None if timeout is None else to_seconds(timeout)
-        request = jobs_pb2.WaitJobRequest(queue=job.queue, id=job.id)
+        request = jobs_pb2.WaitJobRequest(**_named(job))
         late = TimedOutError(f"job {job.id} was not seen to end within {seconds} s")
         return call(JobsStub(self.channel).WaitJob, request, ended, seconds, lambda _: late)
 
@@ -184,12 +187,22 @@ class Core:
             self._replies.consumer.stop(0)
             wait([self._replies.consumer.ended])
         if self._publisher:
-            self._publisher.close()
+            self._publisher.close(self.interrupted)
         if self._channel:
             self._channel.close()
 
     def _close_at_exit(self) -> None:
+        if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+            self.interrupted.set()
         self.close(0)
+
+
+def _named(job: JobRef) -> dict[str, Any]:
+    if not (hasattr(job, "queue") and hasattr(job, "id")):
+        raise TypeError(f"a job is named by JobRef(queue, id), not by {job!r:.100}")
+    if not job.queue:
+        raise InvalidError("a publish to an exchange names no queue; give JobRef(queue, job.id)")
+    return {"queue": job.queue, "id": job.id}
 
 
 def _warn_if_differing(what: str, response: Any) -> None:

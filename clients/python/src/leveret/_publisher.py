@@ -3,6 +3,7 @@
 There is no timer. Whatever gathers while earlier requests are in flight is the next request.
 """
 
+import math
 import secrets
 import threading
 import time
@@ -31,6 +32,7 @@ from .v1.broker_pb2 import PublishRequest, PublishResponse
 _BATCH_MESSAGES = 1000
 _BATCH_BYTES = MIB
 _BATCHES_IN_FLIGHT = 4
+_LAST_CHANCE_SECONDS = 1
 _BACKLOG_MESSAGES = 10_000
 _BACKLOG_BYTES = 32 * MIB
 
@@ -90,11 +92,14 @@ class Publisher:
             if len(self._waiting) == 1:
                 self._sendable.notify_all()
 
-    def close(self) -> None:
-        """Returns once every message has its outcome."""
-        with self._lock:
+    def close(self, interrupted: threading.Event) -> None:
+        """Returns once every message has its outcome, which after an interrupt may be an error."""
+        with self._telling():
             self._is_closing = True
-            self._shrunk.wait_for(lambda: not self._count)
+            while not self._shrunk.wait_for(lambda: not self._count, _LAST_CHANCE_SECONDS):
+                if interrupted.is_set():
+                    log.warning("interrupted, so %d messages stay unconfirmed", self._count)
+                    self._expire(math.inf, "before the interrupt")
             self._closed.set()
             self._sendable.notify_all()
             if self._call:
@@ -211,11 +216,11 @@ class Publisher:
         wait = self._timeout
         while not self._closed.wait(wait):
             with self._telling():
-                wait = self._expire(time.monotonic())
+                wait = self._expire(time.monotonic(), f"within {self._timeout:g} s")
 
-    def _expire(self, now: float) -> float:
+    def _expire(self, now: float, when: str) -> float:
         """Returns the time until the next deadline."""
-        late = f"within {self._timeout:g} s: {self._trouble}"
+        late = f"{when}: {self._trouble}"
         unknown = OutcomeUnknownError(f"the message may be stored, but was not confirmed {late}")
         unsent = UnavailableError(f"the message was not stored {late}")
         for batch in self._unanswered:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import inspect
 import threading
 import traceback
 from collections import deque
@@ -15,7 +16,7 @@ from ._connection import log, spawn
 from ._consumer import Consumer
 from ._convert import to_bytes
 from ._outgoing import Done, Outgoing, freeze
-from .errors import LeveretError, NoRetry, RetryAfter
+from .errors import InvalidError, LeveretError, NoRetry, RetryAfter
 from .job import Job, JobRef, clip, current_job
 from .options import MessageOptions
 from .v1 import broker_pb2 as pb
@@ -70,7 +71,11 @@ def _succeed(consumer: Consumer, job: Job, value: object, send: Send | None) -> 
         return consumer.finish(job, ack)
 
     def replied(outcome: JobRef | LeveretError) -> None:
-        consumer.finish(job, ack if isinstance(outcome, JobRef) else _failure(job, outcome))
+        if isinstance(outcome, InvalidError):
+            # Running the job again would not make its reply fit.
+            consumer.finish(job, _failure(job, NoRetry(f"cannot send the reply: {outcome}")))
+        else:
+            consumer.finish(job, ack if isinstance(outcome, JobRef) else _failure(job, outcome))
 
     options = MessageOptions(
         correlation_id=job.properties.correlation_id,
@@ -172,7 +177,11 @@ class Tasks:
         job._on_cancel = lambda: self._bridge.call(self._cancel, job)
         try:
             job.raise_if_cancelled()
-            _succeed(consumer, job, await self._handler(job), self._send)
+            value: object = self._handler(job)
+            # One that has done its work without a coroutine must not be run again for that.
+            if inspect.isawaitable(value):
+                value = await value
+            _succeed(consumer, job, value, self._send)
         except BaseException as error:
             if self._is_loop_ending(job, error):
                 log.warning("the event loop is ending, so its worker gives %r back", job)

@@ -1,5 +1,6 @@
 """SIGINT and SIGTERM stop the workers that run until stopped. A second signal ends their wait."""
 
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -36,6 +37,9 @@ def _handle(*_: object) -> None:
     for listener in _listeners:
         listener.signals += 1
         listener.pass_on()
+    if any(it.signals == 1 and it.consumer and it.consumer.running for it in _listeners):
+        # Not by `logging`, whose lock the interrupted code may hold.
+        os.write(2, b"stopping once the running jobs finish; a second signal cancels them\n")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The asyncio interface. The connection has threads of its own, so a busy loop loses no job."""
 
 import asyncio
+import inspect
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Self, TypeAlias, Unpack
@@ -82,7 +83,10 @@ class Client:
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, _kind: object, error: object, _trace: object) -> None:
+        # Under asyncio.run, Ctrl-C is a cancellation.
+        if isinstance(error, (KeyboardInterrupt, asyncio.CancelledError)):
+            self._core.interrupted.set()
         await self.close()
 
     async def close(self) -> None:
@@ -90,7 +94,11 @@ class Client:
         if self._entrance and self._entrance.held_back:
             async with self._entrance.turn:
                 pass
-        await asyncio.to_thread(self._core.close)
+        try:
+            await asyncio.to_thread(self._core.close)
+        except asyncio.CancelledError:
+            self._core.interrupted.set()  # Its thread would keep the program from ending.
+            raise
 
     @property
     def channel(self) -> grpc.Channel:
@@ -146,7 +154,7 @@ class Client:
 
     def start_worker(self, queue: str, handler: Handler, **options: Unpack[WorkOptions]) -> Worker:
         """Like `work`, but it returns at once, and leaves signals alone."""
-        return Worker(self._core.work(queue, Tasks(handler, self._core.send), options))
+        return Worker(self._core.work(queue, Tasks(_awaited(handler), self._core.send), options))
 
     async def subscribe(
         self,
@@ -158,7 +166,8 @@ class Client:
         **options: Unpack[WorkOptions],
     ) -> Worker:
         """Handles what is published from now on. It misses what is published during an outage."""
-        consumer = self._core.subscribe(exchange, pattern, arguments, Tasks(handler, None), options)
+        runner = Tasks(_awaited(handler), None)
+        consumer = self._core.subscribe(exchange, pattern, arguments, runner, options)
         try:
             await asyncio.wait_for(asyncio.wrap_future(consumer.live), self._core.timeout)
         except BaseException as error:
@@ -202,6 +211,16 @@ class Client:
         self, exchange: str, queue: str, pattern: str = "", *, arguments: Headers | None = None
     ) -> None:
         await asyncio.wrap_future(self._core.bind(exchange, queue, pattern, arguments))
+
+
+def _awaited(handler: Handler) -> Handler:
+    """A lambda, a wrapper or an object may well return a coroutine, so only `def` is refused."""
+    inner = inspect.unwrap(handler)
+    is_def = inspect.isroutine(inner) and inner.__name__ != "<lambda>"
+    is_async = inspect.iscoroutinefunction(handler) or inspect.iscoroutinefunction(inner)
+    if not callable(handler) or (is_def and not is_async):
+        raise TypeError("the handler must be an `async def`; for a plain one, use leveret.Client")
+    return handler
 
 
 def _resolve(future: asyncio.Future[JobRef], outcome: JobRef | LeveretError) -> None:

@@ -75,7 +75,9 @@ class Client:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: object, _trace: object) -> None:
+        if isinstance(error, KeyboardInterrupt):
+            self._core.interrupted.set()
         self.close()
 
     def close(self) -> None:

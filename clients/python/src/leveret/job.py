@@ -133,6 +133,8 @@ class Job:
 
     def progress(self, done: int, total: int = 0, text: str = "") -> None:
         """Reports how far the job has got. It does not wait, and may be called often."""
+        if isinstance(done, float) or isinstance(total, float):
+            raise TypeError("progress counts whole units, as in progress(50, 100)")
         self._report(self, Progress(done=done, total=total, text=clip(text)))
 
     def raise_if_cancelled(self) -> None:

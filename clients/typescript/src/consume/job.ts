@@ -4,13 +4,14 @@ import { inspect } from "node:util";
 import {
   InvalidError,
   JobStoppedError,
+  messageOf,
   NoRetryError,
   RetryAfterError,
   type StopReason,
 } from "../errors.js";
 import type { Delivery } from "../gen/leveret/v1/broker.js";
 import * as api from "../gen/leveret/v1/message.js";
-import { Message } from "../message.js";
+import { contentOf, Message } from "../message.js";
 import type { JobRef } from "../status.js";
 import { toDate, toDuration } from "../time.js";
 import type { Link } from "./link.js";
@@ -92,8 +93,13 @@ export class Job extends Message implements JobRef {
     return this.#delivery.message?.properties?.replyTo;
   }
 
-  /** @internal Whether its outcome is still this worker's to give. */
+  /** @internal Whether it has a place in the prefetch, until this worker settles it. */
   get isHeld(): boolean {
+    return this.canComplete || this.#stopped === "timed_out";
+  }
+
+  /** @internal Whether what its handler returns still counts. */
+  get canComplete(): boolean {
     return this.#stopped === undefined || this.#stopped === "cancelled";
   }
 
@@ -111,7 +117,13 @@ export class Job extends Message implements JobRef {
 }
 
 /** A reply may be larger than a result can be. It is then only not kept. */
-export function ackWith(content: Uint8Array | string, isReply: boolean): Action | undefined {
+export function ackWith(value: unknown, isReply: boolean): Action | undefined {
+  let content: Uint8Array | string;
+  try {
+    content = contentOf(value);
+  } catch (error) {
+    throw new NoRetryError(`the handler's result cannot be sent: ${messageOf(error)}`);
+  }
   const size = Buffer.byteLength(content);
   if (size > RESULT_BYTES) {
     if (isReply) return undefined;

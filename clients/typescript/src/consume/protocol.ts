@@ -31,4 +31,4 @@ export type Notice =
   /** All that one response has, so that no lost job starts in the place of another. */
   | { kind: "stops"; stops: [Receipt, StopReason][] }
   | { kind: "broken"; fault: Fault }
-  | { kind: "ended"; fault?: Fault };
+  | { kind: "ended"; fault?: Fault; isUnsettled?: boolean };

@@ -202,6 +202,6 @@ export class Subscription {
     this.#stream?.cancel();
     this.#stream = undefined;
     this.#isLive = false;
-    this.#tell({ kind: "ended", fault });
+    this.#tell({ kind: "ended", fault, isUnsettled: !this.#ledger.isSettled });
   }
 }

@@ -1,6 +1,7 @@
 // Runs a handler on the deliveries of one subscription, on the program's own thread.
 
-import { InvalidError, type LeveretError, type StopReason } from "../errors.js";
+import { inspect } from "node:util";
+import { InvalidError, type LeveretError, RetryAfterError, type StopReason } from "../errors.js";
 import { errorOf } from "../fault.js";
 import type { Subscribe } from "../gen/leveret/v1/broker.js";
 import { checkSpan, Deferred, startTimer, toDuration } from "../time.js";
@@ -25,11 +26,21 @@ export interface WorkOptions {
   shutdownTimeout?: number;
   /** Stops the worker, as `stop` does. */
   signal?: AbortSignal;
-  /** Told what a handler threw. Default: a process warning for a subscriber, and else nothing. */
+  /** Told what a handler threw. Default: a process warning. */
   onFailure?: (error: unknown, job: Job) => void;
   /** Told once for each outage, while the worker keeps trying. Default: a process warning. */
   onDisconnect?: (error: LeveretError) => void;
 }
+
+export const WORK_OPTIONS = [
+  "concurrency",
+  "prefetch",
+  "grace",
+  "shutdownTimeout",
+  "signal",
+  "onFailure",
+  "onDisconnect",
+];
 
 /** @internal What differs between a queue's worker and a subscriber. */
 export interface Role {
@@ -113,6 +124,8 @@ export class Worker {
     const forget = () => process.off("SIGINT", stop).off("SIGTERM", stop);
     const stop = () => {
       forget();
+      if (!this.#jobs.isIdle)
+        process.emitWarning("stopping once the running jobs finish", "Leveret");
       this.#drain();
     };
     process.on("SIGINT", stop).on("SIGTERM", stop);
@@ -149,6 +162,12 @@ export class Worker {
         process.nextTick(this.#options.onDisconnect ?? warn, errorOf(notice.fault));
         break;
       case "ended":
+        if (notice.isUnsettled) {
+          process.emitWarning(
+            "a worker has stopped with jobs unsettled, which may run again",
+            "Leveret",
+          );
+        }
         this.#end(notice.fault && errorOf(notice.fault));
     }
   }
@@ -176,12 +195,11 @@ export class Worker {
     let action: Action | undefined;
     try {
       const value = await this.#handler.call(undefined, job);
-      const concluding = job.isHeld ? this.#role.conclude(job, value) : undefined;
+      const concluding = job.canComplete ? this.#role.conclude(job, value) : RELEASE;
       action = concluding instanceof Promise ? await concluding : concluding;
     } catch (error) {
       action = this.#role.fail(error);
-      const { onFailure } = this.#options;
-      if (onFailure && job.isHeld) process.nextTick(onFailure, error, job);
+      if (job.canComplete) process.nextTick(this.#options.onFailure ?? warnOfFailure, error, job);
     }
     this.#jobs.finish(slot);
     if (job.isHeld) this.#settle(job.receipt, action);
@@ -204,7 +222,7 @@ export class Worker {
 
   #abort(job: Job | undefined, why: StopReason): void {
     if (!job?.isHeld) return;
-    if (why !== "cancelled") this.#addStrays(1);
+    if (why === "lease_lost" || why === "shutdown") this.#addStrays(1);
     job.stop(why);
   }
 
@@ -249,6 +267,11 @@ export class Worker {
     if (error) this.#ended.reject(error);
     else this.#ended.resolve();
   }
+}
+
+function warnOfFailure(error: unknown, job: Job): void {
+  if (error instanceof RetryAfterError || job.signal.aborted) return;
+  process.emitWarning(`job ${job.id} of ${job.queue} failed: ${inspect(error)}`, "Leveret");
 }
 
 function warn(error: LeveretError): void {

@@ -1,6 +1,7 @@
 // Encodes a message once, when it is accepted. A request is such frames laid end to end.
 
 import { BinaryWriter } from "@bufbuild/protobuf/wire";
+import { checkOptions } from "../checks.js";
 import { InvalidError, messageOf } from "../errors.js";
 import * as api from "../gen/leveret/v1/message.js";
 import { type Headers, type Properties, toProperties, toValues } from "../headers.js";
@@ -32,6 +33,10 @@ export interface Frame {
   goesAlone: boolean;
 }
 
+const PUBLISH_OPTIONS = [
+  ...Object.keys(api.JobOptions.create()),
+  ...["headers", "properties", "trace", "allowUnroutable"],
+];
 const MESSAGES_FIELD = 1;
 const BODY_FIELD = 3;
 const SHARED_ENVELOPE_BYTES = 64 << 10;
@@ -43,6 +48,7 @@ let writer = new BinaryWriter();
 
 export function frame(exchange: string, key: string, body: Body, options?: PublishOptions): Frame {
   try {
+    checkOptions(options, PUBLISH_OPTIONS);
     const content = contentOf(body);
     const rest = api.Message.encode(
       envelope(exchange, key, isJson(body), options),

@@ -31,7 +31,8 @@ const (
 	StopReason_STOP_REASON_UNSPECIFIED StopReason = 0
 	// The job stays held until it is settled, and is not retried.
 	StopReason_STOP_REASON_CANCELLED StopReason = 1
-	// The job ran past its time limit. That attempt has failed, and its receipt is stale.
+	// The job ran past its time limit. That attempt has failed, and its receipt is stale. Settle it
+	// all the same when its handler ends: until then it counts against the prefetch.
 	StopReason_STOP_REASON_TIMED_OUT StopReason = 2
 )
 

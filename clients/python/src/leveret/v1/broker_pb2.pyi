@@ -33,7 +33,9 @@ class _StopReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_StopReason
     STOP_REASON_CANCELLED: _StopReason.ValueType  # 1
     """The job stays held until it is settled, and is not retried."""
     STOP_REASON_TIMED_OUT: _StopReason.ValueType  # 2
-    """The job ran past its time limit. That attempt has failed, and its receipt is stale."""
+    """The job ran past its time limit. That attempt has failed, and its receipt is stale. Settle it
+    all the same when its handler ends: until then it counts against the prefetch.
+    """
 
 class StopReason(_StopReason, metaclass=_StopReasonEnumTypeWrapper):
     """Why a worker should stop a job."""
@@ -43,7 +45,9 @@ STOP_REASON_UNSPECIFIED: StopReason.ValueType  # 0
 STOP_REASON_CANCELLED: StopReason.ValueType  # 1
 """The job stays held until it is settled, and is not retried."""
 STOP_REASON_TIMED_OUT: StopReason.ValueType  # 2
-"""The job ran past its time limit. That attempt has failed, and its receipt is stale."""
+"""The job ran past its time limit. That attempt has failed, and its receipt is stale. Settle it
+all the same when its handler ends: until then it counts against the prefetch.
+"""
 Global___StopReason: _TypeAlias = StopReason  # noqa: Y015
 
 class _SettleOutcome:

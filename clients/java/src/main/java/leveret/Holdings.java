@@ -45,6 +45,11 @@ final class Holdings {
     return held.isEmpty();
   }
 
+  /** Whether the server has yet to answer some settlement. */
+  boolean hasUnconfirmed() {
+    return held.size() > unsettled;
+  }
+
   int lostButRunning() {
     return lostButRunning.size();
   }

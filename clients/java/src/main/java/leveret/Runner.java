@@ -3,6 +3,7 @@ package leveret;
 import static java.lang.System.Logger.Level.WARNING;
 
 import com.google.protobuf.ByteString;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import leveret.v1.Message;
@@ -90,6 +91,15 @@ final class Runner {
     replies
         .publish(reply.build(), true)
         .whenComplete(
-            (sent, error) -> attempt.settle(error == null ? ack : Outcomes.fail(attempt, error)));
+            (sent, error) -> attempt.settle(error == null ? ack : unsent(attempt, error)));
+  }
+
+  private static Settlement unsent(Attempt attempt, Throwable thrown) {
+    Throwable error = thrown instanceof CompletionException ? thrown.getCause() : thrown;
+    if (error instanceof LeveretException.Invalid) {
+      // Running the job again would not make its reply fit.
+      error = new NoRetryException("cannot send the reply: " + error.getMessage());
+    }
+    return Outcomes.fail(attempt, error);
   }
 }

@@ -1,5 +1,6 @@
 package leveret;
 
+import static java.lang.System.Logger.Level.INFO;
 import static java.lang.System.Logger.Level.WARNING;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
@@ -256,6 +257,10 @@ final class Subscription implements Link.Listener<ConsumeResponse> {
     switch (next) {
       case DRAINING -> {
         holdings.releaseUnstarted();
+        if (!holdings.isIdle() && !subscribe.hasEphemeral()) {
+          long seconds = shutdownTimeout.toSeconds();
+          Connection.LOG.log(INFO, "stopping; running jobs get {0} s to finish", seconds);
+        }
         limit(shutdownTimeout, () -> enterAndAdvance(Phase.CANCELLING));
       }
       case CANCELLING -> {
@@ -276,6 +281,9 @@ final class Subscription implements Link.Listener<ConsumeResponse> {
   }
 
   private void end(Failure refusal) {
+    if (phase != Phase.ENDED && !subscribe.hasEphemeral() && holdings.hasUnconfirmed()) {
+      Connection.LOG.log(WARNING, "a worker has stopped with jobs unsettled, which may run again");
+    }
     enter(Phase.ENDED);
     if (refusal == null) {
       live.completeExceptionally(Connection.closed());

@@ -27,7 +27,10 @@ export enum StopReason {
   UNSPECIFIED = 0,
   /** CANCELLED - The job stays held until it is settled, and is not retried. */
   CANCELLED = 1,
-  /** TIMED_OUT - The job ran past its time limit. That attempt has failed, and its receipt is stale. */
+  /**
+   * TIMED_OUT - The job ran past its time limit. That attempt has failed, and its receipt is stale. Settle it
+   * all the same when its handler ends: until then it counts against the prefetch.
+   */
   TIMED_OUT = 2,
   UNRECOGNIZED = -1,
 }
