@@ -43,13 +43,18 @@ def test_a_handler_that_returns_after_a_shutdown_cancelled_it_completes_nothing(
     assert not onlooker.pull("replies")
 
 
-def test_a_shutdown_ends_while_the_server_is_down(agent, server, onlooker, gate):
-    job = onlooker.job(f"gate {gate}")
-    working = agent.begin("work", queue="jobs", shutdown_ms=200, grace_ms=500)
-    agent.events("started", 1)
+def test_a_shutdown_ends_while_the_server_is_down_and_says_what_may_run_again(
+    start, server, onlooker, gate, capfd
+):
+    agent, opened = start(), gate.with_name("opened")
+    jobs = [onlooker.job(f"gate {path}") for path in (gate, opened)]
+    working = agent.begin("work", queue="jobs", concurrency=2, shutdown_ms=1500, grace_ms=500)
+    agent.events("started", 2)
     server.kill()
+    opened.touch()
     agent.begin("stop")
-    agent.answer(working)
+    said = [str(agent.answer(working))]
+    until(lambda: said.append(capfd.readouterr().err) or "run again" in "".join(said), "a warning")
     agent.events("cancelled", 1)
     server.start()
-    assert onlooker.until_state(job, "waiting").errors == ()
+    assert [onlooker.until_state(job, "waiting").errors for job in jobs] == [(), ()]
