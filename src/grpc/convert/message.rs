@@ -1,6 +1,6 @@
 //! Messages, with their headers and properties.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use super::{duration, octet};
 use crate::{
@@ -108,7 +108,7 @@ impl From<Properties> for api::Properties {
             correlation_id: kept.correlation_id,
             reply_to: kept.reply_to,
             message_id: kept.message_id,
-            timestamp: kept.timestamp.map(Into::into),
+            timestamp: kept.timestamp.and_then(within_range).map(Into::into),
             r#type: kept.kind,
             user_id: kept.user_id,
             app_id: kept.app_id,
@@ -142,6 +142,13 @@ impl From<Timestamp> for prost_types::Timestamp {
     fn from(Timestamp { seconds, nanos }: Timestamp) -> Self {
         Self { seconds, nanos: nanos.cast_signed() }
     }
+}
+
+/// Some AMQP programs give the property in milliseconds, which as seconds protobuf cannot carry.
+fn within_range(time: Timestamp) -> Option<Timestamp> {
+    let from_millis = u64::try_from(time.seconds).map(Duration::from_millis);
+    let readings = [Some(time), from_millis.ok().map(Timestamp::after_epoch)];
+    readings.into_iter().flatten().find(|time| YEARS_1_TO_9999.contains(&time.seconds))
 }
 
 /// Sorted by name.
@@ -199,5 +206,22 @@ impl From<Value> for api::Value {
             Value::Table(nested) => Kind::TableValue(api::ValueTable { fields: fields(nested) }),
         };
         Self { kind: Some(kind) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timestamp_past_the_year_9999_is_read_as_milliseconds_or_left_out() {
+        let carried = |seconds| {
+            let timestamp = Some(Timestamp { seconds, nanos: 0 });
+            let properties = api::Properties::from(Properties { timestamp, ..Default::default() });
+            properties.timestamp.map(|time| (time.seconds, time.nanos))
+        };
+        assert_eq!(carried(1_800_000_000), Some((1_800_000_000, 0)));
+        assert_eq!(carried(1_800_000_000_250), Some((1_800_000_000, 250_000_000)));
+        assert_eq!(carried(1_800_000_000_250_000_000), None);
     }
 }
