@@ -38,10 +38,9 @@ struct Service {
 }
 
 impl Service {
-    /// The reason may repeat what the client sent, so it is escaped.
     fn complain(&self, peer: SocketAddr, reason: &impl ToString) {
         if self.complaints.is_due() {
-            tracing::warn!(%peer, reason = ?reason.to_string(), "closing an AMQP connection");
+            tracing::warn!(%peer, reason = reason.to_string(), "closing an AMQP connection");
         }
     }
 }

@@ -134,6 +134,6 @@ fn announce(addresses: &Addresses, tls: bool, args: &ServeArgs) -> anyhow::Resul
             .and_then(|()| fs::rename(draft, path))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
-    tracing::info!(tls, data_dir = ?args.folder.data_dir, "{line}");
+    tracing::info!(tls, data_dir = args.folder.data_dir.display().to_string(), "{line}");
     sd_notify::notify(&[sd_notify::NotifyState::Ready]).context("cannot tell systemd")
 }

@@ -141,11 +141,14 @@ fn a_mistake_is_named_before_anything_is_moved() {
     let (source, target) = source_and_target(3);
     source.ok("queue declare there");
     target.ok("queue declare here");
+    source.ok("queue declare fleeting");
+    target.ok("queue declare fleeting --transient");
     printed(target.feed("user add plain --password-stdin", "secret"));
     target.ok("permission set plain --all");
     let (import, amqp, closed) = (from(&source), source.server.amqp_addr(), Port::reserve());
     for (line, cause) in [
         (format!("{import} q there"), "the target: there is no queue \"there\""),
+        (format!("{import} q fleeting"), "does not survive a restart"),
         (format!("{import} q here"), "the source has no queue \"here\""),
         (format!("import --from amqp://guest:sesame@{amqp}"), "the login was refused"),
         (format!("import --from amqp://ann@{amqp}"), "LEVERET_FROM_PASSWORD"),

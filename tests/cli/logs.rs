@@ -1,13 +1,14 @@
 //! The server's log, at its most verbose.
 
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     shell::*,
     support::{
         Server,
         amqp::{self, Peer, connection},
+        http,
         process::wait_until,
     },
 };
@@ -28,6 +29,19 @@ fn log_of_a_busy_server(format: &str) -> String {
     printed(as_ann("sesame1", "publish q sesame2"));
     assert_eq!(printed(as_ann("sesame1", "consume q --count 1")), "sesame2\n");
     complaint(as_ann("sesame3", "queue list"));
+
+    let (guest, console) = (BASE64.encode("guest:guest"), "X-Leveret-Console: 1\r\n");
+    let guest = &*format!("Authorization: Basic {guest}\r\n");
+    let message = json!({ "routing_key": FORGERY, "payload": "sesame7", "payload_encoding": "string", "properties": {} });
+    for (line, headers, body, status) in [
+        ("POST /api/session", console, json!({ "username": "ann", "password": "sesame8" }), 401),
+        ("POST /api/session", console, json!({ "username": FORGERY, "password": "sesame8" }), 401),
+        ("PUT /api/users/bob", guest, json!({ "password": "sesame9", "tags": "" }), 201),
+        ("POST /api/exchanges/%2F/amq.topic/publish", guest, message, 200),
+    ] {
+        let response = http::request(&shell.server, line, headers, &body.to_string());
+        assert_contains(&response, &format!("HTTP/1.1 {status}"));
+    }
 
     let mut peer = Peer::to(&shell.server);
     peer.send(&amqp::message(1, "q", "sesame4"));

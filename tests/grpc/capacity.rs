@@ -10,6 +10,7 @@ use crate::{
     client::*,
     support::{
         amqp::{self, Peer, channel, connection, queue},
+        http,
         process::{PATIENCE, Process},
     },
 };
@@ -49,6 +50,11 @@ async fn both_protocols_share_the_limit_on_connections_and_say_when_it_is_reache
     assert!(said.contains("--max-connections"), "{said}");
     assert!(server.log().contains("alarm: the limit on connections is reached"));
     first.send("jobs", &["a"]).await;
+    assert!(http::request(&server, "GET /readyz", "", "").starts_with("HTTP/1.1 200"));
+    let metrics = http::request(&server, "GET /metrics", "", "");
+    for figure in ["connections 2\n", "connections_limit 2\n", "connections_refused_total 2\n"] {
+        assert!(metrics.contains(&format!("\nleveret_{figure}")), "{metrics}");
+    }
 
     drop(second);
     until("the third has the free seat", async || third.whoami().await.is_ok()).await;

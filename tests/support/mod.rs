@@ -8,6 +8,7 @@ pub mod bodies;
 pub mod certificates;
 pub mod client;
 pub mod files;
+pub mod http;
 pub mod ledger;
 pub mod process;
 

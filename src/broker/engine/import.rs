@@ -24,6 +24,10 @@ impl Core {
         self.permit_administrator(&caller.login)?;
         self.permit(caller, Right::Write, Resource::Exchange, "")?;
         let slot = self.usable_queue(caller, queue)?;
+        if !slot.survives_restart() {
+            let why = format!("the queue {queue:?} does not survive a restart; declare it durable");
+            return Err(Error::Invalid(why).into());
+        }
         // Also where the queue would drop its oldest: their sender is about to forget them.
         let mut added = Tally::default();
         for message in publication.messages() {
