@@ -14,6 +14,7 @@ use tokio::{
     task::JoinSet,
     time,
 };
+use tokio_rustls::rustls;
 use tokio_util::either::Either;
 
 use super::{Capacity, Seat, Seldom, Socket, Tls};
@@ -158,7 +159,10 @@ impl Door {
     fn note_failed_handshake(&self, peer: SocketAddr, error: &io::Error) {
         let hung_up = matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset);
         if !hung_up && self.complaints.is_due() {
-            tracing::warn!(listener = self.name, %peer, "a TLS handshake failed: {error}");
+            let cause = error.get_ref().and_then(|it| it.downcast_ref());
+            let is_plain = matches!(cause, Some(rustls::Error::InvalidMessage(_)));
+            let advice = if is_plain { "; the client must use https:// or amqps://" } else { "" };
+            tracing::warn!(listener = self.name, %peer, "a TLS handshake failed: {error}{advice}");
         }
     }
 }

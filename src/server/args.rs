@@ -27,7 +27,8 @@ pub struct ServeArgs {
         long,
         env = "LEVERET_GRPC_ADDR",
         default_value = "127.0.0.1:50051",
-        value_name = "ADDRESS"
+        value_name = "ADDRESS",
+        value_parser = address
     )]
     pub grpc_addr: String,
     /// Where AMQP 0-9-1 listens. Port 0 picks a free port, and "off" turns the listener off
@@ -35,7 +36,8 @@ pub struct ServeArgs {
         long,
         env = "LEVERET_AMQP_ADDR",
         default_value = "127.0.0.1:5672",
-        value_name = "ADDRESS"
+        value_name = "ADDRESS",
+        value_parser = address
     )]
     pub amqp_addr: String,
     /// Where the console, the management API and the metrics listen. Port 0 picks a free port, and
@@ -44,12 +46,13 @@ pub struct ServeArgs {
         long,
         env = "LEVERET_HTTP_ADDR",
         default_value = "127.0.0.1:15672",
-        value_name = "ADDRESS"
+        value_name = "ADDRESS",
+        value_parser = address
     )]
     pub http_addr: String,
     /// A host name by which that listener may be asked for, besides localhost and IP addresses
     /// [default: none on loopback, and any elsewhere]
-    #[arg(long, env = "LEVERET_HTTP_HOST", value_name = "NAME", value_delimiter = ',')]
+    #[arg(long, env = "LEVERET_HTTP_HOST", value_name = "NAME", value_delimiter = ',', value_parser = host_name)]
     pub http_host: Vec<String>,
     /// A file to write the addresses to, as JSON, once the server is ready
     #[arg(long, env = "LEVERET_READY_FILE", value_name = "FILE")]
@@ -104,5 +107,19 @@ fn body_bytes(text: &str) -> Result<ByteSize, String> {
         text.parse::<ByteSize>().map_err(|error| error.to_string())?,
         ByteSize::b(Limits::LARGEST_BODY_BYTES as u64),
     );
+    if size.as_u64() == 0 {
+        return Err("it would refuse every body; there is no setting for no limit".into());
+    }
     if size > largest { Err(format!("it is over the limit of {largest}")) } else { Ok(size) }
+}
+
+fn address(text: &str) -> Result<String, &'static str> {
+    let has_port = text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let is_valid = has_port || text == "off";
+    is_valid.then(|| text.into()).ok_or("write a host and a port, such as 127.0.0.1:0, or \"off\"")
+}
+
+fn host_name(text: &str) -> Result<String, &'static str> {
+    let is_valid = !text.contains([':', '/', '*', ' ']);
+    is_valid.then(|| text.into()).ok_or("write only the name, with no scheme, port or wildcard")
 }

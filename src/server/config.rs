@@ -42,6 +42,19 @@ pub fn with_settings(program: Command, mut arguments: Vec<OsString>) -> Result<V
     Ok(arguments)
 }
 
+/// Other programs have `LEVERET_*` variables too, so only a near miss is worth a warning.
+pub(super) fn warn_of_misspelt_variables() {
+    let serve = ServeArgs::augment_args(Command::new("serve"));
+    for (name, _) in std::env::vars_os() {
+        let name = name.to_string_lossy();
+        let known = serve.get_arguments().filter_map(|arg| arg.get_env()?.to_str());
+        let nearest = known.map(|known| (strsim::damerau_levenshtein(known, &name), known)).min();
+        if let Some((1..=2, known)) = nearest {
+            tracing::warn!("the variable {name} means nothing; did you mean {known}?");
+        }
+    }
+}
+
 struct Setting {
     id: clap::Id,
     flags: Vec<OsString>,
@@ -53,7 +66,11 @@ fn read(path: &Path) -> Result<Vec<Setting>> {
     let place = |offset| format!("{}, line {}", path.display(), text::line_of(&source, offset));
     let table = DeTable::parse(&source).map_err(|error| {
         let (offset, why) = (error.span().unwrap_or_default().start, error.message());
-        let advice = if why.contains("escape") || why.contains("unicode") {
+        let mut line =
+            source.lines().nth(text::line_of(&source, offset) - 1).unwrap_or_default().chars();
+        let advice = if line.any(|letter| "“”„‘’\u{a0}".contains(letter)) {
+            "it has a curly quote or a no-break space; type a plain one"
+        } else if why.contains("escape") || why.contains("unicode") {
             BACKSLASH_ADVICE
         } else {
             "a setting looks like this: max-body-bytes = \"16MiB\""
@@ -160,6 +177,7 @@ fn check(arg: &Arg, word: &str) -> Result<()> {
     let why = error
         .source()
         .map_or_else(|| format!("choose from {}", choices.join(", ")), <_>::to_string);
+    let why = why.replace("invalid digit found in string", "write a plain number, such as 10_000");
     bail!("{word:?} is not valid: {why}")
 }
 
@@ -169,6 +187,10 @@ fn resolve(written: &str, folder: &Path) -> Result<PathBuf> {
     ensure!(
         !has_drive && !written.starts_with('\\'),
         "{written} is a place on a Windows machine; give its path on this one"
+    );
+    ensure!(
+        !written.starts_with(['$', '%']),
+        "variables are not expanded here; write the path, or ~/ for the home folder"
     );
     let path = PathBuf::from(written.replace('\\', "/"));
     match path.strip_prefix("~") {

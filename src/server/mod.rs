@@ -35,6 +35,7 @@ type Addresses = [(&'static str, Option<SocketAddr>)];
 /// Runs the server until a signal, or a fault of the disk.
 pub fn serve(args: ServeArgs) -> anyhow::Result<()> {
     args.log.start()?;
+    config::warn_of_misspelt_variables();
     // The log's writer has a core's worth of work of its own.
     let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
     let runtime =

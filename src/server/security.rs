@@ -53,7 +53,7 @@ impl SecurityArgs {
     pub fn load(self) -> anyhow::Result<Security> {
         let password = match (secret::from_variable(ADMIN_PASSWORD)?, &self.admin_password_file) {
             (Some(_), Some(_)) => bail!("give {ADMIN_PASSWORD} or --admin-password-file, not both"),
-            (None, Some(path)) => Some(secret::from_file(path)?),
+            (None, Some(path)) => Some(secret::from_file(path).context("--admin-password-file")?),
             (password, None) => password,
         };
         ensure!(

@@ -217,3 +217,18 @@ fn a_source_that_delivers_nothing_ends_the_import_with_a_reason() {
     assert_contains(&target.fails(&from(&source)), "delivers none");
     assert_eq!(source.counts(), (3, 0));
 }
+
+#[test]
+fn an_auto_delete_queue_at_the_source_keeps_what_is_not_moved() {
+    for limit in ["--max-length 7", "--max-bytes 45"] {
+        let (source, target) = (Shell { server: Server::start() }, Shell::new());
+        source.ok("queue declare q --auto-delete");
+        printed(source.feed("publish q", numbered_lines(0..1_000)));
+        target.ok(&format!("queue update q {limit}"));
+        assert_contains(&target.fails(&from(&source)), "is full");
+        assert_eq!(source.counts(), (993, 0));
+        target.ok("queue update q --unset max-length --unset max-bytes");
+        assert_contains(&target.ok(&from(&source)), "Moved 993 messages");
+        assert_eq!((source.counts(), drain(&target)), ((0, 0), numbered_lines(0..1_000)));
+    }
+}

@@ -113,8 +113,11 @@ fn text_that_reaches_a_line_unquoted_is_escaped_too() {
 #[test]
 fn the_reason_for_a_failed_start_is_json_too() {
     let mut server = Server::stopped();
-    server.environment = vec![("LEVERET_LOG_FORMAT", "json".into())];
-    let log = server.refusal_to_start("nowhere");
+    server.environment =
+        vec![("LEVERET_LOG_FORMAT", "json".into()), ("LEVERET_MAX_CONECTIONS", "5".into())];
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let log = server.refusal_to_start(&taken.local_addr().unwrap().to_string());
+    assert_contains(&log, "did you mean LEVERET_MAX_CONNECTIONS?");
     let last: Value = serde_json::from_str(log.lines().last().unwrap()).unwrap();
     assert_eq!(last["level"], "ERROR");
     assert_contains(last["message"].as_str().unwrap(), "--grpc-addr");

@@ -14,6 +14,8 @@ use tokio_util::either::Either;
 
 use crate::net::{self, pem::PemFile};
 
+const TLS_ADVICE: &str = "TLS failed (a plain port needs amqp://, and a private certificate needs that of a separate authority)";
+
 pub(super) type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
 /// It has no `Debug`, to keep the password out of errors.
@@ -66,7 +68,7 @@ impl Address {
         socket.set_nodelay(true)?;
         let Some(tls) = &self.tls else { return Ok(Either::Left(socket)) };
         let stream = tls.connect(ServerName::try_from(host.to_owned())?, socket).await;
-        Ok(Either::Right(Box::new(stream.context("TLS failed")?)))
+        Ok(Either::Right(Box::new(stream.context(TLS_ADVICE)?)))
     }
 }
 

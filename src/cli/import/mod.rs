@@ -43,7 +43,11 @@ impl ImportArgs {
 
     async fn import(self, address: &Address, target: &Target, output: Output) -> Result<()> {
         let (target, is_named) = (connect(target).await?, !self.queues.is_empty());
-        let mut names = if is_named { self.queues } else { target::shared_queues(&target).await? };
+        let mut names = if is_named {
+            self.queues
+        } else {
+            target::shared_queues(&target).await.context("the target")?
+        };
         let mut seen = BTreeSet::new();
         names.retain(|name| seen.insert(name.clone()));
         ensure!(
@@ -69,7 +73,7 @@ impl ImportArgs {
             // Only out of courtesy: closing each channel has made sure of its acks.
             _ = import.source.close().await;
         }
-        report::print(&lines, started.elapsed(), output)?;
+        report::print(&lines, started.elapsed(), is_named, output)?;
         ended?;
         let failed = lines.iter().filter(|line| line.problem.is_some()).count() as u64;
         ensure!(
@@ -107,7 +111,7 @@ async fn survey(
         && let Some(mark) = source::leave_mark(source).await?
     {
         ensure!(
-            !target::has_queue(target, &mark).await?,
+            !target::has_queue(target, &mark).await.context("the target")?,
             "--from and --url name the same virtual host of the same server"
         );
     }
@@ -181,7 +185,8 @@ impl Import {
             return Ok(());
         }
         let (Self { source, target, stop, bar }, queue) = (self, &line.queue);
-        let done = Transfer { source, target, queue, wanted, stop, bar }.run().await;
+        let may_consume = source::outlives_consumers(source, queue).await.context("the source")?;
+        let done = Transfer { source, target, queue, wanted, may_consume, stop, bar }.run().await;
         (line.moved, line.duplicates, line.left) = (done.confirmed, done.duplicates, None);
 
         let doubt = "nothing is lost, but the last messages that were moved may be on both servers";

@@ -45,11 +45,17 @@ impl Row for Line {
     }
 }
 
-pub fn print(lines: &[Line], time: Duration, output: Output) -> Result<()> {
+pub fn print(lines: &[Line], time: Duration, is_named: bool, output: Output) -> Result<()> {
     output.list(lines)?;
     if output.json {
         return Ok(());
     }
     let moved = message_count(lines.iter().map(|line| line.moved).sum());
-    output::print(&format!("Moved {moved} in {:.1} s.\n", time.as_secs_f64()))
+    let (seconds, left) =
+        (time.as_secs_f64(), lines.iter().filter_map(|line| line.left).sum::<u64>());
+    let others = if is_named { "" } else { ", and queues that do not exist here" };
+    output::print(&format!(
+        "Moved {moved} in {seconds:.1} s, and left {left} waiting. AMQP does not show what else may be \
+         at the source: unacked messages{others}.\n"
+    ))
 }

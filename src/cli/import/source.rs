@@ -76,6 +76,15 @@ pub async fn look_at(source: &mut Client, name: &str) -> Result<Option<queue::De
     }
 }
 
+/// Whether the queue is known to outlive its last consumer. AMQP tells that only by refusing a
+/// declaration that says otherwise, and only to a user who may configure the queue.
+pub async fn outlives_consumers(source: &mut Client, name: &str) -> Result<bool> {
+    let otherwise =
+        queue::Declare { passive: false, durable: true, auto_delete: true, ..question(name) };
+    let refusal = declare(source, otherwise).await?.err();
+    Ok(refusal.is_some_and(|it| it.text.contains(" - inequivalent arg 'auto_delete'")))
+}
+
 /// The name of a new queue that ends with this connection, if the user may make one.
 pub async fn leave_mark(source: &mut Client) -> Result<Option<String>> {
     let mark = queue::Declare { exclusive: true, ..Default::default() };

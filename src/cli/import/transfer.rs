@@ -34,6 +34,8 @@ use crate::{
 
 /// The most messages that are unacked at the source, and so the most that a crash can double.
 const WINDOW: u64 = 4_000;
+/// The same for `basic.get`, whose answers the source does not hold back for a slow reader.
+const GET_WINDOW: u64 = 200;
 /// With this much for the next batch, the source is not read.
 const BATCH_BYTES: usize = 4 * MIB;
 /// After so long without a delivery, the source is asked whether anything is left.
@@ -62,6 +64,9 @@ pub struct Transfer<'a> {
     pub target: &'a Client,
     pub queue: &'a str,
     pub wanted: u64,
+    /// Otherwise each message is asked for. That is slower, but an auto-delete queue would go,
+    /// with all that is left in it, when its consumer does.
+    pub may_consume: bool,
     pub stop: &'a Stop,
     pub bar: &'a ProgressBar,
 }
@@ -73,25 +78,35 @@ impl Transfer<'_> {
         let (window, mut acked, mut is_cancelling) = (self.wanted.min(WINDOW), 0, false);
         let mut storing = std::pin::pin!(Fuse::terminated());
         let mut progress_at = Instant::now();
-        self.subscribe(window);
+        if self.may_consume {
+            self.subscribe(window);
+            arrivals.awaited = 1;
+        }
         loop {
             let has_enough = arrivals.count >= self.wanted || arrivals.is_dry;
             let must_stop = has_enough || self.stop.peek().is_some();
             // After a failure the channel is closed instead. A cancel would have a quorum queue
             // take back what is on its way first, and so put that ahead of what is held here.
-            if must_stop && done.failure.is_none() && !mem::replace(&mut is_cancelling, true) {
+            if must_stop
+                && done.failure.is_none()
+                && !mem::replace(&mut is_cancelling, true)
+                && self.may_consume
+            {
                 let consumer_tag = CONSUMER_TAG.into();
                 self.source.output.method(CHANNEL, basic::Cancel { consumer_tag, nowait: false });
             }
-            // Each ack is credit for another delivery, until the consumer is cancelled.
             let is_over = is_cancelling || done.failure.is_some();
-            let most = if is_over { u64::MAX } else { self.wanted - window };
+            if !self.may_consume && !is_over {
+                self.ask_up_to(self.wanted.min(done.confirmed + GET_WINDOW), &mut arrivals);
+            }
+            // Each ack is credit for another delivery, until the consumer is cancelled.
+            let most = if self.may_consume && !is_over { self.wanted - window } else { u64::MAX };
             if done.confirmed.min(most) > acked {
                 acked = done.confirmed.min(most);
                 Ack { tag: acked, multiple: true }.put(self.source.output.bytes(), CHANNEL);
             }
             if storing.is_terminated() {
-                if done.failure.is_some() || (arrivals.has_ended && arrivals.batch.is_empty()) {
+                if done.failure.is_some() || (is_cancelling && arrivals.is_drained()) {
                     return done;
                 }
                 if !arrivals.batch.is_empty() {
@@ -121,6 +136,16 @@ impl Transfer<'_> {
         }
     }
 
+    fn ask_up_to(&mut self, total: u64, arrivals: &mut Arrivals) {
+        while arrivals.count + arrivals.awaited + u64::from(arrivals.assembly.is_under_way())
+            < total
+        {
+            let queue = ShortString::truncated(self.queue);
+            self.source.output.method(CHANNEL, basic::Get { queue, no_ack: false });
+            arrivals.awaited += 1;
+        }
+    }
+
     fn subscribe(&mut self, window: u64) {
         let (queue, consumer_tag) = (ShortString::truncated(self.queue), CONSUMER_TAG.into());
         let output = &mut self.source.output;
@@ -147,11 +172,15 @@ struct Arrivals {
     count: u64,
     /// Nothing waits there any more: it has expired, or others have taken it.
     is_dry: bool,
-    /// The consumer is cancelled.
-    has_ended: bool,
+    /// The answers that are still to come: one for each `basic.get`, or the consumer's `cancel-ok`.
+    awaited: u64,
 }
 
 impl Arrivals {
+    fn is_drained(&self) -> bool {
+        self.awaited == 0 && !self.assembly.is_under_way() && self.batch.is_empty()
+    }
+
     fn take(&mut self) -> Vec<ImportedMessage> {
         self.batch_bytes = 0;
         mem::take(&mut self.batch)
@@ -174,11 +203,19 @@ impl Arrivals {
 
     fn take_method(&mut self, frame: &Frame) -> Result<()> {
         use basic::AMQPMethod as Basic;
-        match amqp::method(frame)? {
-            AMQPClass::Basic(Basic::Deliver(it)) => {
+        let method = amqp::method(frame)?;
+        if let AMQPClass::Basic(Basic::CancelOk(_) | Basic::GetOk(_) | Basic::GetEmpty(_)) = method
+        {
+            self.awaited = self.awaited.saturating_sub(1);
+        }
+        match method {
+            AMQPClass::Basic(
+                Basic::Deliver(basic::Deliver { delivery_tag, exchange, routing_key, .. })
+                | Basic::GetOk(basic::GetOk { delivery_tag, exchange, routing_key, .. }),
+            ) => {
                 // An ack covers every lower tag, so it must not pass one that was never stored.
-                ensure!(it.delivery_tag == self.count + 1, "the server skipped a delivery");
-                let (exchange, routing_key) = (it.exchange.as_str(), it.routing_key.as_str());
+                ensure!(delivery_tag == self.count + 1, "the server skipped a delivery");
+                let (exchange, routing_key) = (exchange.as_str(), routing_key.as_str());
                 self.assembly.begin(Publish {
                     exchange,
                     routing_key,
@@ -186,8 +223,8 @@ impl Arrivals {
                     immediate: false,
                 });
             }
-            AMQPClass::Basic(Basic::QosOk(_) | Basic::ConsumeOk(_)) => {}
-            AMQPClass::Basic(Basic::CancelOk(_)) => self.has_ended = true,
+            AMQPClass::Basic(Basic::QosOk(_) | Basic::ConsumeOk(_) | Basic::CancelOk(_)) => {}
+            AMQPClass::Basic(Basic::GetEmpty(_)) => self.is_dry = true,
             AMQPClass::Queue(queue::AMQPMethod::DeclareOk(it)) => {
                 self.is_dry = it.message_count == 0
             }
