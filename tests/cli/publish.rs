@@ -11,7 +11,7 @@ fn headers_keep_their_types_and_properties_their_values() {
     let shell = Shell::new();
     let published = shell.json(
         "publish q hello -H a=1=2 -H b:int=-3 -H c:float=0.5 -H d:bool=true -H e:bytes=AP8= \
-         -H f:time=1969-07-20T21:17:40.5+01:00 -H g:json=[null,{\"h\":1}] -H i:j:text=k \
+         -H f:time=1972-07-20T21:17:40.5+01:00 -H g:json=[null,{\"h\":1}] -H i:j:text=k \
          --content-type text/plain --content-encoding none --correlation-id c --reply-to r \
          --message-id m --timestamp 2030-01-31T12:00:00Z --type t --user-id guest --app-id a \
          --priority 0 --expiration 90s --group g --unique-key u --replace --keep-outcome \
@@ -24,7 +24,7 @@ fn headers_keep_their_types_and_properties_their_values() {
         "attempt": 1, "redelivered": false, "published_at": null,
         "headers": {
             "a": "1=2", "b": -3, "c": 0.5, "d": true, "e": { "bytes": "AP8=" },
-            "f": { "time": "1969-07-20T20:17:40.500Z" }, "g": [null, { "h": 1 }], "i:j": "k",
+            "f": { "time": "1972-07-20T20:17:40.500Z" }, "g": [null, { "h": 1 }], "i:j": "k",
         },
         "properties": {
             "content_type": "text/plain", "content_encoding": "none", "correlation_id": "c",
