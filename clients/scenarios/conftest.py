@@ -42,17 +42,20 @@ class Onlooker(leveret.Client):
         return TopologyStub(self.channel).GetQueue(request, wait_for_ready=True).queue
 
     def pull(self, queue="jobs", seconds=0, **options):
+        """All that waits. One call returns only what is in memory, if any is."""
         request = broker_pb2.PullRequest(
             queue=queue, max_messages=10_000, wait={"seconds": seconds}, **options
         )
-        return BrokerStub(self.channel).Pull(request, wait_for_ready=True).deliveries
+        taken = []
+        while some := BrokerStub(self.channel).Pull(request, wait_for_ready=True).deliveries:
+            taken += some
+            request.ClearField("wait")
+        return taken
 
     def first_words(self):
         """Takes all that waits in `jobs`."""
-        words = []
-        while deliveries := self.pull(lease={"seconds": 3600}, max_response_bytes=64 << 20):
-            words += [delivery.message.body[:20].decode().split()[0] for delivery in deliveries]
-        return words
+        deliveries = self.pull(lease={"seconds": 3600}, max_response_bytes=64 << 20)
+        return [delivery.message.body[:20].decode().split()[0] for delivery in deliveries]
 
     def until_state(self, job, state):
         until(lambda: self.get(job).state == state, f"the state {state}")
