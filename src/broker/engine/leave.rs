@@ -10,7 +10,9 @@ use super::{
 };
 use crate::{
     broker::state::{DeadLetter, State, Stop, Terms},
-    model::{Change, Ending, Failure, Flags, Job, MessageId, Note, Place, QueueId, StoredMessage},
+    model::{
+        Change, Ending, Error, Failure, Flags, Job, MessageId, Note, Place, QueueId, StoredMessage,
+    },
     storage::Envelope,
 };
 
@@ -94,6 +96,9 @@ impl Core {
                 self.change(full, Change::Refused { count: 1 });
                 let name = &self.slot(full).definition.name;
                 Forwarding::Refused(format!("the dead-letter queue {name:?} was full"))
+            }
+            Err(Stop::Refused(error @ Error::OverLimit { .. })) => {
+                Forwarding::Refused(error.to_string())
             }
             Err(_) if is_exhausted && ending != Ending::Exhausted => {
                 Forwarding::Refused("it had run out of attempts, and no queue took it".into())

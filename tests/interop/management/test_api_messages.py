@@ -151,3 +151,21 @@ def test_a_schedule_is_listed_run_paused_and_deleted(api, server):
     assert api.get("schedules/%2F") == [before | {"paused": True, "next_at": None}]
     api.do("DELETE", "schedules/%2F/yearly")
     assert json.loads(server.cli("--json", "schedule", "list")) == []
+
+
+@pytest.mark.leveret_only
+def test_a_dead_letter_with_more_targets_than_one_publish_may_have_is_kept(api, server):
+    names = [f"q{number}" for number in range(40_001)]
+    binding = {"source": "amq.fanout", "destination_type": "queue", "routing_key": ""}
+    queues = [{"name": name, "durable": True} for name in names]
+    bindings = [binding | {"destination": name} for name in names]
+    api.do("POST", "definitions/%2F", {"queues": queues, "bindings": bindings})
+    source = api.declare("source", x_message_ttl=1, x_dead_letter_exchange="amq.fanout")
+    server.cli("publish", "source", "late", "--group", "acme")
+
+    def ends():
+        own = api.get(source)["leveret"]
+        return own["dead"], own["discarded"]["expired"], own["discarded"]["dead_lettered"]
+
+    until(lambda: any(ends()))
+    assert ends() == (1, 0, 0)
