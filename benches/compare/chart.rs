@@ -6,7 +6,7 @@ use anyhow::Result;
 use indicatif::HumanCount;
 use plotters::prelude::*;
 
-use crate::results::{Row, name};
+use crate::{common::options::name, results::Row};
 
 const WIDTH: u32 = 760;
 const LABEL_WIDTH: i32 = 270;

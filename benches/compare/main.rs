@@ -4,28 +4,28 @@
 //! servers on the `PATH`.
 
 mod chart;
-#[path = "../peers/nats.rs"]
-mod nats;
-#[path = "../peers/rabbitmq.rs"]
-mod rabbitmq_node;
+#[path = "../common/mod.rs"]
+mod common;
 mod results;
+mod run;
 #[path = "../../tests/support/mod.rs"]
 mod support;
-mod system;
 mod table;
-mod valkey;
 
-use std::{fs, time::Duration};
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use clap::{Parser, ValueEnum};
+use anyhow::{Context, Result};
+use clap::Parser;
+use common::{
+    options::{name, or_all},
+    page,
+    system::{self, System},
+};
 use leveret::bench::{Preset, parse_seconds};
 use results::Row;
-use system::System;
+use run::Run;
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/performance.md");
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/throughput.svg");
-const MARKER: &str = "<!-- benches/compare -->\n";
 
 /// Runs the workloads on Leveret and its peers, and prints Markdown tables
 #[derive(Parser)]
@@ -65,8 +65,9 @@ fn main() -> Result<()> {
     // Interleaved, so that a drift in the machine's speed reaches every system alike.
     for round in 1..=args.rounds {
         for row in &mut rows {
-            let name = format!("{} on {}", results::name(row.preset), row.system.title());
-            let run = row.system.run(row.preset.workload(), args.seconds).context(name.clone())?;
+            let name = format!("{} on {}", name(row.preset), row.system.title());
+            let run = Run::measure(row.system, row.preset.workload(), args.seconds)
+                .context(name.clone())?;
             eprintln!("round {round} of {}, {name}: {:.0}/s", args.rounds, run.report.rate);
             row.runs.push(run);
         }
@@ -74,20 +75,8 @@ fn main() -> Result<()> {
     let tables = table::markdown(&rows);
     print!("{tables}");
     if args.write {
-        write_to_docs(&tables)?;
+        page::write("compare", &tables)?;
         chart::draw(&rows, CHART.as_ref())?;
     }
     Ok(())
-}
-
-fn write_to_docs(tables: &str) -> Result<()> {
-    let page = fs::read_to_string(PAGE)?;
-    let [before, _, after] = page.split(MARKER).collect::<Vec<_>>()[..] else {
-        bail!("{PAGE} must have {MARKER:?} before and after its tables");
-    };
-    Ok(fs::write(PAGE, format!("{before}{MARKER}\n{tables}\n{MARKER}{after}"))?)
-}
-
-fn or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {
-    if chosen.is_empty() { T::value_variants() } else { chosen }
 }

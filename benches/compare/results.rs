@@ -1,9 +1,8 @@
 //! The runs of each workload on each system. Each figure is the median of its runs.
 
-use clap::ValueEnum;
 use leveret::bench::Preset;
 
-use crate::system::{Run, System};
+use crate::{common::figures::median, run::Run, system::System};
 
 pub struct Row {
     pub preset: Preset,
@@ -13,9 +12,7 @@ pub struct Row {
 
 impl Row {
     pub fn median(&self, figure: impl Fn(&Run) -> f64) -> f64 {
-        let mut figures: Vec<_> = self.runs.iter().map(figure).collect();
-        figures.sort_by(f64::total_cmp);
-        figures[(figures.len() - 1) / 2].midpoint(figures[figures.len() / 2])
+        median(self.runs.iter().map(figure))
     }
 
     pub fn rate(&self) -> f64 {
@@ -25,10 +22,6 @@ impl Row {
     pub fn p99(&self) -> f64 {
         self.median(|run| run.report.confirm_ms.p99)
     }
-}
-
-pub fn name(preset: Preset) -> String {
-    preset.to_possible_value().expect("no workload is hidden").get_name().to_owned()
 }
 
 /// The peer that a workload's goal names, and how many times its rate.

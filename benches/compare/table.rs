@@ -1,25 +1,24 @@
 //! The results as Markdown tables: the goals, and then every figure.
 
-use comfy_table::{Table, presets};
+use comfy_table::Table;
 use indicatif::HumanCount;
 
-use crate::results::{Row, goal, name};
+use crate::{
+    common::{
+        options::name,
+        page::{table, verdict},
+    },
+    results::{Row, goal},
+};
 
 pub fn markdown(rows: &[Row]) -> String {
     format!("{}\n\n{}\n", goals(rows), figures(rows))
-}
-
-fn table(header: &[&str]) -> Table {
-    let mut table = Table::new();
-    table.load_style(presets::ASCII_MARKDOWN).set_header(header);
-    table
 }
 
 fn goals(rows: &[Row]) -> Table {
     let header =
         ["Workload", "Leveret", "Goal", "Rate", "Confirm p99 (ms)", "Peers that are faster"];
     let mut table = table(&header);
-    let verdict = |is_met| if is_met { "met" } else { "**missed**" };
     for row in rows.iter().filter(|row| row.system.is_leveret()) {
         let peers = || rows.iter().filter(|it| it.preset == row.preset && !it.system.is_leveret());
         let (system, times) = goal(row.preset);
@@ -28,7 +27,7 @@ fn goals(rows: &[Row]) -> Table {
         let ratio = row.rate() / peer.rate();
         table.add_row([
             format!("`{}`", name(row.preset)),
-            row.system.title().trim_start_matches("Leveret, ").into(),
+            row.system.short_title().into(),
             format!("{times}x {}", system.title()),
             format!("{ratio:.2}x, {}", verdict(ratio >= times)),
             format!(

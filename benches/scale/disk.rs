@@ -45,7 +45,7 @@ impl Bound {
     async fn judge(self, server: &Server, scale: Scale, figures: &mut Figures) -> Result<()> {
         tokio::time::sleep(scale.quiet_time()).await;
         let live = self.live.load(Relaxed);
-        figures.note("written", Bytes(written_bytes(server)?));
+        figures.note("written", Bytes(written_bytes(server.process())?));
         figures.note("live data", Bytes(live));
         let peak = Bytes(self.watch.peak());
         figures.at_most("disk beyond twice the live data, peak", peak, Bytes(256 * MIB));

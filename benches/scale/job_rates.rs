@@ -7,8 +7,8 @@ use leveret::bench::{Grpc, JobUse, Preset, measure};
 
 use crate::{
     Scale,
-    figures::{Figure::*, Figures},
-    nats::{Nats, NatsServer},
+    figures::{Figure::*, Figures, median},
+    peers::nats::{Nats, NatsServer},
     support::Server,
 };
 
@@ -29,10 +29,7 @@ pub fn run(scale: Scale, figures: &mut Figures) -> Result<()> {
             rates.push(run.join().map_err(|_| anyhow!("the generator failed"))??);
         }
     }
-    let [plain, grouped, on_requests, on_messages, nats] = rates.map(|mut rates| {
-        rates.sort_by(f64::total_cmp);
-        rates[ROUNDS / 2]
-    });
+    let [plain, grouped, on_requests, on_messages, nats] = rates.map(median);
     figures.note("plain", PerSecond(plain));
     figures
         .note(&format!("each job in one of {} groups", Count(GROUPS.into())), PerSecond(grouped));

@@ -11,7 +11,7 @@ use tokio::{task::JoinSet, time::sleep};
 
 use crate::{
     Scale,
-    figures::{Figure::*, Figures},
+    figures::{Figure::*, Figures, median},
     support::{client::*, process::scratch_folder},
 };
 
@@ -71,8 +71,7 @@ async fn median_call(clients: impl Iterator<Item = &Client>) -> Result<Duration>
         client.whoami().await?;
         times.push(start.elapsed());
     }
-    times.sort();
-    Ok(times[times.len() / 2])
+    Ok(median(times))
 }
 
 /// The mean time of what the server does to log one call in. A round trip's noise would hide it.

@@ -5,32 +5,28 @@
 //! `nats-server`.
 
 mod cold;
-mod console;
+#[path = "../common/mod.rs"]
+mod common;
 mod disk;
-mod figures;
-mod gauges;
 mod job_rates;
 mod jobs;
 mod latency;
 mod logins;
 mod memory;
-#[expect(dead_code, reason = "the comparison uses more of it")]
-#[path = "../peers/nats.rs"]
-mod nats;
 mod rabbitmq;
-#[path = "../peers/rabbitmq.rs"]
-mod rabbitmq_node;
 mod restart;
 mod rules;
 #[path = "../../tests/support/mod.rs"]
 mod support;
-mod traffic;
-
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
-use figures::Figures;
+use common::{
+    figures::{self, Figures},
+    gauges,
+    options::{Scale, or_all},
+    peers, traffic,
+};
 use rules::Rule;
 
 /// Measures the server with large backlogs, and fails if a goal is missed
@@ -73,8 +69,6 @@ enum Case {
     Retries,
     /// Another queue's confirm times through checkpoints, purge, delete and compaction
     Latency,
-    /// The console's requests and /metrics with 10,000 queues, and confirm times beside them
-    Console,
     /// Memory, CPU and writes of an empty, idle server
     Idle,
     /// First and remembered logins, alone and beside a flood of wrong passwords
@@ -89,26 +83,6 @@ enum Case {
     JobRates,
 }
 
-#[derive(Clone, Copy)]
-struct Scale(f64);
-
-impl Scale {
-    fn parse(text: &str) -> Result<Self> {
-        let fraction = text.parse()?;
-        ensure!(fraction >= 0.001, "it must be at least 0.001");
-        Ok(Self(fraction))
-    }
-
-    fn of(self, full: u64) -> u64 {
-        (full as f64 * self.0).ceil() as u64
-    }
-
-    /// A quiet minute. A small run still leaves time for the last checkpoints.
-    fn quiet_time(self) -> Duration {
-        Duration::from_secs(self.of(60).clamp(12, 60))
-    }
-}
-
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     if !std::env::args().any(|argument| argument == "--bench") {
@@ -119,7 +93,7 @@ async fn main() -> Result<()> {
     let Args { cases, scale, .. } = Args::parse();
     let figures = &mut Figures::default();
     let mut slowest_restart = None;
-    for case in if cases.is_empty() { Case::value_variants() } else { &cases } {
+    for case in or_all(&cases) {
         // What the case before left unwritten must not slow this one's syncs.
         rustix::fs::sync();
         let run = async {
@@ -142,7 +116,6 @@ async fn main() -> Result<()> {
                 Case::Trickle => disk::trickle(scale, figures).await?,
                 Case::Retries => disk::retries(scale, figures).await?,
                 Case::Latency => latency::run(scale, figures).await?,
-                Case::Console => console::run(scale, figures).await?,
                 Case::Logins => logins::run(scale, figures).await?,
                 Case::Delayed => jobs::delayed(scale, figures).await?,
                 Case::Keys => jobs::keys(scale, figures).await?,

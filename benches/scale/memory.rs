@@ -87,11 +87,11 @@ pub async fn idle(scale: Scale, figures: &mut Figures) -> Result<()> {
 async fn watch_idling(server: &Server, scale: Scale, figures: &mut Figures) -> Result<()> {
     let (id, time) = (server.process().id(), scale.quiet_time() / 2);
     sleep(scale.quiet_time()).await;
-    let (cpu, woken, written) = (cpu_time(id), wakeups(server)?, written_bytes(server)?);
+    let (cpu, woken, written) = (cpu_time(id), wakeups(server)?, written_bytes(server.process())?);
     sleep(time).await;
     figures.at_most("resident", Bytes(server.process().resident_bytes()), Bytes(16 * MIB));
     figures.at_most(&format!("CPU in {time:?}"), Time(cpu_time(id) - cpu), Time(Duration::ZERO));
     figures.note("wake-ups", Count(wakeups(server)?.saturating_sub(woken)));
-    figures.at_most("written", Bytes(written_bytes(server)? - written), Bytes(0));
+    figures.at_most("written", Bytes(written_bytes(server.process())? - written), Bytes(0));
     Ok(())
 }

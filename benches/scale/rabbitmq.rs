@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use crate::{
     Scale,
     figures::{Figure::*, Figures},
-    rabbitmq_node::Node,
+    peers::rabbitmq::Node,
     support::process::{PATIENCE, POLL_INTERVAL, Process},
     traffic::SMALL,
 };

@@ -25,7 +25,7 @@ pub trait Driver {
 pub trait Producer: 'static {
     /// Starts to send one persistent message for each body, and does not wait.
     fn publish(&mut self, bodies: impl Iterator<Item = Bytes>);
-    /// Waits until every message of the oldest unconfirmed `publish` is confirmed.
+    /// Waits until every message of the oldest unconfirmed `publish` is confirmed. It is safe to cancel.
     async fn confirmed(&mut self) -> Result<()>;
 }
 

@@ -54,7 +54,8 @@ async fn delete_queues(driver: &impl Driver, queues: &[String]) -> Result<()> {
     Ok(())
 }
 
-async fn drive(
+/// The part of [`measure`] between creating the queues and removing them. It needs a local runtime.
+pub async fn drive(
     driver: &impl Driver,
     queues: &[String],
     workload: Workload,

@@ -61,7 +61,8 @@ impl Load {
         self.started.elapsed().as_nanos() as u64
     }
 
-    /// Keeps the producer's window full until the load ends.
+    /// Keeps the producer's window full until the load ends. It stays connected after that, since a
+    /// server may drop what it has not confirmed when a client hangs up.
     pub async fn produce(self: Rc<Self>, mut producer: impl Producer) -> Result<()> {
         let Workload { window, batch, body_bytes, .. } = self.workload;
         let batch = batch.min((BATCH_BYTES / body_bytes).max(1) as u32);
@@ -81,10 +82,8 @@ impl Load {
                 state.confirm_nanos.saturating_record_n(self.now() - sent_at, count.into());
                 state.confirmed += u64::from(count);
                 room += count;
-            } else if self.state.borrow().publishing {
-                self.backlog_shrank.notified().await;
             } else {
-                return Ok(());
+                self.backlog_shrank.notified().await;
             }
         }
     }

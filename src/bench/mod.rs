@@ -1,6 +1,6 @@
 //! `leveret bench`: one load generator, which reaches any queue server through a [`Driver`].
 
-mod amqp;
+pub mod amqp;
 mod bodies;
 mod driver;
 mod generator;
@@ -15,7 +15,7 @@ pub use amqp::{Amqp, QueueType};
 use anyhow::Result;
 use bytesize::ByteSize;
 pub use driver::{Consumer, Driver, Producer};
-pub use generator::measure;
+pub use generator::{drive, measure};
 pub use grpc::{Grpc, JobUse};
 pub use report::{Percentiles, Report};
 pub use workload::{Preset, Workload};

@@ -48,6 +48,8 @@ pub struct Server {
     flags: Vec<String>,
     /// More variables for the next start.
     pub environment: Vec<(&'static str, String)>,
+    /// Changes the command of the next start.
+    pub wrap: fn(Command) -> Command,
     port: Port,
     data_dir: PathBuf,
     folder: TempDir,
@@ -75,6 +77,7 @@ impl Server {
             process: None,
             flags: Vec::new(),
             environment: Vec::new(),
+            wrap: |command| command,
             port: Port::reserve(),
             data_dir,
             folder,
@@ -131,7 +134,7 @@ impl Server {
     pub fn spawn(&self, grpc_addr: &str) -> Process {
         let mut command = self.serve_command();
         command.args(["--grpc-addr", grpc_addr]).arg("--ready-file").arg(self.ready_file());
-        Process::spawn(command, &self.folder.path().join("log"))
+        Process::spawn((self.wrap)(command), &self.folder.path().join("log"))
     }
 
     pub fn ready_file(&self) -> PathBuf {

@@ -4,21 +4,26 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
+use leveret::client::Client;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
 };
 
 use crate::{
-    Scale,
-    figures::{Figure::*, Figures},
-    latency::{Steady, phase, quantile},
+    common::{
+        bystander::{Bystander, QUEUE, phase},
+        figures::Figure::*,
+        system::Setup,
+        traffic::SMALL,
+    },
     support::Server,
-    traffic::{SMALL, start},
+    trial::{Goal::*, Trial},
 };
 
 const GOAL: Duration = Duration::from_millis(200);
 const ROUNDS: usize = 10;
+const UNDISTURBED: &str = "p99 confirm with no requests";
 /// Between two requests, which is still far more often than anyone asks.
 const PAUSE: Duration = Duration::from_millis(100);
 const REQUESTS: [(&str, &str); 4] = [
@@ -28,42 +33,45 @@ const REQUESTS: [(&str, &str); 4] = [
     ("the metrics", "/metrics"),
 ];
 
-pub async fn run(scale: Scale, figures: &mut Figures) -> Result<()> {
-    let names: Vec<_> = (0..scale.of(10_000)).map(|index| format!("queue-{index}")).collect();
-    figures.heading(format!("HTTP with {} queues of ten messages", Count(names.len() as u64)));
-    let (server, client) = start(&["steady"]).await?;
+pub async fn run(trial: &mut Trial) -> Result<()> {
+    let names: Vec<_> = (0..trial.scale.of(10_000)).map(|index| format!("queue-{index}")).collect();
+    let running = trial.system.start(Setup::Plain)?;
+    let server = running.leveret();
+    let client = Client::connect(&server.url()).await?;
+    client.declare_queue(QUEUE).await?;
     let declarations = stream::iter(&names).map(|name| client.declare_queue(name));
     declarations.buffer_unordered(100).try_collect::<()>().await?;
     SMALL
         .spread(&client, names.iter().map(String::as_str).cycle().zip(0..10 * names.len() as u64))
         .await?;
 
-    let steady = Steady::start(server.url());
-    let mut phases = vec![("nothing else", phase(async { Ok(()) }).await?)];
+    let bystander = Bystander::start(running.endpoint.clone());
+    // What the filling has set off must not count against the time with no requests.
+    phase(async { Ok(()) }).await?;
+    let (quiet, mut phases) = (phase(async { Ok(()) }).await?, Vec::new());
     for (name, path) in REQUESTS {
-        let mut times = Vec::new();
+        let mut slowest = Duration::ZERO;
         let ask = async {
             for _ in 0..ROUNDS {
-                times.push(get(&server, path).await?);
+                slowest = slowest.max(get(server, path).await?);
                 tokio::time::sleep(PAUSE).await;
             }
             Ok(())
         };
         phases.push((name, phase(ask).await?));
-        times.sort();
-        figures.at_most(
-            &format!("{name}, slowest of {ROUNDS}"),
-            Time(times[ROUNDS - 1]),
-            Time(GOAL),
-        );
+        trial
+            .record(format!("{name}, slowest of {ROUNDS}"), Time(slowest))
+            .goal(AtMost(Time(GOAL)));
     }
-    let confirms = steady.stop()?;
+    let confirms = bystander.stop()?;
+    trial.record("every queue with every field", Time(get(server, "/api/queues").await?));
+    trial.record(UNDISTURBED, Time(confirms.quantile(&quiet, 0.99)?));
     for (name, span) in phases {
-        figures
-            .note(&format!("p99 confirm beside {name}"), Time(quantile(&confirms, &span, 0.99)?));
+        let p99 = Time(confirms.quantile(&span, 0.99)?);
+        let reading = trial.record(format!("p99 confirm beside {name}"), p99);
+        reading.against(UNDISTURBED).goal(RatioAtMost(1.25));
     }
-    figures.note("every queue with every field", Time(get(&server, "/api/queues").await?));
-    Ok(())
+    SMALL.drain_all(&client, QUEUE, 0..confirms.count()).await.map(drop)
 }
 
 /// As guest.

@@ -1,17 +1,16 @@
 //! NATS JetStream as a work queue on file storage.
 
-use std::{collections::VecDeque, fs, net::SocketAddr, process::Command};
+use std::{fs, net::SocketAddr, process::Command};
 
 use anyhow::{Context as _, Result, anyhow};
 use async_nats::jetstream::{
     self, Context,
     consumer::{AckPolicy, PullConsumer, pull},
-    context::PublishAckFuture,
     message::PublishMessage,
     stream::{self, RetentionPolicy, StorageType},
 };
 use bytes::Bytes;
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesOrdered};
 use leveret::bench::{Consumer, Driver, Producer};
 use tempfile::TempDir;
 
@@ -82,10 +81,14 @@ impl Driver for Nats {
     }
 
     async fn producer(&self, queue: &str) -> Result<NatsProducer> {
-        let (unsent, unconfirmed) = Default::default();
         let (context, next_id) =
             (open(self.addr).await?, self.gives_ids.then(|| fastrand::u64(..u64::MAX / 2)));
-        Ok(NatsProducer { context, subject: queue.into(), next_id, unsent, unconfirmed })
+        Ok(NatsProducer {
+            context,
+            subject: queue.into(),
+            next_id,
+            unconfirmed: FuturesOrdered::new(),
+        })
     }
 
     async fn consumer(&self, queue: &str, prefetch: u32) -> Result<NatsConsumer> {
@@ -108,32 +111,34 @@ pub struct NatsProducer {
     context: Context,
     subject: async_nats::Subject,
     next_id: Option<u64>,
-    unsent: Vec<Vec<Bytes>>,
-    unconfirmed: VecDeque<Vec<PublishAckFuture>>,
+    unconfirmed: FuturesOrdered<LocalBoxFuture<'static, Result<()>>>,
 }
 
 impl Producer for NatsProducer {
     fn publish(&mut self, bodies: impl Iterator<Item = Bytes>) {
-        self.unsent.push(bodies.collect());
+        let message = |body| {
+            let message = PublishMessage::build().payload(body);
+            let Some(id) = &mut self.next_id else { return message };
+            *id += 1;
+            message.message_id(format!("{id:016x}"))
+        };
+        let messages: Vec<_> = bodies.map(message).collect();
+        let (context, subject) = (self.context.clone(), self.subject.clone());
+        let confirms = async move {
+            let mut acks = Vec::new();
+            for message in messages {
+                acks.push(context.send_publish(subject.clone(), message).await?);
+            }
+            for ack in acks {
+                ack.await?;
+            }
+            Ok(())
+        };
+        self.unconfirmed.push_back(confirms.boxed_local());
     }
 
     async fn confirmed(&mut self) -> Result<()> {
-        for bodies in self.unsent.drain(..) {
-            let mut acks = Vec::new();
-            for body in bodies {
-                let mut message = PublishMessage::build().payload(body);
-                if let Some(id) = &mut self.next_id {
-                    *id += 1;
-                    message = message.message_id(format!("{id:016x}"));
-                }
-                acks.push(self.context.send_publish(self.subject.clone(), message).await?);
-            }
-            self.unconfirmed.push_back(acks);
-        }
-        for ack in self.unconfirmed.pop_front().unwrap_or_default() {
-            ack.await?;
-        }
-        Ok(())
+        self.unconfirmed.next().await.context("nothing is unconfirmed")?
     }
 }
 

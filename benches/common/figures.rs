@@ -1,4 +1,4 @@
-//! Prints each figure as soon as it is measured, and judges it against its goal.
+//! Figures with their units, and a way to print each beside its goal as soon as it is measured.
 
 use std::{fmt, time::Duration};
 
@@ -19,6 +19,22 @@ impl Figure {
     pub fn rate(count: u64, time: Duration) -> Self {
         Self::PerSecond(count as f64 / time.as_secs_f64())
     }
+
+    /// In bytes, seconds or the like.
+    pub fn value(self) -> f64 {
+        match self {
+            Self::Bytes(count) | Self::Count(count) => count as f64,
+            Self::Time(time) => time.as_secs_f64(),
+            Self::PerSecond(value) | Self::Ratio(value) => value,
+        }
+    }
+}
+
+/// Of an even number, the higher of the two in the middle.
+pub fn median<T: PartialOrd>(all: impl IntoIterator<Item = T>) -> T {
+    let mut all: Vec<_> = all.into_iter().collect();
+    all.sort_by(|a, b| a.partial_cmp(b).expect("every figure is a number"));
+    all.swap_remove(all.len() / 2)
 }
 
 impl fmt::Display for Figure {
@@ -28,6 +44,9 @@ impl fmt::Display for Figure {
             Self::Bytes(bytes) => format!("{:.1} MiB", bytes as f64 / MIB as f64),
             Self::Time(time) if time.as_millis() == 0 => {
                 format!("{:.1} µs", time.as_secs_f64() * 1e6)
+            }
+            Self::Time(time) if time.as_millis() < 10 => {
+                format!("{:.2} ms", time.as_secs_f64() * 1e3)
             }
             Self::Time(time) => format!("{:.1} ms", time.as_secs_f64() * 1e3),
             Self::Count(count) => HumanCount(count).to_string(),

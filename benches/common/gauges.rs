@@ -14,29 +14,30 @@ use rustix::fs::{Advice, fadvise};
 use crate::support::{
     Server,
     files::{allocated_bytes, files},
+    process::Process,
 };
 
 /// The most memory that was resident since the last call, or since the start.
 pub fn take_peak_resident(server: &Server) -> Result<u64> {
     const RESET_PEAK: &str = "5";
     let peak = server.process().peak_resident_bytes();
-    fs::write(proc(server).join("clear_refs"), RESET_PEAK)?;
+    fs::write(proc(server.process()).join("clear_refs"), RESET_PEAK)?;
     Ok(peak)
 }
 
 /// The bytes that the server has sent to the device, or dirtied in the page cache.
-pub fn written_bytes(server: &Server) -> Result<u64> {
+pub fn written_bytes(server: &Process) -> Result<u64> {
     field(&proc(server).join("io"), "write_bytes:")
 }
 
 /// How often the server's threads have gone to sleep, which shows work too brief for a CPU tick.
 pub fn wakeups(server: &Server) -> Result<u64> {
-    let threads = fs::read_dir(proc(server).join("task"))?;
+    let threads = fs::read_dir(proc(server.process()).join("task"))?;
     threads.map(|thread| field(&thread?.path().join("status"), "voluntary_ctxt_switches:")).sum()
 }
 
-fn proc(server: &Server) -> PathBuf {
-    format!("/proc/{}", server.process().id()).into()
+fn proc(server: &Process) -> PathBuf {
+    format!("/proc/{}", server.id()).into()
 }
 
 fn field(file: &Path, name: &str) -> Result<u64> {
