@@ -11,6 +11,7 @@ mod definitions;
 mod disk;
 mod fixture;
 mod jobs;
+mod loading;
 mod marks;
 mod model;
 mod schedules;

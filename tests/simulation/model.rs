@@ -38,24 +38,24 @@ pub struct Model {
 }
 
 fn apply(contents: &mut Contents, effect: &Effect) {
-    match effect.clone() {
+    match effect {
         Effect::Nothing => {}
-        Effect::Declared { name, id, durable } => {
-            contents
-                .insert(name, QueueModel { id, durable, bound: false, messages: BTreeSet::new() });
+        &Effect::Declared { ref name, id, durable } => {
+            let queue = QueueModel { id, durable, bound: false, messages: BTreeSet::new() };
+            contents.insert(name.clone(), queue);
         }
-        Effect::Deleted(name) => _ = contents.remove(&name),
-        Effect::Bound(name, bound) => contents.get_mut(&name).unwrap().bound = bound,
+        Effect::Deleted(name) => _ = contents.remove(name),
+        Effect::Bound(name, bound) => contents.get_mut(name).unwrap().bound = *bound,
         Effect::Added(copies) => {
             for (name, id) in copies {
-                contents.get_mut(&name).unwrap().messages.insert(id);
+                contents.get_mut(name).unwrap().messages.insert(*id);
             }
         }
         Effect::Removed(copies) => {
             for (queue, id) in copies {
-                let model = contents.values_mut().find(|model| model.id == queue);
+                let model = contents.values_mut().find(|model| model.id == *queue);
                 assert!(
-                    model.is_some_and(|model| model.messages.remove(&id)),
+                    model.is_some_and(|model| model.messages.remove(id)),
                     "{id} left {queue} twice"
                 );
             }

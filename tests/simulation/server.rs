@@ -18,6 +18,7 @@ use leveret::{
 
 use crate::{
     disk::SimDisk,
+    loading::Loading,
     model::{Contents, QueueModel},
 };
 
@@ -145,27 +146,10 @@ impl Server {
 }
 
 fn contents(state: &State, index: &mut Index) -> storage::Result<Contents> {
-    let mut contents = BTreeMap::new();
+    let (mut contents, index) = (BTreeMap::new(), Loading(index.into()));
     for slot in state.slots().into_iter().filter(|slot| slot.survives_restart()) {
         let mut messages = BTreeSet::new();
-        let mut unread = IdRange::ALL;
-        // The index keeps few pages, so a range that needs too many is read in halves.
-        let (mut wanted, mut loads) = (unread, 0);
-        while !unread.is_empty() {
-            match slot.queue.live(wanted, index, &mut |run| messages.extend(run.ids())) {
-                Ok(()) => {
-                    unread.start = wanted.end;
-                    (wanted, loads) = (unread, 0);
-                }
-                Err(page) => {
-                    index.add_page(&page, page.load()?);
-                    loads += 1;
-                    if loads > TUNING.cached_pages {
-                        (wanted.end.0, loads) = (wanted.start.0 + wanted.len().div_ceil(2), 0);
-                    }
-                }
-            }
-        }
+        slot.queue.live(IdRange::ALL, &index, &mut |run| messages.extend(run.ids()))?;
         let Stock { waiting, delayed, leaving, dead, .. } = slot.queue.stock();
         let elsewhere = slot.queue.leases.len() as u64 + slot.queue.damaged();
         let counted = waiting.count + delayed.count + leaving + dead + elsewhere;

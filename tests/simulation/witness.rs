@@ -1,6 +1,6 @@
 //! Checks everything that clients are told against everything that they were told before.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
 use leveret::{
     model::{
@@ -8,13 +8,14 @@ use leveret::{
     },
     storage,
 };
+use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Clone, Default)]
 pub struct Witness {
     /// With the number of the effect that published it.
-    published: HashMap<MessageId, (Message, usize)>,
-    copies: HashMap<(QueueId, MessageId), Copy>,
-    receipts: HashSet<Receipt>,
+    published: FxHashMap<MessageId, (Message, usize)>,
+    copies: FxHashMap<(QueueId, MessageId), Copy>,
+    receipts: FxHashSet<Receipt>,
     first_deliveries: BTreeMap<(QueueId, MessageId), Serial>,
 }
 
@@ -53,10 +54,8 @@ impl Witness {
             );
             assert_eq!(attempt, 1);
             self.first_deliveries.insert(key, receipt.serial);
-            let of_queue =
-                self.first_deliveries.range((key.0, MessageId(0))..(key.0, MessageId::MAX));
             let before = self.first_deliveries.range((key.0, MessageId(0))..key).next_back();
-            let after = of_queue.rev().take_while(|(other, _)| **other > key).last();
+            let after = self.first_deliveries.range(key..(key.0, MessageId::MAX)).nth(1);
             let serials = [before.map(|one| *one.1), Some(receipt.serial), after.map(|one| *one.1)];
             assert!(serials.into_iter().flatten().is_sorted(), "{receipt:?} came out of order");
         }

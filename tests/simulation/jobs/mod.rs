@@ -11,7 +11,7 @@ mod queues;
 mod witness;
 mod working;
 
-use std::{collections::BTreeSet, ops::ControlFlow, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 
 use leveret::{
     broker::State,
@@ -21,6 +21,7 @@ use leveret::{
 
 use crate::{
     for_seeds,
+    loading::Loading,
     script::Script,
     server::{FOLDER, LIMITS, TUNING},
     world::World,
@@ -84,12 +85,8 @@ impl World<Crew> {
         self.stop();
         let (disk, mut state) = (Arc::new(self.disk.clone()), State::default());
         let mut index = storage::open(disk, FOLDER.as_ref(), TUNING, 0, &mut state).unwrap().index;
-        while let Err(page) = index.scan(Key::MIN..Key::MAX, |key, entry| -> ControlFlow<()> {
-            panic!("the index still has {entry:?} at {key:?}")
-        }) {
-            index.add_page(&page, page.load().unwrap());
-            index.remember_progress();
-        }
+        let fail = |key, entry: &_| panic!("the index still has {entry:?} at {key:?}");
+        Loading((&mut index).into()).scan(Key::MIN..Key::MAX, fail).unwrap();
     }
 }
 

@@ -1,12 +1,13 @@
 //! Looks at what the queues hold after every step, and judges each job that has started by the
 //! book, the settings and its own clock.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use leveret::{
     broker::Core,
     model::{DEFAULT_VHOST, Delivery, MessageId, Moment, Now, Receipt, Serial, Uptime},
 };
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     book::{Book, Entry, Time},
@@ -22,17 +23,17 @@ pub struct Witness {
     pub book: Book,
     /// The highest that the wall clock stood in each era.
     peaks: Vec<Moment>,
-    running: BTreeMap<Name, HashMap<MessageId, Serial>>,
+    running: BTreeMap<Name, FxHashMap<MessageId, Serial>>,
     /// Each delivery, with its time limit if that is known.
-    pub started: HashMap<Receipt, Option<Time>>,
-    latest: HashMap<MessageId, Serial>,
+    pub started: FxHashMap<Receipt, Option<Time>>,
+    latest: FxHashMap<MessageId, Serial>,
     paced: VecDeque<Uptime>,
     /// The book's length at the last look.
     looked: usize,
     /// What clients have been sent.
-    receipts: HashSet<Receipt>,
-    lowest_serials: HashMap<MessageId, (Serial, bool)>,
-    pub newest_ids: HashMap<Token, MessageId>,
+    receipts: FxHashSet<Receipt>,
+    lowest_serials: FxHashMap<MessageId, (Serial, bool)>,
+    pub newest_ids: FxHashMap<Token, MessageId>,
 }
 
 impl Witness {
