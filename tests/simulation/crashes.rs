@@ -1,6 +1,6 @@
 //! The promises, through crashes, failed writes and full disks.
 
-use crate::{disk::Fault, for_seeds, server::TUNING, world::World};
+use crate::{disk::Fault, for_seeds, world::World};
 
 #[test]
 fn random_clients_and_random_faults_break_no_promise() {
@@ -41,9 +41,7 @@ fn a_small_disk_refuses_publishes_and_still_drains() {
     let refused = std::sync::atomic::AtomicUsize::new(0);
     for_seeds(0..60, |seed| {
         let mut world = World::new(seed);
-        let capacity =
-            TUNING.ballast_bytes + TUNING.reserve_bytes + (2 + seed % 4) * TUNING.segment_bytes;
-        world.disk.media().capacity = Some(capacity);
+        world.leave_room_for(2 + seed % 4);
         world.faults = true;
         world.plan_fault();
         world.run(4_000);

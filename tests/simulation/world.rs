@@ -31,7 +31,7 @@ pub trait Crowd {
     fn leave(&mut self, core: &mut Core, now: Now);
     fn lose_server(&mut self, now: Now);
     /// A server has just started on `disk`, and found `contents` there.
-    fn recover(&mut self, core: &Core, disk: &SimDisk, contents: Contents, now: Now);
+    fn recover(&mut self, core: &mut Core, disk: &SimDisk, contents: Contents, now: Now);
     /// One round of acking everything. Returns whether that has been done.
     fn drain(&mut self, server: &mut Server, now: Now) -> bool;
 }
@@ -116,7 +116,10 @@ impl<C: Crowd> World<C> {
             }
             self.pass(Duration::from_millis(300));
         }
-        panic!("the queues never drained");
+        let slots = self.server.as_ref().unwrap().core.state().slots();
+        let left = slots.iter().filter(|slot| !slot.queue.is_empty());
+        let left = Vec::from_iter(left.map(|slot| (&slot.definition.name, slot.queue.stock())));
+        panic!("these never drained: {left:?}; the disk holds {:?}", self.disk.media().files());
     }
 
     pub fn end_faults(&mut self) {
@@ -160,8 +163,8 @@ impl<C: Crowd> World<C> {
     }
 
     pub fn start(&mut self) -> storage::Result<()> {
-        let (server, contents) = Server::start(&self.disk, self.random.u64(..), self.now)?;
-        self.clients.recover(&server.core, &self.disk, contents, self.now);
+        let (mut server, contents) = Server::start(&self.disk, self.random.u64(..), self.now)?;
+        self.clients.recover(&mut server.core, &self.disk, contents, self.now);
         self.server = Some(server);
         Ok(())
     }
@@ -179,6 +182,12 @@ impl<C: Crowd> World<C> {
         self.now.uptime = self.now.uptime + time;
         let wall = Duration::from_nanos(self.now.wall.unix_nanos()) + time;
         self.now.wall = Timestamp::after_epoch(wall);
+    }
+
+    /// Shrinks the disk, so that publishers can fill this many segments.
+    pub fn leave_room_for(&mut self, segments: u64) {
+        let kept_back = TUNING.ballast_bytes + TUNING.reserve_bytes;
+        self.disk.media().capacity = Some(kept_back + segments * TUNING.segment_bytes);
     }
 
     pub fn plan_fault(&mut self) {

@@ -130,7 +130,7 @@ impl Crowd for Clients {
         self.hang_up(core, now);
     }
 
-    fn recover(&mut self, _: &Core, _: &SimDisk, contents: Contents, _: Now) {
+    fn recover(&mut self, _: &mut Core, _: &SimDisk, contents: Contents, _: Now) {
         self.model.recover(contents);
     }
 

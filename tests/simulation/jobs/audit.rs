@@ -33,6 +33,13 @@ fn group(info: &JobInfo) -> &str {
     Envelope::of(info.message.as_ref().unwrap()).group
 }
 
+fn progress(info: &JobInfo) -> Option<u64> {
+    info.notes.iter().find_map(|note| match note {
+        Note::Progress(progress) => Some(progress.done),
+        Note::Failure(_) => None,
+    })
+}
+
 impl Census {
     pub fn of(script: &mut Script, witness: &Witness) -> Self {
         let count = |(size, name): (usize, &Name)| {
@@ -72,6 +79,8 @@ impl Witness {
                 assert!(is_unique, "two jobs in {name} have {key}");
                 if info.job.id == entry.id {
                     check_state(entry, name, info);
+                    let has_progress = progress(info) == entry.progress || self.has_small_disk;
+                    assert!(has_progress, "{entry:?} has the progress {:?}", progress(info));
                 } else {
                     assert!(!entry.is_cancelled, "{entry:?} was passed on");
                     assert!(name == LOSSY || MORTAL.contains(&name), "{entry:?} is in {name}");
@@ -97,6 +106,8 @@ impl Witness {
                     assert!(finished.until > script.now.moment(), "{obituary:?} is kept too long");
                 }
                 Err(Error::JobNotFound { .. }) if self.has_come(obituary.until) => {}
+                Err(Error::JobNotFound { .. })
+                    if self.has_small_disk && obituary.result.is_empty() => {}
                 // It leaves a moment after the cancel, and the clock may be set back in between.
                 Err(Error::JobNotFound { .. })
                     if obituary.ending == Ending::Cancelled
@@ -165,9 +176,4 @@ fn check_state(entry: &Entry, queue: Name, JobInfo { job, notes, .. }: &JobInfo)
         let is_kept = notes.iter().any(|note| note.text() == complaint(attempt));
         assert!(is_kept, "{entry:?} has lost its error: {notes:?}");
     }
-    let progress = notes.iter().find_map(|note| match note {
-        Note::Progress(progress) => Some(progress.done),
-        Note::Failure(_) => None,
-    });
-    assert_eq!(progress, entry.progress, "the progress of {entry:?}");
 }

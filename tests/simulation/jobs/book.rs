@@ -66,11 +66,15 @@ pub enum Fact {
         until: Time,
     },
     Paused(Name, bool),
+    /// It was not durable, and the server has started again.
+    Vanished(Name),
 }
 
 #[derive(Default)]
 pub struct Book {
     facts: Vec<Fact>,
+    /// The queue that each fact is about, if it is about one.
+    pub subjects: Vec<Option<Name>>,
     pub jobs: BTreeMap<Token, Entry>,
     /// With those that have gone.
     pub tokens: HashMap<MessageId, Token>,
@@ -91,6 +95,7 @@ impl Book {
     }
 
     pub fn add(&mut self, fact: Fact) {
+        self.subjects.push(self.subject_of(&fact));
         self.facts.push(fact.clone());
         match fact {
             Fact::Published(token, entry) => {
@@ -116,6 +121,11 @@ impl Book {
             Fact::Remembered { key, ids, until } => _ = self.keys.insert(key, (ids, until)),
             Fact::Paused(queue, true) => _ = self.paused.insert(queue),
             Fact::Paused(queue, false) => _ = self.paused.remove(queue),
+            Fact::Vanished(queue) => {
+                self.jobs.retain(|_, entry| entry.queue != queue);
+                self.obituaries.retain(|obituary| obituary.queue != queue);
+                self.paused.remove(queue);
+            }
         }
     }
 
@@ -123,6 +133,19 @@ impl Book {
     pub fn of(&self, queue: Name) -> impl Iterator<Item = (Token, &Entry)> {
         let all = self.jobs.iter().map(|(token, entry)| (*token, entry));
         all.filter(move |(_, entry)| entry.queue == queue)
+    }
+
+    fn subject_of(&self, fact: &Fact) -> Option<Name> {
+        match fact {
+            Fact::Published(_, entry) => Some(entry.queue),
+            Fact::Gone(token, _)
+            | Fact::Failed { token, .. }
+            | Fact::Progressed(token, _)
+            | Fact::Cancelled(token)
+            | Fact::Retried(token) => self.jobs.get(token).map(|entry| entry.queue),
+            Fact::Paused(queue, _) | Fact::Vanished(queue) => Some(queue),
+            Fact::Remembered { .. } => None,
+        }
     }
 
     fn entry(&mut self, token: Token) -> &mut Entry {

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use leveret::{
-    broker::{Core, Halt, Mark},
-    model::{DEFAULT_VHOST, Error, Now, QueueSettings},
+    broker::{Core, Halt, Mark, NewQueue},
+    model::{DEFAULT_VHOST, Error, Lifetime, Now, QueueSettings},
 };
 
 use super::{
     audit::Census,
+    book::Fact,
     queues::{self, Name, Token, pick},
     witness::Witness,
     working::{Holding, Worker},
@@ -71,6 +72,7 @@ impl Crew {
     ) -> bool {
         let answer = core.run(now, |core| command(core, progress));
         let after = answer.as_ref().map(|answer| answer.after);
+        let before = self.witness.book.length();
         note(self, progress, answer.map(|answer| answer.result));
         let length = self.witness.book.length();
         if std::mem::replace(&mut self.bookmarked, length) != length {
@@ -80,7 +82,7 @@ impl Crew {
                 .result
                 .unwrap();
         }
-        self.answers.extend(after.map(|after| (after, length)));
+        self.answers.extend(after.map(|after| (after, self.witness.vouched_since(before))));
         self.witness.look(core, now);
         after.is_some()
     }
@@ -90,6 +92,22 @@ impl Crew {
         let result = core.run(now, |core| Ok(news(core))).unwrap().result.unwrap();
         self.witness.look(core, now);
         result
+    }
+
+    pub fn declare_transient(&self, core: &mut Core, now: Now) {
+        for &name in &self.witness.transient {
+            let lifetime = Lifetime { durable: false, ..Lifetime::DURABLE };
+            let settings = self.witness.queues[name].clone();
+            let wanted = NewQueue::new(Some(name.into()), lifetime, settings);
+            let answer = core.run(now, |core| core.declare_queue(&caller(), &wanted)).unwrap();
+            assert!(answer.result.unwrap().created, "{name} has survived a restart");
+        }
+    }
+
+    /// The server says that its disk is full.
+    pub fn refused(&mut self, what: &'static str) {
+        assert!(self.witness.has_small_disk, "{what}, though the disk has room");
+        self.seen.insert(what);
     }
 
     fn attempt(&mut self, core: &mut Core, now: Now, mut request: Request) {
@@ -171,7 +189,7 @@ impl Crowd for Crew {
         self.holdings.retain(|holding| holding.connection.is_none());
     }
 
-    fn recover(&mut self, core: &Core, disk: &SimDisk, _: Contents, now: Now) {
+    fn recover(&mut self, core: &mut Core, disk: &SimDisk, _: Contents, now: Now) {
         self.witness.read_clock(now);
         let Ok(bookmark) = core.state().queue(DEFAULT_VHOST, BOOKMARK) else { return };
         let kept = bookmark.definition.settings.max_length.unwrap_or(0) as usize;
@@ -181,11 +199,18 @@ impl Crowd for Crew {
         }
         self.witness.book.cut_to(kept);
         (self.confirmed, self.bookmarked) = (kept, kept);
+        for queue in &self.witness.transient {
+            self.witness.book.add(Fact::Vanished(queue));
+        }
+        self.declare_transient(core, now);
         self.witness.begin_again(core);
         // On a copy, so that the server itself starts with nothing read and nothing done.
         let copy = disk.copy();
         copy.media().fault = None;
+        // Dead letters that wait for room are in no list.
+        copy.media().capacity = None;
         let mut script = Script::on(&copy, now);
+        self.declare_transient(&mut script.server.core, now);
         script.catch_up();
         self.witness.check_places(&Census::of(&mut script, &self.witness));
         self.witness.check_outcomes(&mut script);

@@ -11,7 +11,7 @@ mod queues;
 mod witness;
 mod working;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use leveret::{
     broker::State,
@@ -28,23 +28,50 @@ use crate::{
 };
 use audit::Census;
 use crew::{BOOKMARK, Crew};
-use queues::millis;
+use queues::{LASTING, Name, millis};
 use working::Kind;
 
 /// How many kinds of rare event `Crew::seen` can name.
 const RARE_EVENTS: usize = 14;
 
 impl World<Crew> {
-    fn with_queues(seed: u64) -> Self {
+    fn with_queues(seed: u64, transient: &[Name]) -> Self {
         let mut world = Self::seeded(seed);
         world.settle();
         world.by_hand(|script, crew| {
             script.declare_with(BOOKMARK, Default::default());
             for (name, settings) in &crew.witness.queues {
-                script.declare_with(name, settings.clone());
+                if !transient.contains(name) {
+                    script.declare_with(name, settings.clone());
+                }
             }
+            crew.witness.transient = transient.into();
+            crew.declare_transient(&mut script.server.core, script.now);
+            crew.witness.begin_again(&script.server.core);
         });
         world
+    }
+
+    /// Works through faults, and then drains. Returns the rare things that have happened.
+    fn work(mut self, has_faults: bool) -> BTreeSet<&'static str> {
+        for _ in 0..5 {
+            self.faults = has_faults;
+            if self.faults {
+                self.plan_fault();
+            }
+            self.run(800);
+            // A full disk holds things up, so it is audited only after each crash, on a larger copy.
+            if !self.clients.witness.has_small_disk {
+                self.audit();
+            }
+        }
+        self.pass(self.clients.witness.highest_time().since(self.now.moment()));
+        self.consume_all();
+        self.audit();
+        self.pass(LIMITS.idempotency_window);
+        self.drain();
+        self.assert_index_is_empty();
+        self.clients.seen
     }
 
     fn by_hand(&mut self, work: impl FnOnce(&mut Script, &mut Crew)) {
@@ -90,27 +117,42 @@ impl World<Crew> {
     }
 }
 
+/// Unless the seeds were chosen by hand, returns the rare things that happened in any run.
+fn seen_in(
+    seeds: Range<u64>,
+    run: impl Fn(u64) -> BTreeSet<&'static str> + Sync,
+) -> Option<BTreeSet<&'static str>> {
+    let all = parking_lot::Mutex::new(BTreeSet::new());
+    for_seeds(seeds, |seed| {
+        let seen = run(seed);
+        all.lock().extend(seen);
+    });
+    std::env::var("SEEDS").is_err().then(|| all.into_inner())
+}
+
 #[test]
 fn random_workers_and_random_faults_break_no_rule() {
-    let seen = parking_lot::Mutex::new(BTreeSet::new());
-    for_seeds(0..100, |seed| {
-        let mut world = World::with_queues(seed);
-        for _ in 0..5 {
-            world.faults = seed % 8 > 0;
-            if world.faults {
-                world.plan_fault();
-            }
-            world.run(800);
-            world.audit();
-        }
-        world.pass(world.clients.witness.highest_time().since(world.now.moment()));
-        world.consume_all();
-        world.audit();
-        world.pass(LIMITS.idempotency_window);
-        world.drain();
-        world.assert_index_is_empty();
-        seen.lock().append(&mut world.clients.seen);
+    let seen = seen_in(0..100, |seed| World::with_queues(seed, &[]).work(seed % 8 > 0));
+    assert!(seen.as_ref().is_none_or(|it| it.len() == RARE_EVENTS), "only {seen:?} happened");
+}
+
+#[test]
+fn jobs_in_transient_queues_keep_the_rules_and_vanish_at_a_start() {
+    for_seeds(0..30, |seed| {
+        let transient = fastrand::Rng::with_seed(seed).choose_multiple(LASTING, 3);
+        World::with_queues(seed, &transient).work(seed % 8 > 0);
     });
-    let seen = seen.into_inner();
-    assert!(std::env::var("SEEDS").is_ok() || seen.len() == RARE_EVENTS, "only {seen:?} happened");
+}
+
+#[test]
+fn jobs_on_a_small_disk_are_refused_but_never_lost() {
+    let seen = seen_in(0..30, |seed| {
+        let mut world = World::with_queues(seed, &[]);
+        world.leave_room_for(2 + seed % 2);
+        world.clients.witness.has_small_disk = true;
+        world.work(true)
+    });
+    for refusal in ["a publish refused", "a retry refused", "a settlement refused"] {
+        assert!(seen.as_ref().is_none_or(|it| it.contains(refusal)), "only {seen:?} happened");
+    }
 }

@@ -20,10 +20,14 @@ impl Crew {
         }
     }
 
-    /// Lets every job of the queue be delivered.
+    /// Lets every job of the queue leave it.
     pub fn clear_the_way(&mut self, core: &mut Core, now: Now, queue: Name) {
         if self.witness.book.paused.contains(queue) {
             self.set_paused(core, now, queue, false);
+        }
+        if self.witness.has_small_disk {
+            // Dead jobs may be what fills it, and only deleting them needs no room.
+            return self.treat_some(core, now, (queue, Listed::Dead), Remedy::Delete);
         }
         self.treat(core, now, queue, Remedy::Retry, Vec::new());
     }
@@ -70,13 +74,14 @@ impl Crew {
                     }
                     Ok((Place::Dead | Place::Forwarded, _)) | Err(Error::JobNotFound { .. })
                         if MORTAL.contains(&queue) => {}
+                    // It is a dead letter that waits for room.
+                    Ok((Place::Leaving, _)) if crew.witness.has_small_disk => {}
                     other => panic!("the cancel of job {token} in {queue} came to {other:?}"),
                 }
             })
         });
     }
 
-    /// Lists some jobs, and then does something about them.
     pub fn treat_dead(&mut self, core: &mut Core, now: Now) {
         let queue = pick(&mut self.random, &MORTAL);
         let remedies = [Remedy::Retry, Remedy::MoveTo("last".into()), Remedy::Delete];
@@ -85,6 +90,17 @@ impl Crew {
             return self.treat(core, now, queue, remedy, Vec::new());
         }
         let listed = pick(&mut self.random, &[Listed::Dead, Listed::Dead, Listed::Delayed]);
+        self.treat_some(core, now, (queue, listed), remedy);
+    }
+
+    /// Lists some jobs, and then does something about them.
+    fn treat_some(
+        &mut self,
+        core: &mut Core,
+        now: Now,
+        (queue, listed): (Name, Listed),
+        remedy: Remedy,
+    ) {
         let size = self.random.usize(1..12);
         let mut page = JobPage { jobs: Vec::new(), next: Some(Default::default()), size };
         self.ask(core, now, move |crew, core, now| {
@@ -123,7 +139,13 @@ impl Crew {
                     &mut treatment,
                     |core, treatment| core.treat_dead(&caller(), queue, &remedy, treatment),
                     |crew, treatment, result| {
-                        is_over = result.transpose().unwrap() == Some(true);
+                        is_over = match result {
+                            Some(Err(Error::DiskFull)) => {
+                                crew.refused("a retry refused");
+                                true
+                            }
+                            result => result.transpose().unwrap() == Some(true),
+                        };
                         if treatment.done == done {
                             return;
                         }

@@ -65,6 +65,7 @@ impl Crew {
                 |crew, _, result| match result {
                     None => {}
                     Some(Err(Error::QueueFull(_))) => _ = crew.seen.insert("a full queue"),
+                    Some(Err(Error::DiskFull)) => crew.refused("a publish refused"),
                     Some(Err(Error::VoidReceipt(_))) => {
                         assert!(!steps.iter().all(|(holding, _)| crew.is_held(holding)));
                         crew.seen.insert("a chain that a stale receipt failed");
@@ -103,7 +104,10 @@ impl Crew {
                 &mut progress,
                 |core, (publication, fates)| core.publish_each(&caller(), publication, fates),
                 |crew, (_, fates), result| {
-                    result.transpose().unwrap();
+                    match result {
+                        Some(Err(Error::DiskFull)) => crew.refused("a publish refused"),
+                        result => _ = result.transpose().unwrap(),
+                    }
                     for (sent, fate) in batch.iter().zip(fates).skip(done) {
                         crew.published(sent, *fate, now);
                     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use leveret::{
     broker::Core,
-    model::{DEFAULT_VHOST, Delivery, MessageId, Moment, Now, Receipt, Serial, Uptime},
+    model::{DEFAULT_VHOST, Delivery, MessageId, Moment, Now, QueueId, Receipt, Serial, Uptime},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -20,7 +20,13 @@ const RATE_SLACK: u64 = 20;
 #[derive(Default)]
 pub struct Witness {
     pub queues: Queues,
+    /// Those of them that are not durable.
+    pub transient: Vec<Name>,
+    /// On a full disk, progress and outcomes may not be kept, and a job may come back at once.
+    pub has_small_disk: bool,
     pub book: Book,
+    /// The queues that this server has, so that a look needs no search by name.
+    ids: Vec<(Name, QueueId)>,
     /// The highest that the wall clock stood in each era.
     peaks: Vec<Moment>,
     running: BTreeMap<Name, FxHashMap<MessageId, Serial>>,
@@ -69,11 +75,21 @@ impl Witness {
         self.latest.get(&receipt.message).is_none_or(|latest| *latest == receipt.serial)
     }
 
+    /// How many facts an answer vouches for, if there were `before` until its request.
+    pub fn vouched_since(&self, before: usize) -> usize {
+        if self.transient.is_empty() {
+            return self.book.length();
+        }
+        let must_last = |it: &Option<Name>| it.is_none_or(|it| !self.transient.contains(&it));
+        self.book.subjects[before..].iter().rposition(must_last).map_or(0, |at| before + at + 1)
+    }
+
     /// After a start, when what is held is no news.
     pub fn begin_again(&mut self, core: &Core) {
-        (self.running, self.paced, self.looked) = Default::default();
+        (self.ids, self.running, self.paced, self.looked) = Default::default();
         for name in self.queues.keys() {
-            let Ok(slot) = core.state().queue(DEFAULT_VHOST, name) else { continue };
+            let slot = core.state().queue(DEFAULT_VHOST, name).unwrap();
+            self.ids.push((name, slot.definition.id));
             for (message, held) in slot.queue.leases.iter() {
                 let (queue, serial) = (slot.definition.id, held.lease.serial);
                 self.started.entry(Receipt { queue, message, serial }).or_default();
@@ -85,12 +101,12 @@ impl Witness {
     }
 
     pub fn look(&mut self, core: &Core, now: Now) {
-        for name in Vec::from_iter(self.queues.keys().copied()) {
-            let Ok(slot) = core.state().queue(DEFAULT_VHOST, name) else { continue };
+        for (name, queue) in self.ids.clone() {
+            let slot = core.state().slot(queue).unwrap();
             let (running, mut new) = (self.running.entry(name).or_default(), Vec::new());
             running.retain(|id, _| slot.queue.leases.get(*id).is_some());
             for (message, held) in slot.queue.leases.iter() {
-                let (queue, serial) = (slot.definition.id, held.lease.serial);
+                let serial = held.lease.serial;
                 let receipt = Receipt { queue, message, serial };
                 if running.insert(message, serial) != Some(serial)
                     && !self.started.contains_key(&receipt)
@@ -119,7 +135,7 @@ impl Witness {
         *newest = receipt.message.max(*newest);
         let Some(entry) = self.book.jobs.get(&token) else { return 0 };
         assert_eq!(delivery.message.body(), entry.body, "{receipt:?} is altered");
-        entry.published
+        if self.transient.contains(&entry.queue) { 0 } else { entry.published }
     }
 
     fn start(&mut self, queue: Name, receipt: Receipt, attempt: u32, now: Now) {
@@ -143,7 +159,8 @@ impl Witness {
             assert!(attempt > entry.failed, "{entry:?} forgot a failure");
             let own = Some(entry.options.max_attempts.into()).filter(|most| *most > 0);
             let most = own.or(settings.max_attempts).filter(|most| *most > 0);
-            assert!(attempt <= most.unwrap_or(u32::MAX), "{entry:?} is out of attempts");
+            let may_run = attempt <= most.unwrap_or(u32::MAX) || self.has_small_disk;
+            assert!(may_run, "{entry:?} is out of attempts");
             self.check_turn(entry);
             limit = entry.options.time_limit.or(settings.time_limit);
         }

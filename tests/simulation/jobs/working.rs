@@ -223,6 +223,11 @@ impl Crew {
                 |crew, outcomes, _| {
                     let mut used = HashSet::new();
                     for (step, outcome) in steps.iter().zip(outcomes).skip(done) {
+                        if *outcome == Outcome::DiskFull {
+                            assert!(matches!(step.1, Action::Complete(_) | Action::Fail(_)));
+                            crew.refused("a settlement refused");
+                            continue;
+                        }
                         let counts = matches!(outcome, Outcome::Applied | Outcome::Cancelled);
                         let must_count = used.insert(step.0.receipt) && crew.is_held(&step.0);
                         assert!(counts || !must_count, "{step:?} is held, and was {outcome:?}");
@@ -269,6 +274,9 @@ impl Crew {
             }
             Action::Reject if settings.dead_letter_exchange.is_none() => Fact::Gone(token, None),
             Action::Fail(complaint) if is_first_copy => failed(complaint.retry, true),
+            Action::Requeue if is_first_copy && witness.has_small_disk => {
+                failed(Retry::After(Duration::ZERO), false)
+            }
             Action::Requeue if is_first_copy => failed(Retry::WithBackoff, false),
             Action::Report(progress) if is_first_copy => Fact::Progressed(token, progress.done),
             _ => return,
