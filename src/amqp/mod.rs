@@ -6,7 +6,7 @@
 
 pub(crate) mod arguments;
 pub(crate) mod assembly;
-pub(crate) mod client;
+pub mod client;
 mod connection;
 pub(crate) mod declaration;
 mod equivalence;

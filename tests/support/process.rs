@@ -118,6 +118,11 @@ impl Process {
         self.memory_bytes("VmHWM:")
     }
 
+    /// How many files and sockets it has open. Linux only.
+    pub fn descriptors(&self) -> u64 {
+        fs::read_dir(format!("/proc/{}/fd", self.id())).unwrap().count() as u64
+    }
+
     fn memory_bytes(&self, field: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
         let value = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
