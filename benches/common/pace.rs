@@ -26,7 +26,10 @@ pub async fn publish(
     bodies: impl Iterator<Item = Bytes>,
 ) -> Result<Vec<Timing>> {
     let (mut timings, mut confirmed) = (Vec::new(), 0);
-    let (mut bodies, mut clock) = (bodies.peekable(), Clock::start(interval)?);
+    let mut bodies = bodies.peekable();
+    // The first body may be slow to make, which must not put the clock behind.
+    bodies.peek();
+    let mut clock = Clock::start(interval)?;
     while bodies.peek().is_some() || confirmed < timings.len() {
         tokio::select! {
             biased;
