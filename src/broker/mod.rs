@@ -24,7 +24,7 @@ pub use connections::{
 };
 pub use engine::{
     Alarms, Answer, Caller, ConsumerReport, Core, Declared, Halt, History, JobInfo, JobPage,
-    JobStatus, Listed, Mark, QueueReport, Remedy, Rights, Sight, Source, Treatment, Trend,
+    JobStatus, Listed, Mark, QueueCounts, Remedy, Rights, Sight, Source, Treatment, Trend,
     UserChanges, Vitals, VoidReceipts, Watch,
 };
 pub use handle::{Broker, Inbox};

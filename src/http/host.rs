@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::MetadataExt, path::Path, time::Duration};
 
-use super::visit::Visit;
+use super::{threads::aside, visit::Visit};
 use crate::{broker::Vitals, model::Error};
 
 /// A writer that takes longer to measure the disk is busy, and has a recent figure.
@@ -27,8 +27,7 @@ impl Visit {
         self.measure_disk().await;
         let vitals = self.glance(|core, login| Ok(core.vitals(login)?)).await?;
         let folder = self.service.site.data_dir.clone();
-        let disk_bytes = tokio::task::spawn_blocking(move || bytes_in(&folder));
-        let disk_bytes = disk_bytes.await.expect("a panic ends the process");
+        let disk_bytes = aside(move || bytes_in(&folder)).await;
         Ok(Health { vitals, memory_bytes: resident_bytes(), disk_bytes })
     }
 }

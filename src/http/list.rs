@@ -1,19 +1,24 @@
 //! Lists, with RabbitMQ's parameters for searching, sorting, paging and columns.
 
-use std::cmp::Ordering;
+use std::cmp::Reverse;
 
 use axum::{
+    Json,
     extract::{FromRequestParts, Query},
     response::{IntoResponse, Response},
 };
 use fancy_regex::RegexBuilder;
-use http::{header, request::Parts};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use http::request::Parts;
+use serde::{Deserialize, Serialize};
+use serde_json::{
+    Value, json,
+    value::{RawValue, to_raw_value},
+};
 
 use super::{
     body::loose,
     refusal::{Refusal, Reply},
+    threads::aside,
 };
 
 const DEFAULT_PAGE: usize = 100;
@@ -24,11 +29,6 @@ const BACKTRACKING_STEPS: usize = 10_000;
 pub trait Row: Send + 'static {
     fn name(&self) -> &str;
     fn json(&self) -> Value;
-
-    /// What is at `path` in its JSON, where there is a quicker way to that.
-    fn sort_key(&self, _path: &str) -> Option<Value> {
-        None
-    }
 }
 
 impl Row for Value {
@@ -41,7 +41,7 @@ impl Row for Value {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Listing {
     page: Option<usize>,
     page_size: Option<usize>,
@@ -54,6 +54,24 @@ pub struct Listing {
     columns: Option<String>,
 }
 
+/// Where a page lies in its list.
+#[derive(Serialize)]
+pub struct Paging {
+    page: usize,
+    page_count: usize,
+    page_size: usize,
+    filtered_count: usize,
+    total_count: usize,
+}
+
+#[derive(Serialize)]
+struct Page<'a> {
+    #[serde(flatten)]
+    paging: Paging,
+    item_count: usize,
+    items: &'a [Box<RawValue>],
+}
+
 impl<S: Sync> FromRequestParts<S> for Listing {
     type Rejection = Refusal;
 
@@ -64,11 +82,53 @@ impl<S: Sync> FromRequestParts<S> for Listing {
 }
 
 impl Listing {
-    /// A long list takes a while, so it is not written on a thread that clients share.
-    pub async fn reply(self, rows: Vec<impl Row>) -> Reply<Response> {
-        let text = tokio::task::spawn_blocking(move || self.write(rows));
-        let text = text.await.expect("a panic ends the process")?;
-        Ok(([(header::CONTENT_TYPE, "application/json")], text).into_response())
+    pub async fn reply<T: Row>(self, rows: Vec<T>) -> Reply<Response> {
+        let key = |row: &T, path: &str| at(&row.json(), path).cloned();
+        let (rows, paging) = self.select(rows, T::name, key).await?;
+        Ok(self.write(rows, paging).await)
+    }
+
+    /// The path of the field to sort by.
+    pub fn sort_path(&self) -> Option<&str> {
+        self.sort.as_deref().filter(|path| !path.is_empty())
+    }
+
+    /// The rows that were asked for, in their order. `key` gives what a row has at a path.
+    pub async fn select<T: Send + 'static>(
+        &self,
+        rows: Vec<T>,
+        name: fn(&T) -> &str,
+        key: fn(&T, &str) -> Option<Value>,
+    ) -> Reply<(Vec<T>, Option<Paging>)> {
+        let listing = self.clone();
+        aside(move || {
+            let total = rows.len();
+            let mut rows = listing.matching(rows, name)?;
+            match listing.sort_path() {
+                Some("name") => listing.sort(&mut rows, |row| name(row).into()),
+                Some(path) => listing.sort(&mut rows, |row| key(row, path).unwrap_or_default()),
+                None if listing.is_reversed() => rows.reverse(),
+                None => {}
+            }
+            let paging = listing.page.map(|page| listing.keep_page(page, &mut rows, total));
+            Ok((rows, paging.transpose()?))
+        })
+        .await
+    }
+
+    pub async fn write(self, rows: Vec<impl Row>, paging: Option<Paging>) -> Response {
+        aside(move || {
+            // Each is text at once, since a tree of them all is many times its size.
+            let text = |row| to_raw_value(&self.columns_of(Row::json(row))).expect("it is JSON");
+            let items = &Vec::from_iter(rows.iter().map(text));
+            match paging {
+                Some(paging) => {
+                    Json(Page { paging, item_count: items.len(), items }).into_response()
+                }
+                None => Json(items).into_response(),
+            }
+        })
+        .await
     }
 
     /// The columns that were asked for, of one item.
@@ -81,33 +141,25 @@ impl Listing {
         some
     }
 
-    fn write<T: Row>(self, rows: Vec<T>) -> Reply<String> {
-        let total = rows.len();
-        let rows = self.sorted(self.matching(rows)?);
-        let text = |rows: &[T]| {
-            let each = rows.iter().map(|row| self.columns_of(row.json()).to_string());
-            format!("[{}]", each.collect::<Vec<_>>().join(","))
-        };
-        let Some(page) = self.page else { return Ok(text(&rows)) };
-        let size = self.page_size.unwrap_or(DEFAULT_PAGE);
-        if page == 0 || !(1..=LARGEST_PAGE).contains(&size) {
+    fn keep_page<T>(&self, page: usize, rows: &mut Vec<T>, total_count: usize) -> Reply<Paging> {
+        let page_size = self.page_size.unwrap_or(DEFAULT_PAGE);
+        if page == 0 || !(1..=LARGEST_PAGE).contains(&page_size) {
             let why = format!("page counts from 1, and page_size goes from 1 to {LARGEST_PAGE}");
             return Err(Refusal::invalid(why));
         }
-        let (filtered, pages) = (rows.len(), rows.len().div_ceil(size));
-        let Some(items) = rows.chunks(size).nth(page - 1).or((pages == 0).then_some(&[])) else {
-            return Err(Refusal::invalid(format!(
-                "page {page} is past the last, which is {pages}"
-            )));
-        };
-        let (count, items) = (items.len(), text(items));
-        Ok(format!(
-            r#"{{"filtered_count":{filtered},"item_count":{count},"items":{items},"page":{page},"page_count":{pages},"page_size":{size},"total_count":{total}}}"#
-        ))
+        let filtered_count = rows.len();
+        let page_count = filtered_count.div_ceil(page_size);
+        if page <= page_count {
+            *rows = rows.drain((page - 1) * page_size..).take(page_size).collect();
+        } else if page_count > 0 {
+            let why = format!("page {page} is past the last, which is {page_count}");
+            return Err(Refusal::invalid(why));
+        }
+        Ok(Paging { page, page_count, page_size, filtered_count, total_count })
     }
 
     /// As in RabbitMQ, case does not count.
-    fn matching<T: Row>(&self, mut rows: Vec<T>) -> Reply<Vec<T>> {
+    fn matching<T>(&self, rows: Vec<T>, name: fn(&T) -> &str) -> Reply<Vec<T>> {
         let Some(wanted) = self.name.as_deref().filter(|it| !it.is_empty()) else {
             return Ok(rows);
         };
@@ -120,29 +172,26 @@ impl Listing {
             .backtrack_limit(BACKTRACKING_STEPS)
             .build()
             .map_err(invalid)?;
-        let matches = rows.iter().map(|row| pattern.is_match(row.name()));
-        let mut matches = matches.collect::<Result<Vec<_>, _>>().map_err(invalid)?.into_iter();
-        rows.retain(|_| matches.next() == Some(true));
-        Ok(rows)
+        let mut found = Vec::with_capacity(rows.len());
+        for row in rows {
+            if pattern.is_match(name(&row)).map_err(invalid)? {
+                found.push(row);
+            }
+        }
+        Ok(found)
     }
 
     /// Equals keep their order.
-    fn sorted<T: Row>(&self, mut rows: Vec<T>) -> Vec<T> {
-        let is_reversed = self.sort_reverse == Some(true);
-        let Some(path) = self.sort.as_deref().filter(|it| !it.is_empty()) else {
-            if is_reversed {
-                rows.reverse();
-            }
-            return rows;
-        };
-        let key = |row: &T| match path {
-            "name" => Some(row.name().into()),
-            _ => row.sort_key(path).or_else(|| at(&row.json(), path).cloned()),
-        };
-        let mut keyed: Vec<_> =
-            rows.into_iter().map(|row| (key(&row).unwrap_or_default(), Box::new(row))).collect();
-        keyed.sort_by(|(a, _), (b, _)| if is_reversed { compare(b, a) } else { compare(a, b) });
-        keyed.into_iter().map(|(_, row)| *row).collect()
+    fn sort<T>(&self, rows: &mut [T], key: impl Fn(&T) -> Value) {
+        if self.is_reversed() {
+            rows.sort_by_cached_key(|row| Reverse(rank(key(row))));
+        } else {
+            rows.sort_by_cached_key(|row| rank(key(row)));
+        }
+    }
+
+    fn is_reversed(&self) -> bool {
+        self.sort_reverse == Some(true)
     }
 }
 
@@ -150,7 +199,8 @@ fn at<'a>(whole: &'a Value, path: &str) -> Option<&'a Value> {
     path.split('.').try_fold(whole, |within, name| within.get(name))
 }
 
-fn compare(a: &Value, b: &Value) -> Ordering {
-    let number = |value: &Value| value.as_f64().unwrap_or(f64::NEG_INFINITY);
-    (a.as_bool(), a.as_str()).cmp(&(b.as_bool(), b.as_str())).then(number(a).total_cmp(&number(b)))
+/// What is missing comes first. Numbers are told apart to a thousandth, which is finer than a rate.
+fn rank(value: Value) -> (Option<bool>, Option<i128>, Option<String>) {
+    let thousandths = value.as_f64().map(|number| (number * 1e3) as i128);
+    (value.as_bool(), thousandths, value.as_str().map(String::from))
 }

@@ -16,22 +16,27 @@ use super::{
     api::{ExchangeRow, all_exchanges, all_queues, discards},
     host::Health,
     refusal::Reply,
-    visit::{STEP, Visit},
+    threads::{aside, give_way},
+    visit::Visit,
+    walk::STEP,
 };
 use crate::{
-    broker::{QueueReport, meters::Histogram},
+    broker::{QueueCounts, meters::Histogram},
     model::{Error, Now},
 };
 
 /// For reading the oldest jobs of queues that are not in memory. A later scrape reads the rest.
-const READING_TIME: Duration = Duration::from_millis(100);
+const READING_TIME: Duration = Duration::from_millis(50);
+/// Of one queue's lines: how many there are, and about how long each is besides its labels.
+const QUEUE_LINES: usize = 17;
+const LINE_BYTES: usize = 80;
 
-type OfQueue = (&'static str, &'static str, fn(&QueueReport) -> u64);
+type OfQueue = (&'static str, &'static str, fn(&QueueCounts) -> u64);
 
 const QUEUE_GAUGES: [OfQueue; 3] = [
-    ("queue_waiting_bytes", "Bytes in the bodies of waiting jobs.", |it| it.info.waiting_bytes),
-    ("queue_consumers", "Consumers and streams.", |it| it.info.consumers as u64),
-    ("queue_paused", "1 if it is paused.", |it| it.info.settings.paused().into()),
+    ("queue_waiting_bytes", "Bytes in the bodies of waiting jobs.", |it| it.waiting_bytes),
+    ("queue_consumers", "Consumers and streams.", |it| it.consumers as u64),
+    ("queue_paused", "1 if it is paused.", |it| it.is_paused.into()),
 ];
 const QUEUE_COUNTERS: [OfQueue; 4] = [
     ("queue_published", "Messages that arrived.", |it| it.trend.now.traffic.published),
@@ -43,7 +48,7 @@ const QUEUE_COUNTERS: [OfQueue; 4] = [
 struct Scrape {
     now: Now,
     health: Health,
-    queues: Vec<QueueReport>,
+    queues: Vec<QueueCounts>,
     exchanges: Vec<ExchangeRow>,
     /// Each with its name and its meaning.
     gauges: Vec<(&'static str, &'static str, u64)>,
@@ -59,13 +64,7 @@ async fn scrape(request: Parts) -> Reply<impl IntoResponse> {
     let arrival = Arrival::of(&request);
     let login = arrival.service.logins.login_request(&request, arrival.peer).await?;
     let scrape = Scrape::take(&arrival.visit(login)).await?;
-    let text = tokio::task::spawn_blocking(|| {
-        let (mut registry, mut text) = (Registry::with_prefix("leveret"), String::new());
-        registry.register_collector(Box::new(scrape));
-        prometheus_text::encode(&mut text, &registry).expect("a string takes any text");
-        text
-    });
-    let text = text.await.expect("a panic ends the process");
+    let text = aside(|| scrape.into_text()).await;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }
 
@@ -97,16 +96,27 @@ impl Scrape {
         Ok(Self { now, health, queues, exchanges, gauges, refused_connections: seats.refused() })
     }
 
+    fn into_text(self) -> String {
+        // Text that grew would be copied under the allocator's lock, which every thread shares.
+        let line_bytes = |it: &QueueCounts| LINE_BYTES + it.vhost.len() + it.name.len();
+        let mut text =
+            String::with_capacity(QUEUE_LINES * self.queues.iter().map(line_bytes).sum::<usize>());
+        let mut registry = Registry::with_prefix("leveret");
+        registry.register_collector(Box::new(self));
+        prometheus_text::encode(&mut text, &registry).expect("a string takes any text");
+        text
+    }
+
     fn encode_queues(&self, out: &mut DescriptorEncoder) -> fmt::Result {
         let each = || self.queues.iter().map(|queue| (labels_of(queue), queue));
         let help = "Jobs, by state.";
         let mut depths = out.encode_descriptor("queue_jobs", help, None, MetricType::Gauge)?;
-        for ([vhost, queue], QueueReport { info, .. }) in each() {
+        for ([vhost, queue], counts) in each() {
             for (state, count) in [
-                ("waiting", info.waiting),
-                ("delayed", info.delayed),
-                ("running", info.held),
-                ("dead", info.dead),
+                ("waiting", counts.trend.now.waiting),
+                ("delayed", counts.delayed),
+                ("running", counts.trend.now.held),
+                ("dead", counts.dead),
             ] {
                 depths.encode_family(&[vhost, queue, ("state", state)])?.encode_gauge(&count)?;
             }
@@ -116,7 +126,7 @@ impl Scrape {
         let mut ages = out.encode_descriptor(name, help, None, MetricType::Gauge)?;
         for (labels, queue) in each() {
             let since =
-                queue.waiting_since.or((queue.info.waiting == 0).then(|| self.now.moment()));
+                queue.waiting_since.or((queue.trend.now.waiting == 0).then(|| self.now.moment()));
             if let Some(age) = since.map(|since| self.now.moment().since(since)) {
                 ages.encode_family(&labels)?.encode_gauge(&age.as_secs_f64())?;
             }
@@ -133,8 +143,8 @@ impl Scrape {
         }
         let help = "Messages that a rule of the queue dropped, passed on or turned away.";
         let mut all = out.encode_descriptor("queue_discarded", help, None, MetricType::Counter)?;
-        for ([vhost, queue], QueueReport { info, .. }) in each() {
-            for (reason, total) in discards(&info.discards) {
+        for ([vhost, queue], counts) in each() {
+            for (reason, total) in discards(&counts.discards) {
                 count(&mut all, &[vhost, queue, ("reason", reason)], total)?;
             }
         }
@@ -143,21 +153,21 @@ impl Scrape {
 }
 
 /// In a random order, so that a scrape which runs out of time does not always miss the same ones.
-async fn read_oldest(visit: &Visit, queues: &mut [QueueReport]) {
-    let is_unknown = |it: &&mut QueueReport| it.info.waiting > 0 && it.waiting_since.is_none();
+async fn read_oldest(visit: &Visit, queues: &mut [QueueCounts]) {
+    let is_unknown = |it: &&mut QueueCounts| it.trend.now.waiting > 0 && it.waiting_since.is_none();
     let mut unknown: Vec<_> = queues.iter_mut().filter(is_unknown).collect();
     fastrand::shuffle(&mut unknown);
     for (position, queue) in unknown.into_iter().enumerate() {
-        let since = visit.glance(|core, _| core.waiting_since(queue.info.definition.id)).await;
+        let since = visit.glance(|core, _| core.waiting_since(queue.id)).await;
         queue.waiting_since = since.unwrap_or_default();
-        if position % STEP == 0 {
-            tokio::task::yield_now().await;
+        if position % (STEP / 4) == 0 {
+            give_way().await;
         }
     }
 }
 
-fn labels_of(queue: &QueueReport) -> [(&'static str, &str); 2] {
-    [("vhost", &queue.vhost), ("queue", &queue.info.definition.name)]
+fn labels_of(queue: &QueueCounts) -> [(&'static str, &str); 2] {
+    [("vhost", &queue.vhost), ("queue", &queue.name)]
 }
 
 fn count(family: &mut MetricEncoder, labels: &impl EncodeLabelSet, total: u64) -> fmt::Result {

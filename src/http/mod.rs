@@ -11,7 +11,9 @@ mod metrics;
 mod probes;
 mod refusal;
 mod sessions;
+mod threads;
 mod visit;
+mod walk;
 
 use std::{
     convert::Infallible, net::SocketAddr, path::PathBuf, pin::pin, sync::Arc, time::Duration,
@@ -80,7 +82,7 @@ pub async fn serve(
         tokio::select! {
             socket = listener.accept() => {
                 let router = router.get_or_insert_with(routes).clone();
-                tasks.spawn(answer(socket, Arc::clone(&service), router));
+                tasks.spawn_on(answer(socket, Arc::clone(&service), router), threads::runtime());
             }
             Some(ended) = tasks.join_next() => ended?,
             () = &mut stopping => break,

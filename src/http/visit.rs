@@ -11,9 +11,6 @@ use crate::{
     model::{Error, Login, OwnerId},
 };
 
-/// How many items a list takes from the core at a time, so that no confirm waits long for it.
-pub const STEP: usize = 256;
-
 #[derive(Clone)]
 pub struct Visit {
     pub(super) service: Arc<Service>,
@@ -81,64 +78,5 @@ impl Visit {
         mut command: impl FnMut(&mut Core, &Login) -> Result<T, Halt>,
     ) -> Result<T, Error> {
         self.service.broker.submit(|core| command(core, &self.login)).await.result
-    }
-
-    /// Lists one virtual host, or each that the user knows of. `step` goes on after a key.
-    pub async fn walk<K, T>(
-        &self,
-        vhost: Option<&str>,
-        step: impl Fn(&Core, &Caller, Option<&K>) -> Result<Step<K, T>, Error>,
-    ) -> Result<Vec<T>, Error> {
-        let vhosts = self.glance(|core, login| match vhost {
-            Some(vhost) => Ok(vec![vhost.into()]),
-            None => Ok(core.visible_vhosts(login, None)?.cloned().collect::<Vec<String>>()),
-        });
-        let mut all = Vec::new();
-        for caller in vhosts.await?.iter().map(|vhost| self.caller(vhost)) {
-            let mut after = None;
-            loop {
-                let taken = self.glance(|core, _| Ok(step(core, &caller, after.as_ref())?));
-                let Step { shown, last } = match taken.await {
-                    // It was deleted meanwhile, or has nothing of this kind for this user.
-                    Err(Error::VirtualHostNotFound(_) | Error::VirtualHostDenied { .. })
-                        if vhost.is_none() =>
-                    {
-                        break;
-                    }
-                    taken => taken?,
-                };
-                all.extend(shown);
-                tokio::task::yield_now().await;
-                let Some(last) = last else { break };
-                after = Some(last);
-            }
-        }
-        Ok(all)
-    }
-}
-
-/// A part of a list.
-pub struct Step<K, T> {
-    shown: Vec<T>,
-    /// The key to go on after, unless this is the end.
-    last: Option<K>,
-}
-
-impl<K, T> Step<K, T> {
-    /// Looks at the first [`STEP`] of `rest`, however few of them `show` lets the user see.
-    pub fn over<I: Copy>(
-        rest: impl Iterator<Item = I>,
-        key: impl FnOnce(I) -> K,
-        show: impl FnMut(I) -> Option<T>,
-    ) -> Self {
-        let some = Vec::from_iter(rest.take(STEP));
-        let last = some.get(STEP - 1).copied().map(key);
-        Self { shown: some.into_iter().filter_map(show).collect(), last }
-    }
-}
-
-impl<T> Step<(), T> {
-    pub fn whole(shown: Vec<T>) -> Self {
-        Self { shown, last: None }
     }
 }

@@ -20,7 +20,7 @@ pub(super) fn depths(slot: &Slot) -> (u64, u64) {
 }
 
 pub(super) fn total_depths(state: &State) -> (u64, u64) {
-    (state.unordered_slots().map(|slot| depths(slot).0).sum(), state.held() as u64)
+    (state.totals().waiting, state.held() as u64)
 }
 
 /// Neighbours mostly share their time, and are then added in one step.

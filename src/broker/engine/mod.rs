@@ -50,7 +50,7 @@ pub use permit::{Rights, Sight};
 pub use publish::VoidReceipts;
 pub use revive::{Remedy, Treatment};
 pub use revoke::Revocation;
-pub use survey::{Alarms, ConsumerReport, History, QueueReport, Trend, Vitals};
+pub use survey::{Alarms, ConsumerReport, History, QueueCounts, Trend, Vitals};
 pub use topology::Declared;
 pub use turn::{Report, Turn};
 use upkeep::Upkeep;

@@ -13,7 +13,7 @@ use crate::{
         meters::{Histogram, QUEUE_TICKS, Reading, SERVER_TICKS, Series, Tick, Times},
         state::Slot,
     },
-    model::{ConsumerId, Error, Login, Moment, OwnerId, QueueId, QueueInfo, Resource},
+    model::{ConsumerId, Discards, Error, Login, Moment, OwnerId, QueueId, QueueInfo, Resource},
     storage,
 };
 
@@ -36,11 +36,19 @@ impl Trend {
 /// Newest first.
 pub type History = Vec<(Moment, Reading)>;
 
-#[derive(Debug, Clone)]
-pub struct QueueReport {
+/// What is counted of one queue, without its settings. It is quick to take of every queue.
+#[derive(Debug, Default, Clone)]
+pub struct QueueCounts {
+    pub id: QueueId,
     pub vhost: String,
-    pub info: QueueInfo,
+    pub name: String,
     pub trend: Trend,
+    pub waiting_bytes: u64,
+    pub delayed: u64,
+    pub dead: u64,
+    pub discards: Discards,
+    pub consumers: usize,
+    pub is_paused: bool,
     /// From when its oldest waiting job could have run, if that is known without a read.
     pub waiting_since: Option<Moment>,
 }
@@ -92,17 +100,21 @@ impl Alarms {
 
 impl Core {
     /// For a queue of the virtual host that `sight` is of.
-    pub fn report_if_seen(&self, sight: Sight, queue: QueueId) -> Option<QueueReport> {
+    pub fn counts_if_seen(&self, sight: Sight, queue: QueueId) -> Option<QueueCounts> {
         let slot = self.state.slot(queue)?;
-        sight.sees(Resource::Queue, &slot.definition.name).then(|| self.report_on(slot))
+        sight.sees(Resource::Queue, &slot.definition.name).then(|| self.counts_of(slot))
     }
 
-    pub fn report_queue(&self, caller: &Caller, name: &str) -> Result<QueueReport, Error> {
+    pub fn queue_counts(&self, caller: &Caller, name: &str) -> Result<QueueCounts, Error> {
         self.sight(caller)?.check(Resource::Queue, name)?;
-        Ok(self.report_on(self.state.queue(&caller.vhost, name)?))
+        Ok(self.counts_of(self.state.queue(&caller.vhost, name)?))
     }
 
-    /// For a queue that has been reported, as are the next two.
+    /// For a queue whose counts have been shown, as are the next three.
+    pub fn report_queue(&self, queue: QueueId) -> Option<QueueInfo> {
+        self.state.slot(queue).map(|slot| self.queue_info(slot))
+    }
+
     pub fn report_consumers(&self, queue: QueueId) -> Vec<ConsumerReport> {
         let (Some(slot), Some(line)) = (self.state.slot(queue), self.connections.lines.get(&queue))
         else {
@@ -173,7 +185,7 @@ impl Core {
     pub fn alarms(&self) -> Alarms {
         Alarms {
             disk: self.upkeep.room.is_nearly_full(),
-            damage: self.state.unordered_slots().any(|slot| slot.queue.damaged() > 0),
+            damage: self.state.totals().damaged_queues > 0,
             held: self.state.held() >= self.limits.held,
         }
     }
@@ -183,12 +195,21 @@ impl Core {
         self.connections.consumers.entry(id).and_modify(|it| it.label = Some(label.into()));
     }
 
-    fn report_on(&self, slot: &Slot) -> QueueReport {
-        let meter = self.meters.queues.get(&slot.definition.id);
-        QueueReport {
+    fn counts_of(&self, slot: &Slot) -> QueueCounts {
+        let id = slot.definition.id;
+        let meter = self.meters.queues.get(&id);
+        let stock = slot.queue.stock();
+        QueueCounts {
+            id,
             vhost: slot.vhost.clone(),
-            info: self.queue_info(slot),
+            name: slot.definition.name.clone(),
             trend: self.trend(meter.map(|meter| &meter.series), depths(slot)),
+            waiting_bytes: stock.waiting.bytes,
+            delayed: stock.delayed.count,
+            dead: stock.dead,
+            discards: stock.discards,
+            consumers: self.connections.streams(id),
+            is_paused: slot.settings().paused(),
             waiting_since: meter.and_then(|meter| meter.waiting_since),
         }
     }

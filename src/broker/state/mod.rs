@@ -16,6 +16,7 @@ mod schedules;
 mod snapshot;
 mod template;
 mod topology;
+mod totals;
 mod users;
 
 use std::{
@@ -34,6 +35,7 @@ use rustc_hash::FxHashMap;
 pub use schedules::{ScheduleKey, Scheduled, Schedules};
 pub use snapshot::StateSnapshot;
 pub use topology::NewQueue;
+use totals::Totals;
 
 use crate::{
     model::{
@@ -58,8 +60,7 @@ pub struct State {
     schedules: Schedules,
     start_file: Digest,
     counters: Counters,
-    /// Across all queues.
-    held: usize,
+    totals: Totals,
 }
 
 /// A queue with its place in the catalog.
@@ -157,7 +158,11 @@ impl State {
     }
 
     pub fn held(&self) -> usize {
-        self.held
+        self.totals.held
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.totals
     }
 
     pub fn queue_count(&self) -> usize {
@@ -166,10 +171,6 @@ impl State {
 
     pub fn slot(&self, id: QueueId) -> Option<&Slot> {
         self.queues.get(&id)
-    }
-
-    pub fn unordered_slots(&self) -> impl Iterator<Item = &Slot> {
-        self.queues.values()
     }
 
     /// In order of id.
@@ -215,7 +216,9 @@ impl State {
                 self.counters.message = self.counters.message.max(arrivals.span.end);
                 for id in route {
                     if let Some(slot) = self.queues.get_mut(id) {
+                        self.totals -= &slot.queue;
                         slot.enqueue(&arrivals, index);
+                        self.totals += &slot.queue;
                     }
                 }
             }
@@ -224,9 +227,9 @@ impl State {
                     self.counters.serial = self.counters.serial.max(serial.next());
                 }
                 if let Some(queue) = self.queues.get_mut(queue).map(Slot::queue_mut) {
-                    self.held -= queue.leases.len();
+                    self.totals -= queue;
                     queue.apply(change, index);
-                    self.held += queue.leases.len();
+                    self.totals += queue;
                 }
             }
         }
@@ -305,8 +308,9 @@ impl State {
             Definition::Binding { binding, .. } => router.unbind(binding),
             Definition::Queue { queue, .. } => {
                 router.remove_queue(&queue.name);
-                self.held -=
-                    self.queues.remove(&queue.id).map_or(0, |slot| slot.queue.leases.len());
+                if let Some(slot) = self.queues.remove(&queue.id) {
+                    self.totals -= &slot.queue;
+                }
                 index.remove_range(Key::all_of(queue.id));
             }
         }

@@ -60,7 +60,7 @@ impl Replay for State {
         for (id, image) in saved.queues {
             if let Some(slot) = self.queues.get_mut(&id) {
                 slot.queue = Arc::new(Queue::from_image(id, image));
-                self.held += slot.queue.leases.len();
+                self.totals += &slot.queue;
             }
         }
         self.counters = saved.counters;

@@ -22,7 +22,8 @@ use crate::{
         body::Body,
         list::{Listing, Row},
         refusal::{Refusal, Reply},
-        visit::{Step, Visit},
+        visit::Visit,
+        walk::Step,
     },
     model::{Binding, Destination, Error},
 };
@@ -182,7 +183,7 @@ async fn find(
         }
         (None | Some(""), None, _) => {
             let all = all_queues(visit, vhost).await?.into_iter();
-            all.map(|queue| (queue.vhost, queue.info.definition.name)).collect()
+            all.map(|queue| (queue.vhost, queue.name)).collect()
         }
         _ => Vec::new(),
     };

@@ -13,7 +13,7 @@ use crate::{
     http::{
         list::{Listing, Row},
         refusal::Reply,
-        visit::{STEP, Visit},
+        visit::Visit,
     },
 };
 
@@ -28,17 +28,10 @@ pub fn routes() -> Router {
 }
 
 async fn list(visit: Visit, vhost: AnyVhost, listing: Listing) -> Reply<Response> {
-    let (mut queues, mut reports) = (all_queues(&visit, named(&vhost)).await?, Vec::new());
-    queues.retain(|queue| queue.info.consumers > 0);
-    for some in queues.chunks(STEP) {
-        let ids = some.iter().map(|queue| queue.info.definition.id);
-        let some = visit.glance(|core, _| {
-            Ok(ids.clone().flat_map(|id| core.report_consumers(id)).collect::<Vec<_>>())
-        });
-        reports.extend(some.await?);
-        tokio::task::yield_now().await;
-    }
-    listing.reply(rows(&visit, reports)).await
+    let mut queues = all_queues(&visit, named(&vhost)).await?;
+    queues.retain(|queue| queue.consumers > 0);
+    let reports = visit.look_up(&queues, |core, queue| core.report_consumers(queue.id)).await?;
+    listing.reply(rows(&visit, reports.into_iter().flatten().collect())).await
 }
 
 pub fn rows(visit: &Visit, reports: Vec<ConsumerReport>) -> Vec<Consumer> {

@@ -7,12 +7,13 @@ use super::{
     NODE, all_queues, connections, discards, exchanges::all_exchanges, health, millis, rates::Range,
 };
 use crate::{
-    broker::{Alarms, History, QueueReport, Trend},
+    broker::{Alarms, History, QueueCounts, Trend},
     http::{
         host::Health,
         list::Listing,
         refusal::{Refusal, Reply},
-        visit::{STEP, Visit},
+        visit::Visit,
+        walk::STEP,
     },
     model::{Discards, Error},
 };
@@ -51,9 +52,9 @@ async fn overview(visit: Visit, Query(range): Query<Range>, listing: Listing) ->
         None => summed(&visit, &queues, range.wants_history()).await?,
     };
     let (alarms, uptime) = visit.glance(|core, _| Ok((core.alarms(), core.now().uptime.0))).await?;
-    let total = |count: fn(&QueueReport) -> u64| queues.iter().map(count).sum::<u64>();
+    let total = |count: fn(&QueueCounts) -> u64| queues.iter().map(count).sum::<u64>();
     let mut discarded = discards(&Discards::default());
-    for counts in queues.iter().map(|queue| discards(&queue.info.discards)) {
+    for counts in queues.iter().map(|queue| discards(&queue.discards)) {
         discarded.iter_mut().zip(counts).for_each(|(sum, count)| sum.1 += count.1);
     }
     let kinds = ["direct", "fanout", "headers", "topic", "x-delayed-message"];
@@ -83,7 +84,7 @@ async fn overview(visit: Visit, Query(range): Query<Range>, listing: Listing) ->
         "object_totals": {
             "connections": connections.len(),
             "channels": connections.iter().map(|it| it.client.facts().channels.len()).sum::<usize>(),
-            "consumers": total(|queue| queue.info.consumers as u64),
+            "consumers": total(|queue| queue.consumers as u64),
             "exchanges": exchanges.len(),
             "queues": queues.len(),
         },
@@ -91,8 +92,8 @@ async fn overview(visit: Visit, Query(range): Query<Range>, listing: Listing) ->
         "message_stats": range.traffic(&trend, &history),
         "leveret": {
             "uptime": millis(uptime),
-            "delayed": total(|queue| queue.info.delayed),
-            "dead": total(|queue| queue.info.dead),
+            "delayed": total(|queue| queue.delayed),
+            "dead": total(|queue| queue.dead),
             "discarded": Value::from_iter(discarded),
             "unroutable": exchanges.iter().map(|exchange| exchange.unroutable).sum::<u64>(),
             "alarms": raised(alarms),
@@ -121,7 +122,7 @@ fn server(visit: &Visit, Health { vitals, memory_bytes, disk_bytes }: &Health) -
 /// For one who sees only some queues.
 async fn summed(
     visit: &Visit,
-    queues: &[QueueReport],
+    queues: &[QueueCounts],
     wants_history: bool,
 ) -> Result<(Trend, History), Error> {
     let (mut trend, mut history) = (Trend::default(), History::new());
@@ -130,16 +131,14 @@ async fn summed(
         trend.before += queue.trend.before;
         trend.elapsed = queue.trend.elapsed;
     }
-    // A history is a hundred times the work of a count.
-    for some in queues.chunks(STEP / 8).filter(|_| wants_history) {
-        let ids = some.iter().map(|queue| queue.info.definition.id);
-        let each = visit
-            .glance(|core, _| Ok(Vec::from_iter(ids.clone().map(|id| core.queue_history(id)))));
-        for one in each.await? {
-            history.iter_mut().zip(&one).for_each(|(sum, (_, reading))| sum.1 += *reading);
-            history.extend(one.into_iter().skip(history.len()));
+    if wants_history {
+        // A history is many times the work and the size of a count.
+        for some in queues.chunks(STEP / 4) {
+            for one in visit.look_up(some, |core, queue| core.queue_history(queue.id)).await? {
+                history.iter_mut().zip(&one).for_each(|(sum, (_, reading))| sum.1 += *reading);
+                history.extend(one.into_iter().skip(history.len()));
+            }
         }
-        tokio::task::yield_now().await;
     }
     Ok((trend, history))
 }

@@ -33,9 +33,9 @@ pub fn routes() -> Router {
 async fn find(visit: &Visit, user: Option<&str>, vhost: Option<&str>) -> Reply<Vec<Value>> {
     let found = visit.call_server(|core, login| {
         let all = core.permissions(login, user, vhost, ("", ""))?;
-        Ok(all.map(|(vhost, permission)| access::write_permission(vhost, permission)).collect())
+        Ok(Vec::from_iter(all.map(|(vhost, it)| (vhost.to_owned(), it.clone()))))
     });
-    Ok(found.await?)
+    Ok(found.await?.iter().map(|(vhost, it)| access::write_permission(vhost, it)).collect())
 }
 
 async fn list(

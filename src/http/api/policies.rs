@@ -17,7 +17,8 @@ use crate::{
         list::Listing,
         refusal::{Reply, created_if},
         sessions::CONSOLE_HEADER,
-        visit::{Step, Visit},
+        visit::Visit,
+        walk::Step,
     },
     model::Tier,
 };

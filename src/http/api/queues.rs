@@ -16,19 +16,25 @@ use super::{
 };
 use crate::{
     amqp::{arguments::QUEUE_TYPE, declaration, fault::Named},
-    broker::{History, NewQueue, QueueReport},
+    broker::{History, NewQueue, QueueCounts},
     definitions::settings,
     fields::json::{read_table, write_table},
     http::{
         body::{Body, loose},
         list::{Listing, Row},
         refusal::{Reply, created_if},
-        visit::{Step, Visit},
+        visit::Visit,
+        walk::Step,
     },
     model::{Discards, Error, Lifetime, QueueInfo, Tier},
 };
 
 type Name = Path<(String, String)>;
+
+struct QueueRow {
+    counts: QueueCounts,
+    info: QueueInfo,
+}
 
 #[derive(Deserialize)]
 struct Declaration {
@@ -66,11 +72,11 @@ pub fn routes() -> Router {
         .route("/queues/{vhost}/{queue}/settings", patch(update))
 }
 
-pub async fn all_queues(visit: &Visit, vhost: Option<&str>) -> Result<Vec<QueueReport>, Error> {
+pub async fn all_queues(visit: &Visit, vhost: Option<&str>) -> Result<Vec<QueueCounts>, Error> {
     let queues = visit.walk(vhost, |core, caller, after: Option<&String>| {
         let sight = core.sight(caller)?;
         let rest = core.state().router(&caller.vhost)?.queues(after.map(String::as_str));
-        Ok(Step::over(rest, |(name, _)| name.into(), |(_, id)| core.report_if_seen(sight, id)))
+        Ok(Step::over(rest, |(name, _)| name.into(), |(_, id)| core.counts_if_seen(sight, id)))
     });
     queues.await
 }
@@ -83,7 +89,19 @@ async fn list(visit: Visit, vhost: AnyVhost, listing: Listing) -> Reply<Response
         }
         queues => queues,
     };
-    listing.reply(queues?).await
+    let is_counted = |path| count_at(&QueueCounts::default(), path).is_some();
+    if !listing.sort_path().is_none_or(|path| path == "name" || is_counted(path)) {
+        return listing.reply(rows(&visit, queues?).await?).await;
+    }
+    let (chosen, paging) = listing.select(queues?, |it| &it.name, count_at).await?;
+    Ok(listing.write(rows(&visit, chosen).await?, paging).await)
+}
+
+/// Those that have been deleted meanwhile are left out.
+async fn rows(visit: &Visit, queues: Vec<QueueCounts>) -> Result<Vec<QueueRow>, Error> {
+    let infos = visit.look_up(&queues, |core, queue| core.report_queue(queue.id)).await?;
+    let row = |(counts, info): (_, Option<_>)| Some(QueueRow { counts, info: info? });
+    Ok(queues.into_iter().zip(infos).filter_map(row).collect())
 }
 
 async fn show(
@@ -93,13 +111,14 @@ async fn show(
     listing: Listing,
 ) -> Reply {
     let looked = visit.call(&vhost, |core, caller| {
-        let report = core.report_queue(caller, &name)?;
-        let id = report.info.definition.id;
+        let counts = core.queue_counts(caller, &name)?;
+        let id = counts.id;
+        let row = QueueRow { counts, info: core.queue_info(core.state().queue(&vhost, &name)?) };
         let age = core.waiting_since(id)?.map(|since| core.now().moment().since(since));
-        Ok((report, age, core.queue_history(id), core.report_consumers(id)))
+        Ok((row, age, core.queue_history(id), core.report_consumers(id)))
     });
-    let (report, age, history, consumers) = looked.await?;
-    let mut queue = view(&report, &range, &history);
+    let (row, age, history, consumers) = looked.await?;
+    let mut queue = view(&row, &range, &history);
     queue["leveret"]["oldest_age"] = age.map(millis).into();
     queue["consumer_details"] = consumers::rows(&visit, consumers).iter().map(Row::json).collect();
     Ok(Json(listing.columns_of(queue)))
@@ -176,9 +195,9 @@ pub fn discards(discards: &Discards) -> [(&'static str, u64); 5] {
     ]
 }
 
-fn view(report: &QueueReport, range: &Range, history: &History) -> Value {
-    let QueueReport { vhost, info, trend, .. } = report;
-    let QueueInfo { definition, .. } = info;
+fn view(QueueRow { counts, info }: &QueueRow, range: &Range, history: &History) -> Value {
+    let QueueCounts { vhost, trend, .. } = counts;
+    let definition = &info.definition;
     let kind = if definition.is_quorum { "quorum" } else { "classic" };
     let mut arguments = definition.arguments.as_ref().map_or_else(|| json!({}), write_table);
     arguments[QUEUE_TYPE] = kind.into();
@@ -196,16 +215,16 @@ fn view(report: &QueueReport, range: &Range, history: &History) -> Value {
         "policy": info.policies.name(Tier::Ordinary),
         "operator_policy": info.policies.name(Tier::Operator),
         "effective_policy_definition": write_table(&info.policies.definition()),
-        "consumers": info.consumers,
-        "message_bytes_ready": info.waiting_bytes,
+        "consumers": counts.consumers,
+        "message_bytes_ready": counts.waiting_bytes,
         "message_stats": range.traffic(trend, history),
         "leveret": {
-            "delayed": info.delayed,
-            "dead": info.dead,
+            "delayed": counts.delayed,
+            "dead": counts.dead,
             "damaged": info.damaged,
-            "paused": info.settings.paused(),
+            "paused": counts.is_paused,
             "failed": trend.now.traffic.failed,
-            "discarded": Value::from_iter(discards(&info.discards)),
+            "discarded": Value::from_iter(discards(&counts.discards)),
             "settings": settings::write(&info.settings.with_defaults()),
         },
     });
@@ -215,26 +234,27 @@ fn view(report: &QueueReport, range: &Range, history: &History) -> Value {
     queue
 }
 
-impl Row for QueueReport {
+impl Row for QueueRow {
     fn name(&self) -> &str {
-        &self.info.definition.name
+        &self.counts.name
     }
 
     fn json(&self) -> Value {
         view(self, &Range::default(), &History::new())
     }
+}
 
-    fn sort_key(&self, path: &str) -> Option<Value> {
-        let rate =
-            path.strip_prefix("message_stats.").and_then(|it| it.strip_suffix("_details.rate"));
-        if let Some((_, figure)) = TRAFFIC.iter().find(|(name, _)| Some(*name) == rate) {
-            return Some(self.trend.rate(*figure).into());
-        }
-        Some(match path {
-            "consumers" => self.info.consumers.into(),
-            "leveret.delayed" => self.info.delayed.into(),
-            "leveret.dead" => self.info.dead.into(),
-            _ => LENGTHS.iter().find(|(name, _)| *name == path)?.1(&self.trend.now).into(),
-        })
+/// What a queue's JSON has at `path`, if its counts are enough to tell.
+fn count_at(queue: &QueueCounts, path: &str) -> Option<Value> {
+    let rate = path.strip_prefix("message_stats.").and_then(|it| it.strip_suffix("_details.rate"));
+    if let Some((_, figure)) = TRAFFIC.iter().find(|(name, _)| Some(*name) == rate) {
+        return Some(queue.trend.rate(*figure).into());
     }
+    Some(match path {
+        "vhost" => queue.vhost.as_str().into(),
+        "consumers" => queue.consumers.into(),
+        "leveret.delayed" => queue.delayed.into(),
+        "leveret.dead" => queue.dead.into(),
+        _ => LENGTHS.iter().find(|(name, _)| *name == path)?.1(&queue.trend.now).into(),
+    })
 }

@@ -11,15 +11,21 @@ use serde_json::{Value, json};
 
 use super::{AnyVhost, named, unix_millis};
 use crate::{
-    broker::Scheduled,
     http::{
-        list::Listing,
+        list::{Listing, Row},
         refusal::{Refusal, Reply},
-        visit::{Step, Visit},
+        visit::Visit,
+        walk::Step,
     },
     model::{Moment, Schedule, Timing},
     storage::Envelope,
 };
+
+struct ScheduleRow {
+    vhost: String,
+    schedule: Schedule,
+    problem: Option<String>,
+}
 
 pub fn routes() -> Router {
     Router::new()
@@ -35,7 +41,13 @@ async fn list(visit: Visit, vhost: AnyVhost, listing: Listing) -> Reply<Response
         let rest = core.state().schedules().within(&caller.vhost, after.map_or("", String::as_str));
         let names = rest.map(|it| &it.schedule.plan.name);
         Ok(Step::over(names, String::clone, |name| {
-            Some(view(&caller.vhost, core.find_schedule(caller, name).ok()?, core.now().moment()))
+            let found = core.find_schedule(caller, name).ok()?;
+            let problem = found.problem(core.now().moment());
+            Some(ScheduleRow {
+                vhost: caller.vhost.clone(),
+                schedule: found.schedule.clone(),
+                problem,
+            })
         }))
     });
     listing.reply(all.await?).await
@@ -60,27 +72,33 @@ async fn remove(visit: Visit, Path((vhost, name)): Path<(String, String)>) -> Re
     Ok(StatusCode::NO_CONTENT)
 }
 
-fn view(vhost: &str, scheduled: &Scheduled, now: Moment) -> Value {
-    let Schedule { plan, is_paused, next, past, .. } = &scheduled.schedule;
-    let (timing, zone) = match &plan.timing {
-        Timing::Cron { expression, zone } => (expression.clone(), Some(zone)),
-        Timing::Every(interval) => {
-            (format!("every {}", humantime::format_duration(*interval)), None)
-        }
-    };
-    let message = plan.message.stored();
-    let Envelope { exchange, routing_key, .. } = Envelope::of(&message);
-    json!({
-        "vhost": vhost,
-        "name": plan.name,
-        "timing": timing,
-        "time_zone": zone,
-        "exchange": exchange,
-        "routing_key": routing_key,
-        "paused": is_paused,
-        "next_at": (!is_paused && *next != Moment::NEVER).then(|| unix_millis(*next)),
-        "last_at": past.last_due.map(unix_millis),
-        "runs": past.published,
-        "problem": scheduled.problem(now),
-    })
+impl Row for ScheduleRow {
+    fn name(&self) -> &str {
+        &self.schedule.plan.name
+    }
+
+    fn json(&self) -> Value {
+        let Schedule { plan, is_paused, next, past, .. } = &self.schedule;
+        let (timing, zone) = match &plan.timing {
+            Timing::Cron { expression, zone } => (expression.clone(), Some(zone)),
+            Timing::Every(interval) => {
+                (format!("every {}", humantime::format_duration(*interval)), None)
+            }
+        };
+        let message = plan.message.stored();
+        let Envelope { exchange, routing_key, .. } = Envelope::of(&message);
+        json!({
+            "vhost": self.vhost,
+            "name": plan.name,
+            "timing": timing,
+            "time_zone": zone,
+            "exchange": exchange,
+            "routing_key": routing_key,
+            "paused": is_paused,
+            "next_at": (!is_paused && *next != Moment::NEVER).then(|| unix_millis(*next)),
+            "last_at": past.last_due.map(unix_millis),
+            "runs": past.published,
+            "problem": self.problem,
+        })
+    }
 }

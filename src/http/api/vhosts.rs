@@ -14,7 +14,8 @@ use crate::{
         body::Body,
         list::Listing,
         refusal::{Reply, created_if},
-        visit::{Step, Visit},
+        visit::Visit,
+        walk::Step,
     },
     model::Error,
 };
