@@ -15,6 +15,8 @@ pub mod broker;
 pub mod cli;
 pub mod client;
 #[cfg(feature = "server")]
+mod declarations;
+#[cfg(feature = "server")]
 pub mod definitions;
 #[cfg(feature = "server")]
 pub mod fields;

@@ -8,7 +8,10 @@ use amq_protocol::{
 };
 
 use super::wire::MethodId;
-use crate::model::limits::NAME_BYTES;
+use crate::{
+    declarations::{Ground, Objection},
+    model::limits::NAME_BYTES,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Code {
@@ -104,46 +107,12 @@ impl fmt::Display for Fault {
 
 impl std::error::Error for Fault {}
 
-/// A queue or an exchange, as reply texts name it.
-#[derive(Debug, Clone, Copy)]
-pub struct Named<'a> {
-    kind: &'static str,
-    pub name: &'a str,
-    vhost: &'a str,
-}
-
-impl<'a> Named<'a> {
-    pub fn queue(name: &'a str, vhost: &'a str) -> Self {
-        Self { kind: "queue", name, vhost }
-    }
-
-    pub fn exchange(name: &'a str, vhost: &'a str) -> Self {
-        Self { kind: "exchange", name, vhost }
-    }
-
-    pub fn missing(self) -> Fault {
-        Code::NotFound.because(format!("no {self}"))
-    }
-
-    pub fn locked(self) -> Fault {
-        Code::ResourceLocked.because(format!(
-            "cannot obtain exclusive access to locked {self}. It could be originally declared on \
-             another connection or the exclusive property value does not match that of the \
-             original declaration."
-        ))
-    }
-
-    pub fn reserved(self) -> Fault {
-        let Self { kind, name, .. } = self;
-        Code::AccessRefused.because(match name {
-            "" => "operation not permitted on the default exchange".into(),
-            _ => format!("{kind} name '{name}' contains reserved prefix 'amq.*'"),
-        })
-    }
-}
-
-impl fmt::Display for Named<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} '{}' in vhost '{}'", self.kind, self.name, self.vhost)
+impl From<Objection> for Fault {
+    fn from(Objection { ground, why }: Objection) -> Self {
+        match ground {
+            Ground::Unfit => Code::PreconditionFailed.because(why),
+            Ground::Locked => Code::ResourceLocked.because(why),
+            Ground::Reserved => Code::AccessRefused.because(why),
+        }
     }
 }

@@ -7,7 +7,6 @@ use amq_protocol::protocol::{
 
 use super::{
     Service,
-    arguments::lookup,
     fault::{Code, Fault},
     link::{Link, Output},
     pulse,
@@ -16,7 +15,7 @@ use super::{
 use crate::{
     auth::Origin,
     fields::table,
-    model::{Error, Login, Table, Value, limits::KIB},
+    model::{Error, Login, Table, Value, limits::KIB, lookup},
 };
 
 const FRAME_MAX: u32 = Frame::LARGEST as u32;

@@ -4,13 +4,10 @@
 //! Each connection is one task (`task.rs`), which moves bytes between its socket (`link/`) and
 //! its state (`connection/`).
 
-pub(crate) mod arguments;
 pub(crate) mod assembly;
 pub mod client;
 mod connection;
-pub(crate) mod declaration;
-mod equivalence;
-pub(crate) mod fault;
+mod fault;
 mod handshake;
 mod link;
 mod prefetch;

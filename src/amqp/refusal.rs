@@ -1,21 +1,22 @@
 //! The broker's errors, as RabbitMQ would have put them.
 
-use super::{
-    arguments::type_name,
-    fault::{Code, Fault, Named},
+use super::fault::{Code, Fault};
+use crate::{
+    declarations::{Named, arguments::type_name},
+    model::{Error, Limit},
 };
-use crate::model::{Error, Limit};
 
 /// For a method on a channel.
 pub fn of_method(error: Error, vhost: &str) -> Fault {
     let (queue, exchange) = (|name| Named::queue(name, vhost), |name| Named::exchange(name, vhost));
     let failed = |why: String| Code::PreconditionFailed.because(why);
     let refused = |why: String| Code::AccessRefused.because(why);
+    let missing = |named: Named| Code::NotFound.because(format!("no {named}"));
     match &error {
-        Error::QueueNotFound(name) | Error::QueueDeleted(name) => queue(name).missing(),
-        Error::ExchangeNotFound(name) => exchange(name).missing(),
-        Error::Exclusive(name) => queue(name).locked(),
-        Error::Reserved(name) => exchange(name).reserved(),
+        Error::QueueNotFound(name) | Error::QueueDeleted(name) => missing(queue(name)),
+        Error::ExchangeNotFound(name) => missing(exchange(name)),
+        Error::Exclusive(name) => queue(name).locked().into(),
+        Error::Reserved(name) => exchange(name).reserved().into(),
         Error::InternalExchange(name) => {
             refused(format!("cannot publish to internal {}", exchange(name)))
         }

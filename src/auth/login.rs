@@ -86,8 +86,9 @@ impl Logins {
                 Standing::Remembered => return attempt.login.ok_or(Error::LoginRefused),
                 Standing::Pending(verdict) => verdict,
                 Standing::New { turn, verdict } => {
-                    let (logins, password, awaited) =
-                        (self.clone(), password.to_vec(), verdict.subscribe());
+                    let logins = self.clone();
+                    let password = password.to_vec();
+                    let awaited = verdict.subscribe();
                     // A task, so that hanging up does not free the lane for another guess.
                     tokio::spawn(async move {
                         let _turn = turn.lock().await;
@@ -167,10 +168,11 @@ impl Logins {
         let is_proven = shared.attempts.lock().is_proven(&proof);
         let is_slow = !is_proven && matches!(stored, PasswordHash::Argon2(_));
         let verify = move || is_proven || password::verify(&stored, &password);
-        let hasher = Some(hasher).filter(|_| is_slow);
-        let is_right = match hasher {
-            Some(hasher) => slowly(hasher, verify).await,
-            None => verify(),
+        let is_right = if is_slow {
+            slowly(hasher, verify).await
+        } else {
+            drop(hasher);
+            verify()
         };
         drop(gate);
         if !is_right {
@@ -204,8 +206,10 @@ async fn slowly<T: Send + 'static>(
 
 fn basic_credentials(header: &http::HeaderValue) -> Option<(String, Vec<u8>)> {
     let (scheme, encoded) = header.to_str().ok()?.split_once(' ')?;
-    let decoded =
-        BASE64.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+    if !scheme.eq_ignore_ascii_case("basic") {
+        return None;
+    }
+    let decoded = BASE64.decode(encoded.trim()).ok()?;
     let (user, password) = decoded.split_at(decoded.iter().position(|byte| *byte == b':')?);
     Some((String::from_utf8(user.into()).ok()?, password[1..].into()))
 }

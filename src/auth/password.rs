@@ -2,7 +2,7 @@
 
 use argon2::{Argon2, PasswordHasher, PasswordVerifier};
 use md5::{Digest, Md5};
-use ring::digest;
+use sha2::{Sha256, Sha512};
 use subtle::ConstantTimeEq;
 
 use crate::model::{Error, Limit, PasswordHash, limits};
@@ -34,8 +34,8 @@ pub fn check_hash(stored: &PasswordHash) -> Result<(), Error> {
                 && costs
                     .is_ok_and(|it| it.m_cost().saturating_mul(it.t_cost()) <= ARGON2_KIB_PASSES)
         }),
-        PasswordHash::Sha256(salted) => has_digest(salted, digest::SHA256_OUTPUT_LEN),
-        PasswordHash::Sha512(salted) => has_digest(salted, digest::SHA512_OUTPUT_LEN),
+        PasswordHash::Sha256(salted) => has_digest(salted, Sha256::output_size()),
+        PasswordHash::Sha512(salted) => has_digest(salted, Sha512::output_size()),
         PasswordHash::Md5(salted) => has_digest(salted, Md5::output_size()),
     };
     let sentence = "the password hash does not fit its algorithm, or is too costly to verify";
@@ -49,16 +49,15 @@ pub fn hash(password: &[u8]) -> PasswordHash {
 }
 
 pub fn verify(stored: &PasswordHash, password: &[u8]) -> bool {
-    let by_ring = |algorithm| move |bytes: &[u8]| digest::digest(algorithm, bytes);
     match stored {
         // RabbitMQ stores the hash of nothing for a user who was given no password.
         _ if password.is_empty() => false,
         PasswordHash::None => false,
         PasswordHash::Argon2(phc) => argon2::PasswordHash::new(phc)
             .is_ok_and(|hash| Argon2::default().verify_password(password, &hash).is_ok()),
-        PasswordHash::Sha256(salted) => verify_salted(by_ring(&digest::SHA256), salted, password),
-        PasswordHash::Sha512(salted) => verify_salted(by_ring(&digest::SHA512), salted, password),
-        PasswordHash::Md5(salted) => verify_salted(|bytes| Md5::digest(bytes), salted, password),
+        PasswordHash::Sha256(salted) => verify_salted::<Sha256>(salted, password),
+        PasswordHash::Sha512(salted) => verify_salted::<Sha512>(salted, password),
+        PasswordHash::Md5(salted) => verify_salted::<Md5>(salted, password),
     }
 }
 
@@ -73,13 +72,9 @@ pub fn bytes_of(stored: &PasswordHash) -> &[u8] {
     }
 }
 
-fn verify_salted<D: AsRef<[u8]>>(
-    digest: impl Fn(&[u8]) -> D,
-    salted: &[u8],
-    password: &[u8],
-) -> bool {
+fn verify_salted<D: Digest>(salted: &[u8], password: &[u8]) -> bool {
     salted.split_at_checked(RABBITMQ_SALT_BYTES).is_some_and(|(salt, expected)| {
-        digest(&[salt, password].concat()).as_ref().ct_eq(expected).into()
+        D::digest([salt, password].concat())[..].ct_eq(expected).into()
     })
 }
 

@@ -2,19 +2,18 @@
 
 use std::{
     collections::BTreeMap,
-    fs::File,
-    io::{self, Read, Write},
+    io::Write,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail};
-use bytes::Bytes;
 use clap::{Subcommand, builder::NonEmptyStringValueParser};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
 use super::{
     answer,
+    message::read_past,
     output::{Output, counted, notice, print},
 };
 use crate::{
@@ -53,8 +52,7 @@ impl DefinitionsCommand {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         match self {
             Self::Import { file, vhost, dry_run } => {
-                let data =
-                    read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+                let data = read_past(&file, limits::DEFINITIONS_BYTES as u64)?;
                 let request =
                     ImportDefinitionsRequest { data, vhost: vhost.unwrap_or_default(), dry_run };
                 import(client, request, output).await
@@ -77,15 +75,6 @@ impl DefinitionsCommand {
     }
 }
 
-/// One byte past the limit is enough for the server to refuse it.
-fn read(path: &Path) -> io::Result<Bytes> {
-    let source: Box<dyn Read> =
-        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut data = Vec::new();
-    source.take(limits::DEFINITIONS_BYTES as u64 + 1).read_to_end(&mut data)?;
-    Ok(data.into())
-}
-
 /// Only its owner can read the file, and an older one stays until this one is whole.
 fn write(path: &Path, data: &[u8]) -> Result<()> {
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
@@ -106,7 +95,9 @@ async fn import(client: &Client, request: ImportDefinitionsRequest, output: Outp
     if reason == Some("NOT_IMPORTED") {
         // An error has room for only a few of the problems.
         let again = send(client, &ImportDefinitionsRequest { dry_run: true, ..request }).await;
-        sent = again.ok().filter(|it| !it.problems.is_empty()).map_or(sent, Ok);
+        if again.as_ref().is_ok_and(|it| !it.problems.is_empty()) {
+            sent = again;
+        }
     }
     let ImportDefinitionsResponse { created, replaced, notes, problems } = sent?;
     notes.iter().for_each(|note| notice("warning", note));

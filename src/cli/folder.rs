@@ -1,25 +1,21 @@
-//! The commands on a data folder as a whole: `check`, `backup` and `restore`.
+//! The commands on a data folder that no server is using: `check` and `restore`.
 
 use std::{
     fs::{self, File},
-    io::{self, BufReader, IsTerminal, Read, Write},
-    os::unix::fs::{MetadataExt, OpenOptionsExt},
+    io::{self, BufReader, Read},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use anyhow::{Context, Result, anyhow, bail};
-use bytesize::ByteSize;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde_json::json;
+use anyhow::{Context, Result, bail};
+use serde_json::{Value as Json, json};
 
-use super::{answer, output::Output};
+use super::output::{Output, progress_bar};
 use crate::{
-    api::BackupRequest,
     broker::State,
-    client::{self, Client},
     server::DataDir,
-    storage::{Backup, Loss, Offline, StorageError, Tuning, disk::OsDisk},
+    storage::{Loss, Offline, StorageError, Tuning, disk::OsDisk},
 };
 
 #[derive(clap::Args)]
@@ -29,12 +25,6 @@ pub struct CheckArgs {
     /// Rebuild a damaged folder from what is intact, keeping a copy of what is replaced
     #[arg(long)]
     repair: bool,
-}
-
-#[derive(clap::Args)]
-pub struct BackupArgs {
-    /// The file to write, or - for standard output
-    file: PathBuf,
 }
 
 #[derive(clap::Args)]
@@ -54,33 +44,11 @@ fn offline(path: &Path) -> Result<Offline> {
     })
 }
 
-/// On standard error, and only if that is a terminal.
-fn progress_bar(doing: &'static str) -> Result<ProgressBar> {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left")?;
-    Ok(ProgressBar::no_length()
-        .with_style(style)
-        .with_message(doing)
-        .with_finish(ProgressFinish::AndClear))
-}
-
 impl CheckArgs {
     pub fn run(self, output: Output) -> Result<()> {
         let path = &self.folder.data_dir;
-        let log = fs::metadata(path.join("log")).or_else(|_| fs::metadata(path.join("FORMAT")));
-        let owner = match log {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                return Err(StorageError::NotADataFolder(path.clone()).into());
-            }
-            log => log.with_context(|| format!("cannot read {}", path.display()))?.uid(),
-        };
-        // Even a check makes sled write files, and the server must be able to open them.
-        if owner != rustix::process::geteuid().as_raw() {
-            bail!(
-                "{} belongs to another user; run this as that user, with: sudo -u '#{owner}'",
-                path.display()
-            );
-        }
-        let bar = progress_bar("Checking")?;
+        check_owner(path)?;
+        let bar = progress_bar("{percent}%")?.with_message("Checking");
         // sled prints its read errors to standard output, where they would spoil the report.
         let stdout = rustix::io::dup(io::stdout())?;
         rustix::stdio::dup2_stdout(io::stderr())?;
@@ -90,17 +58,10 @@ impl CheckArgs {
         })?;
         drop(bar);
         rustix::stdio::dup2_stdout(stdout)?;
-        let loss = |Loss { queue, ids }: &Loss| {
-            let runs: Vec<_> = ids
-                .iter()
-                .map(|run| json!({ "first": run.start.to_string(), "count": run.len() }))
-                .collect();
-            json!({ "vhost": queue.as_ref().map(|queue| &queue.0), "queue": queue.as_ref().map(|queue| &queue.1), "ids": runs })
-        };
         let json = json!({
             "sound": report.is_sound(),
             "problems": report.problems,
-            "lost": report.lost.iter().map(loss).collect::<Vec<_>>(),
+            "lost": report.lost.iter().map(loss_json).collect::<Vec<_>>(),
             "remarks": report.remarks,
             "queues": report.queues,
             "messages": report.messages,
@@ -114,81 +75,33 @@ impl CheckArgs {
     }
 }
 
-impl BackupArgs {
-    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
-        let cannot_write = || format!("cannot write {}", self.file.display());
-        if self.file == Path::new("-") {
-            if io::stdout().is_terminal() {
-                bail!("a backup is not text; name a file, or send it to a pipe");
-            }
-            return download(client, &mut io::stdout().lock()).await.map(drop);
+/// Even a check makes sled write files, and the server must be able to open them.
+fn check_owner(path: &Path) -> Result<()> {
+    let log = fs::metadata(path.join("log")).or_else(|_| fs::metadata(path.join("FORMAT")));
+    let owner = match log {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            return Err(StorageError::NotADataFolder(path.into()).into());
         }
-        let bytes = match fs::canonicalize(&self.file) {
-            Ok(file) if file.is_file() => {
-                let mut start = Vec::new();
-                File::open(&file)
-                    .and_then(|file| file.take(64).read_to_end(&mut start))
-                    .with_context(cannot_write)?;
-                if !start.is_empty() && !Backup::is_start(&start) {
-                    bail!(
-                        "{} is there already, and is not a backup; choose another name",
-                        self.file.display()
-                    );
-                }
-                replace(client, &file).await
-            }
-            // A pipe or a device is written to, never replaced.
-            Ok(special) => {
-                download(
-                    client,
-                    &mut File::options().write(true).open(special).with_context(cannot_write)?,
-                )
-                .await
-            }
-            Err(_) => replace(client, &std::path::absolute(&self.file)?).await,
-        };
-        let bytes =
-            bytes.with_context(|| format!("no backup was written to {}", self.file.display()))?;
-        let name = self.file.display().to_string();
-        output.report(
-            format!("Wrote {} to {name}.", ByteSize::b(bytes)),
-            json!({ "file": name, "bytes": bytes }),
-        )
-    }
-}
-
-/// An earlier backup stays until the new one is whole and on disk.
-async fn replace(client: &Client, file: &Path) -> Result<u64> {
-    let partial = file.with_added_extension("partial");
-    let mut draft =
-        File::options().write(true).create(true).truncate(false).mode(0o600).open(&partial)?;
-    draft.try_lock().context("another backup is writing to it")?;
-    draft.set_len(0)?;
-    let downloaded = tokio::select! {
-        bytes = download(client, &mut draft) => bytes,
-        _ = tokio::signal::ctrl_c() => Err(anyhow!("interrupted")),
+        log => log.with_context(|| format!("cannot read {}", path.display()))?.uid(),
     };
-    let bytes = downloaded.inspect_err(|_| _ = fs::remove_file(&partial))?;
-    draft.sync_all()?;
-    fs::rename(&partial, file)?;
-    File::open(file.parent().unwrap_or(file))?.sync_all()?;
-    Ok(bytes)
+    if owner != rustix::process::geteuid().as_raw() {
+        bail!(
+            "{} belongs to another user; run this as that user, with: sudo -u '#{owner}'",
+            path.display()
+        );
+    }
+    Ok(())
 }
 
-async fn download(client: &Client, to: &mut impl Write) -> Result<u64> {
-    let mut pieces = answer(client.admin().backup(BackupRequest {})).await?;
-    let bar = progress_bar("Backing up")?;
-    while let Some(piece) = pieces.message().await.map_err(client::Error::from)? {
-        to.write_all(&piece.data).and_then(|()| to.flush()).context("cannot write the backup")?;
-        bar.set_length(piece.expected_bytes);
-        bar.inc(piece.data.len() as u64);
-    }
-    Ok(bar.position())
+fn loss_json(Loss { queue, ids }: &Loss) -> Json {
+    let (vhost, queue) = queue.clone().unzip();
+    let runs = ids.iter().map(|run| json!({ "first": run.start.to_string(), "count": run.len() }));
+    json!({ "vhost": vhost, "queue": queue, "ids": Json::from_iter(runs) })
 }
 
 impl RestoreArgs {
     pub fn run(self, output: Output) -> Result<()> {
-        let bar = progress_bar("Restoring")?;
+        let bar = progress_bar("{percent}%")?.with_message("Restoring");
         let backup: Box<dyn Read> = if self.file == Path::new("-") {
             Box::new(io::stdin().lock())
         } else {

@@ -1,5 +1,6 @@
 //! The command line. `docs/cli.md` is its manual.
 
+mod backup;
 mod binding;
 mod consume;
 mod definitions;
@@ -126,7 +127,7 @@ enum Remote {
     #[command(subcommand)]
     Definitions(definitions::DefinitionsCommand),
     /// Take a consistent copy of a running server
-    Backup(folder::BackupArgs),
+    Backup(backup::BackupArgs),
 }
 
 /// Runs the command in the process's arguments.

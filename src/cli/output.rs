@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use comfy_table::{Table, presets};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
@@ -104,6 +105,13 @@ fn write(bytes: &[u8]) -> Result<()> {
 /// A line on standard error. If that fails, there is nowhere left to say so.
 pub fn notice(kind: &str, text: &str) {
     _ = writeln!(io::stderr(), "{kind}: {}", printable(text));
+}
+
+/// On standard error, and only if that is a terminal. `figure` is a template of indicatif's.
+pub fn progress_bar(figure: &str) -> Result<ProgressBar> {
+    let style =
+        ProgressStyle::with_template(&format!("{{msg}} {{wide_bar}} {figure}, {{eta}} left"))?;
+    Ok(ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear))
 }
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {

@@ -78,7 +78,8 @@ impl PermissionCommand {
                 output.show(&set.permission.unwrap_or_default())
             }
             Self::List { name, vhost } => {
-                let (user, vhost) = (name.unwrap_or_default(), vhost.unwrap_or_default());
+                let user = name.unwrap_or_default();
+                let vhost = vhost.unwrap_or_default();
                 let permissions = all_pages(async |page_token| {
                     let (user, vhost) = (user.clone(), vhost.clone());
                     let request =

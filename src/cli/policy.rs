@@ -61,7 +61,8 @@ impl PolicyCommand {
                 let set = answer(topology.set_policy(request)).await?;
                 set.notes.iter().for_each(|note| notice("warning", note));
                 let mut json = policy.json();
-                (json["created"], json["notes"]) = (json!(set.created), json!(set.notes));
+                json["created"] = json!(set.created);
+                json["notes"] = json!(set.notes);
                 let verb = if set.created { "Created" } else { "Replaced" };
                 output.report(format!("{verb} the {} {:?}.", tier(is_operator), policy.name), json)
             }

@@ -145,7 +145,8 @@ impl Error {
         let advice = if server.starts_with("https:") {
             "if it wants a client certificate, give one that it trusts with --client-cert"
         } else {
-            "check that this is its gRPC port, and if it has a certificate, use https://"
+            "give its gRPC port (usually 50051) and not its AMQP or HTTP port, and if it has a \
+             certificate, use https://"
         };
         Self::HungUp { server: server.into(), cause: root_cause(cause), advice }
     }

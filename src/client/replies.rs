@@ -43,12 +43,16 @@ impl Publish<'_> {
     /// Sends this message with a `reply_to` and a `correlation_id`, and returns the reply.
     pub async fn request(mut self, timeout: Duration) -> Result<Delivery, Error> {
         let asking = async {
-            let (queue, id) = (self.client.reply_queue().await?, background::random_key());
+            let queue = self.client.reply_queue().await?;
+            let id = background::random_key();
             let (sender, reply) = oneshot::channel();
-            queue.askers.lock().as_mut().map(|askers| askers.insert(id.clone(), sender));
+            if let Some(askers) = queue.askers.lock().as_mut() {
+                askers.insert(id.clone(), sender);
+            }
             let _asker = Asker { askers: &queue.askers, id: &id };
             let properties = self.message.properties.get_or_insert_default();
-            (properties.reply_to, properties.correlation_id) = (queue.name.clone(), id.clone());
+            properties.reply_to = queue.name.clone();
+            properties.correlation_id = id.clone();
             self.await?;
             let lost = "the connection broke, so no reply can come; the request may still run";
             reply.await.map_err(|_| Error::OutcomeUnknown(lost.into()))

@@ -93,7 +93,8 @@ pub fn read_profile(entry: Entry) -> Result<Option<Profile>, Error> {
         Some("quorum") => true,
         Some(_) => return invalid("\"default_queue_type\" must be classic or quorum"),
     };
-    let (description, tags) = (description.unwrap_or_default().into(), tags.unwrap_or_default());
+    let description = description.unwrap_or_default().into();
+    let tags = tags.unwrap_or_default();
     Ok(Some(Profile { description, tags, prefers_quorum }))
 }
 
@@ -104,6 +105,7 @@ pub fn write_vhost(name: &str, profile: &Profile) -> Json {
         "default_queue_type": if profile.prefers_quorum { "quorum" } else { "classic" },
     });
     let mut vhost = metadata.clone();
-    (vhost["name"], vhost["metadata"]) = (json!(name), metadata);
+    vhost["name"] = json!(name);
+    vhost["metadata"] = metadata;
     vhost
 }

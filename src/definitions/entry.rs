@@ -105,6 +105,8 @@ pub fn millis(time: Duration) -> Json {
 /// The object without the fields that are unset.
 pub fn given(mut json: Json) -> Json {
     let is_set = |value: &Json| !value.is_null() && value != "" && *value != false;
-    json.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| is_set(value)));
+    if let Json::Object(fields) = &mut json {
+        fields.retain(|_, value| is_set(value));
+    }
     json
 }

@@ -35,6 +35,7 @@ pub fn write_terms(policy: &Policy) -> Json {
 
 pub fn write(vhost: &str, policy: &Policy) -> Json {
     let mut json = write_terms(policy);
-    (json["vhost"], json["name"]) = (json!(vhost), json!(policy.name));
+    json["vhost"] = json!(vhost);
+    json["name"] = json!(policy.name);
     json
 }

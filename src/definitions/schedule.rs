@@ -39,7 +39,8 @@ pub fn read(entry: Entry) -> Result<Schedule, Error> {
         allows_unroutable: entry.flag("allow_unroutable", false)?,
         message: Template::new(read_message(message)?, &Limits::default())?,
     };
-    let (owner, is_paused) = (entry.text("owner")?.map(Into::into), entry.flag("paused", false)?);
+    let owner = entry.text("owner")?.map(Into::into);
+    let is_paused = entry.flag("paused", false)?;
     Ok(Schedule { plan, owner, is_paused, next: Moment::NEVER, past: PastRuns::default() })
 }
 
@@ -56,7 +57,8 @@ pub fn write(vhost: &str, Schedule { plan, owner, is_paused, .. }: &Schedule) ->
     });
     match &plan.timing {
         Timing::Cron { expression, zone } => {
-            (json["cron"], json["time_zone"]) = (json!(expression), json!(zone));
+            json["cron"] = json!(expression);
+            json["time_zone"] = json!(zone);
         }
         Timing::Every(interval) => json["every"] = millis(*interval),
     }

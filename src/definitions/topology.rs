@@ -7,15 +7,15 @@ use super::{
     settings, values,
 };
 use crate::{
-    amqp::{
-        arguments::{ALTERNATE_EXCHANGE, QUEUE_TYPE, kind_name, lookup},
-        declaration::{ExchangeTerms, wanted_exchange, wanted_queue, with_quorum_type},
-        fault::{Fault, Named},
-    },
     broker::NewQueue,
+    declarations::{
+        ExchangeTerms, Named, Objection,
+        arguments::{ALTERNATE_EXCHANGE, QUEUE_TYPE, kind_name},
+        wanted_exchange, wanted_queue, with_quorum_type,
+    },
     model::{
         Binding, Destination, Error, Exchange, Lifetime, QueueDefinition, QueueId, QueueSettings,
-        Table, Value,
+        Table, Value, lookup,
     },
 };
 
@@ -23,8 +23,8 @@ pub const DELAYED_TYPE: &str = "x-delayed-type";
 /// In a queue's `leveret`: an AMQP client has declared it, with its `arguments`.
 const BY_AMQP: &str = "declared_by_amqp";
 
-fn refusal(fault: Fault) -> Error {
-    Error::Invalid(fault.why)
+fn refusal(objection: Objection) -> Error {
+    Error::Invalid(objection.why)
 }
 
 /// `prefers_quorum` is as in its virtual host's profile.
@@ -34,7 +34,8 @@ pub fn read_queue(
     prefers_quorum: bool,
 ) -> Result<QueueDefinition, Error> {
     let name = entry.required("name")?;
-    let (durable, auto_delete) = (entry.flag("durable", true)?, entry.flag("auto_delete", false)?);
+    let durable = entry.flag("durable", true)?;
+    let auto_delete = entry.flag("auto_delete", false)?;
     let lifetime = Lifetime { durable, auto_delete, exclusive: false };
     let mut table = entry.table("arguments")?;
     // Some versions of RabbitMQ have stored this for "not given".
@@ -55,12 +56,10 @@ pub fn read_queue(
             }
             arguments = None;
         }
-        settings = own
-            .object("settings")?
-            .map(|it| settings::read(it.0))
-            .transpose()?
-            .unwrap_or_default()
-            .0;
+        settings = match own.object("settings")? {
+            Some(Entry(given)) => settings::read(given)?.0,
+            None => QueueSettings::default(),
+        };
     }
     let (id, name) = (QueueId::default(), name.into());
     Ok(QueueDefinition { id, name, lifetime, settings, is_quorum, arguments })
@@ -81,7 +80,9 @@ pub fn write_queue(vhost: &str, queue: &QueueDefinition) -> Json {
         arguments.as_ref().and_then(declared).map(|it| it.settings);
     if implied.as_ref() != Some(&queue.settings) {
         let mut own = settings::write(&queue.settings);
-        own.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !value.is_null()));
+        if let Json::Object(own) = &mut own {
+            own.retain(|_, value| !value.is_null());
+        }
         json["leveret"] = json!({ "settings": own, BY_AMQP: arguments.is_some() });
     }
     json

@@ -30,7 +30,8 @@ pub fn file(all: &Definitions, is_one_vhost: bool) -> Vec<u8> {
         file["vhosts"] = vhosts;
         file["users"] = all.users.iter().map(access::write_user).collect();
         file["permissions"] = section(&all.permissions, false, access::write_permission);
-        (file["topic_permissions"], file["global_parameters"]) = (json!([]), json!([]));
+        file["topic_permissions"] = json!([]);
+        file["global_parameters"] = json!([]);
     }
     as_ascii(&format!("{file:#}\n"))
 }
@@ -38,7 +39,9 @@ pub fn file(all: &Definitions, is_one_vhost: bool) -> Vec<u8> {
 fn section<T>(all: &[(String, T)], is_one_vhost: bool, write: impl Fn(&str, &T) -> Json) -> Json {
     let entry = |(vhost, one): &(String, T)| {
         let mut json = write(vhost, one);
-        json.as_object_mut().filter(|_| is_one_vhost).map(|fields| fields.remove("vhost"));
+        if is_one_vhost && let Json::Object(fields) = &mut json {
+            fields.remove("vhost");
+        }
         json
     };
     all.iter().map(entry).collect()

@@ -1,10 +1,10 @@
 //! The `Access` service.
 
-use tonic::{Request, Response, Status};
+use tonic::Request;
 
 use super::{
     Service,
-    call::Call,
+    call::{Call, Reply},
     convert::given,
     generated::access_server::Access,
     pages::{page, position},
@@ -14,8 +14,6 @@ use crate::{
     broker::{Account, UserChanges},
     model::{self, Error},
 };
-
-type Reply<T> = Result<Response<T>, Status>;
 
 fn user(account: &Account) -> User {
     User { name: account.user.name.clone(), tags: account.user.tags.clone() }
@@ -104,7 +102,8 @@ impl Access for Service {
     ) -> Reply<ListPermissionsResponse> {
         self.run(request, |core, caller, request| {
             let after: Permission = position(&request.page_token)?.unwrap_or_default();
-            let (user, vhost) = (given(request.user.clone()), given(request.vhost.clone()));
+            let user = given(request.user.clone());
+            let vhost = given(request.vhost.clone());
             let (user, vhost) = (user.as_deref(), vhost.as_deref());
             let found =
                 core.permissions(&caller.login, user, vhost, (&after.user, &after.vhost))?;

@@ -2,42 +2,36 @@
 
 use std::collections::BTreeMap;
 
-use bytes::Bytes;
 use futures_util::{
     StreamExt,
     stream::{self, BoxStream},
 };
 use prost::Message;
-use tokio::sync::oneshot;
-use tonic::{Request, Response, Status, Streaming};
+use tonic::{Request, Status, Streaming};
 
-use super::{Service, call::Call, convert::given, generated::admin_server::Admin};
+use super::{
+    Service, backup,
+    call::{Call, Reply},
+    convert::given,
+    generated::admin_server::Admin,
+};
 use crate::{
     api::{
         BackupRequest, BackupResponse, ExportDefinitionsRequest, ExportDefinitionsResponse,
         ImportDefinitionsRequest, ImportDefinitionsResponse, ImportRequest, ImportResponse,
         ImportedMessage,
     },
-    broker::{Broker, Draft, Publication},
+    broker::{Draft, Publication},
     definitions::{self, Target},
     fields::RawProperties,
     model::{
-        Error, Login, Summary,
+        Error, Summary,
         limits::{DEFINITIONS_BYTES, Limits, MIB},
     },
-    storage::StorageError,
 };
 
-const PIECE_BYTES: usize = 2 * MIB;
-
-fn failed(error: StorageError) -> Status {
-    Error::BackupFailed(error.to_string()).into()
-}
-
-async fn permit(broker: &Broker, login: &Login) -> Result<(), Error> {
-    let answer = broker.submit(|core| Ok(core.permit_administrator(login)?)).await;
-    if answer.result.is_ok() { Ok(()) } else { broker.confirm(answer).await }
-}
+/// Of a file that is sent in pieces.
+pub const PIECE_BYTES: usize = 2 * MIB;
 
 fn pack(messages: Vec<ImportedMessage>, limits: &Limits) -> Result<Publication, Error> {
     let mut draft = Draft::new(limits, messages.iter().map(Message::encoded_len).sum());
@@ -60,10 +54,10 @@ impl Admin for Service {
     async fn import_definitions(
         &self,
         request: Request<Streaming<ImportDefinitionsRequest>>,
-    ) -> Result<Response<ImportDefinitionsResponse>, Status> {
+    ) -> Reply<ImportDefinitionsResponse> {
         let (call, mut pieces) = Call::of(request)?;
         let (_open, by) = (call.count_as_stream()?, &call.caller.login);
-        permit(&self.broker, by).await?;
+        self.broker.call(|core| Ok(core.permit_administrator(by)?)).await?;
         let ImportDefinitionsRequest { data, vhost, dry_run } =
             pieces.message().await?.unwrap_or_default();
         let mut file = Vec::from(data);
@@ -84,7 +78,7 @@ impl Admin for Service {
     async fn export_definitions(
         &self,
         request: Request<ExportDefinitionsRequest>,
-    ) -> Result<Response<Self::ExportDefinitionsStream>, Status> {
+    ) -> Reply<Self::ExportDefinitionsStream> {
         let (call, request) = Call::of(request)?;
         let file =
             definitions::export(&self.logins, &call.caller.login, given(request.vhost)).await?;
@@ -93,41 +87,12 @@ impl Admin for Service {
         Ok(stream::iter(pieces).boxed().into())
     }
 
-    async fn backup(
-        &self,
-        request: Request<BackupRequest>,
-    ) -> Result<Response<Self::BackupStream>, Status> {
+    async fn backup(&self, request: Request<BackupRequest>) -> Reply<Self::BackupStream> {
         let (call, _) = Call::of(request)?;
-        let (open, broker, login) =
-            (call.count_as_stream()?, self.broker.clone(), call.caller.login);
-        permit(&broker, &login).await?;
-        let (request, backup) = oneshot::channel();
-        self.broker.tell(|core| core.request_backup(request));
-        let backup = backup.await.map_err(|_| Error::ShuttingDown)?.map_err(failed)?;
-        let expected_bytes = backup.expected_bytes();
-        let pieces = stream::try_unfold(
-            (backup, Bytes::new(), (broker, login, open)),
-            move |(mut backup, mut frame, call)| async move {
-                // One who stops being an administrator gets no more of it.
-                permit(&call.0, &call.1).await?;
-                if frame.is_empty() {
-                    // Each read borrows a thread, so a client that stalls holds none.
-                    let read = tokio::task::spawn_blocking(move || (backup.next(), backup));
-                    let (next, rest) = read.await.map_err(|_| Error::ShuttingDown)?;
-                    let Some(next) = next else { return Ok(None) };
-                    (frame, backup) = (next.map_err(failed)?.into(), rest);
-                }
-                let data = frame.split_to(frame.len().min(PIECE_BYTES));
-                Ok(Some((BackupResponse { data, expected_bytes }, (backup, frame, call))))
-            },
-        );
-        Ok(pieces.boxed().into())
+        Ok(backup::pieces(call, self.broker.clone()).await?.into())
     }
 
-    async fn import(
-        &self,
-        request: Request<ImportRequest>,
-    ) -> Result<Response<ImportResponse>, Status> {
+    async fn import(&self, request: Request<ImportRequest>) -> Reply<ImportResponse> {
         let (call, ImportRequest { queue, messages }) = Call::of(request)?;
         let mut publication = pack(messages, self.broker.limits())?;
         let imported =

@@ -1,11 +1,11 @@
 //! The `Broker` service.
 
 use futures_util::{future::poll_fn, stream::BoxStream};
-use tonic::{Request, Response, Status, Streaming};
+use tonic::{Request, Status, Streaming};
 
 use super::{
     Service,
-    call::Call,
+    call::{Call, Reply},
     consume,
     convert::{delivery, duration},
     generated::broker_server::Broker,
@@ -18,8 +18,6 @@ use crate::{
     },
     broker::{Event, PullOptions},
 };
-
-type Reply<T> = Result<Response<T>, Status>;
 
 #[tonic::async_trait]
 impl Broker for Service {

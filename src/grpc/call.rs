@@ -4,14 +4,29 @@ use std::sync::Arc;
 
 use percent_encoding::percent_decode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tonic::{Request, metadata::MetadataMap};
+use tonic::{Request, Response, Status, metadata::MetadataMap};
 
-use super::connection::Peer;
+use super::{Service, connection::Peer};
 use crate::{
     api::VHOST_METADATA,
-    broker::Caller,
+    broker::{Caller, Core, Halt},
     model::{DEFAULT_VHOST, Error, Limit, Value, limits},
 };
+
+pub type Reply<T> = Result<Response<T>, Status>;
+
+impl Service {
+    /// For a call that is one command.
+    pub(super) async fn run<R: Send + Sync, T: Send>(
+        &self,
+        request: Request<R>,
+        command: impl Fn(&mut Core, &Caller, &R) -> Result<T, Halt> + Send,
+    ) -> Reply<T> {
+        let (call, request) = Call::of(request)?;
+        let (caller, request) = (&call.caller, &request);
+        Ok(self.broker.call(move |core| command(core, caller, request)).await?.into())
+    }
+}
 
 pub struct Call {
     pub caller: Caller,

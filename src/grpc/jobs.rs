@@ -1,11 +1,11 @@
 //! The `Jobs` service.
 
 use prost::Message;
-use tonic::{Request, Response, Status};
+use tonic::Request;
 
 use super::{
     Service,
-    call::Call,
+    call::{Call, Reply},
     convert::{duration, given, job},
     generated::jobs_server::Jobs,
     pages,
@@ -13,10 +13,8 @@ use super::{
 use crate::{
     api::*,
     broker::{Broker, JobPage, JobStatus, Listed, Remedy, Treatment, Watch},
-    model::{Error, MessageId, Moment, limits},
+    model::{self, Error, MessageId, Moment, limits},
 };
-
-type Reply<T> = Result<Response<T>, Status>;
 
 const BODY_BYTES: u32 = limits::MIB as u32;
 const LISTED_BODY_BYTES: u32 = limits::KIB as u32;
@@ -31,12 +29,15 @@ struct Position {
 }
 
 /// A caller that goes away must not stay in the core's memory until its job ends.
-struct Watching<'a>(Watch, &'a Broker);
+struct Watching<'a> {
+    watch: Watch,
+    broker: &'a Broker,
+}
 
 impl Drop for Watching<'_> {
     fn drop(&mut self) {
-        self.0.ended.close();
-        self.1.tell(|core| core.unwatch(self.0.job));
+        self.watch.ended.close();
+        self.broker.tell(|core| core.unwatch(self.watch.job));
     }
 }
 
@@ -60,7 +61,7 @@ impl Jobs for Service {
             let mut watching = None;
             let looked = self.broker.call(|core| {
                 let (status, watch) = core.watch_job(&call.caller, &queue, id)?;
-                watching = watch.map(|watch| Watching(watch, &self.broker));
+                watching = watch.map(|watch| Watching { watch, broker: &self.broker });
                 Ok(status)
             });
             let status = match (looked.await, ending.take()) {
@@ -71,7 +72,7 @@ impl Jobs for Service {
             };
             let Some(watching) = watching.as_mut().filter(|_| !is_late) else { break status };
             tokio::select! {
-                ended = &mut watching.0.ended => ending = ended.ok().flatten(),
+                ended = &mut watching.watch.ended => ending = ended.ok().flatten(),
                 () = &mut patience => is_late = true,
                 () = self.broker.stopping() => return Err(Error::ShuttingDown.into()),
             }
@@ -92,7 +93,8 @@ impl Jobs for Service {
             }
         };
         let Position { due, id } = pages::position(&request.page_token)?.unwrap_or_default();
-        let (next, size) = (Some((Moment(due), MessageId(id))), pages::size(request.page_size));
+        let next = Some((Moment(due), MessageId(id)));
+        let size = pages::size(request.page_size);
         let mut page = JobPage { jobs: Vec::new(), next, size };
         self.broker
             .call(|core| core.list_jobs(&call.caller, &request.queue, listed, &mut page))
@@ -104,8 +106,9 @@ impl Jobs for Service {
                 page.next = Some(info.position());
                 break;
             }
-            jobs.push(job::in_queue(info, request.max_body_bytes.unwrap_or(LISTED_BODY_BYTES)));
-            bytes += jobs[jobs.len() - 1].encoded_len();
+            let job = job::in_queue(info, request.max_body_bytes.unwrap_or(LISTED_BODY_BYTES));
+            bytes += job.encoded_len();
+            jobs.push(job);
         }
         let token = page.next.map(|(due, id)| pages::token(&Position { due: due.0, id: id.0 }));
         Ok(ListJobsResponse { jobs, next_page_token: token.unwrap_or_default() }.into())
@@ -127,8 +130,8 @@ impl Jobs for Service {
 
     async fn cancel_job(&self, request: Request<CancelJobRequest>) -> Reply<CancelJobResponse> {
         self.run(request, |core, caller, request| {
-            let state =
-                JobState::from(core.cancel_job(caller, &request.queue, MessageId(request.id))?);
+            let (place, ending) = core.cancel_job(caller, &request.queue, MessageId(request.id))?;
+            let state = JobState::from(model::JobState::of(place, ending));
             Ok(CancelJobResponse { state: state.into() })
         })
         .await
@@ -147,11 +150,8 @@ impl Jobs for Service {
         let (call, DeleteJobsRequest { queue, ids, all }) = Call::of(request)?;
         let Treatment { done, not_found, .. } =
             self.treat(&call, &queue, Remedy::Delete, ids, all).await?;
-        Ok(DeleteJobsResponse {
-            deleted: done,
-            not_found: not_found.into_iter().map(|id| id.0).collect(),
-        }
-        .into())
+        let not_found = not_found.into_iter().map(|id| id.0).collect();
+        Ok(DeleteJobsResponse { deleted: done, not_found }.into())
     }
 }
 

@@ -2,18 +2,19 @@
 
 mod access;
 mod admin;
+mod backup;
 mod broker;
 mod call;
 pub(crate) mod codec;
 mod connection;
 mod consume;
-pub(crate) mod convert;
+mod convert;
 mod gate;
 mod jobs;
 mod pages;
 mod publish;
 mod schedules;
-pub(crate) mod status;
+mod status;
 mod topology;
 
 mod generated {

@@ -1,10 +1,10 @@
 //! The `Schedules` service.
 
-use tonic::{Request, Response, Status};
+use tonic::Request;
 
 use super::{
     Service,
-    call::Call,
+    call::{Call, Reply},
     convert::schedule,
     generated::schedules_server::Schedules,
     pages::{page, position},
@@ -14,8 +14,6 @@ use crate::{
     broker::{Caller, Core},
     model::{Error, Fate},
 };
-
-type Reply<T> = Result<Response<T>, Status>;
 
 const NEXT_RUNS: usize = 5;
 

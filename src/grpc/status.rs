@@ -7,7 +7,7 @@ use tonic_types::{ErrorDetails, StatusExt};
 
 use crate::{
     api::ERROR_DOMAIN,
-    model::{Error, Limit, Outcome},
+    model::{Error, ErrorKind},
 };
 
 impl From<Error> for Status {
@@ -29,52 +29,18 @@ impl From<Error> for Status {
 }
 
 pub fn code(error: &Error) -> Code {
-    use Error::*;
-    match error {
-        OverLimit { limit: Limit::Streams | Limit::Schedules | Limit::Policies, .. }
-        | DiskFull
-        | QueueFull(_) => Code::ResourceExhausted,
-        Invalid(_)
-        | NotImported(_)
-        | NotKeys { .. }
-        | VoidReceipt(Outcome::Invalid)
-        | Malformed(_)
-        | Expiration(_)
-        | OverLimit { .. }
-        | Reserved(_) => Code::InvalidArgument,
-        VirtualHostNotFound(_)
-        | QueueNotFound(_)
-        | ExchangeNotFound(_)
-        | QueueDeleted(_)
-        | ScheduleNotFound(_)
-        | PolicyNotFound { .. }
-        | JobNotFound { .. }
-        | Unroutable { .. } => Code::NotFound,
-        Mismatch { .. }
-        | InternalExchange(_)
-        | Exclusive(_)
-        | ExclusiveConsumer(_)
-        | VoidReceipt(_)
-        | QueueInUse(_)
-        | QueueNotEmpty(_)
-        | ExchangeInUse(_) => Code::FailedPrecondition,
-        NotLocal(_) | CredentialsNeeded | CredentialsMalformed | LoginRefused | UserDeleted(_) => {
-            Code::Unauthenticated
-        }
-        NotAdministrator(_)
-        | TagNeeded { .. }
-        | VirtualHostDenied { .. }
-        | Denied { .. }
-        | SettlingDenied(_)
-        | ForeignUserId { .. } => Code::PermissionDenied,
-        TooManyLogins | TooManyQueues(_) => Code::ResourceExhausted,
-        UserNotFound(_) => Code::NotFound,
-        UserExists(_) => Code::AlreadyExists,
-        LastAdministrator(_) => Code::FailedPrecondition,
-        HeartbeatsMissed => Code::DeadlineExceeded,
-        BackupFailed(_) => Code::Internal,
-        Damaged => Code::DataLoss,
-        ShuttingDown | TooManyConnections(_) => Code::Unavailable,
-        OutcomeUnknown => Code::Unknown,
+    match error.kind() {
+        ErrorKind::Invalid => Code::InvalidArgument,
+        ErrorKind::NotFound => Code::NotFound,
+        ErrorKind::Exists => Code::AlreadyExists,
+        ErrorKind::Conflict => Code::FailedPrecondition,
+        ErrorKind::Exhausted => Code::ResourceExhausted,
+        ErrorKind::Unauthenticated => Code::Unauthenticated,
+        ErrorKind::Denied => Code::PermissionDenied,
+        ErrorKind::TimedOut => Code::DeadlineExceeded,
+        ErrorKind::Unavailable => Code::Unavailable,
+        ErrorKind::Failed => Code::Internal,
+        ErrorKind::Damaged => Code::DataLoss,
+        ErrorKind::OutcomeUnknown => Code::Unknown,
     }
 }

@@ -1,33 +1,19 @@
 //! The `Topology` service.
 
-use tonic::{Request, Response, Status};
+use tonic::Request;
 
 use super::{
     Service,
-    call::Call,
+    call::Reply,
     convert::{catalog, given, policy::tier},
     generated::topology_server::Topology,
     pages::{page, position},
 };
 use crate::{
     api::{self, *},
-    broker::{BindingFilter, Caller, Core, Halt, NewQueue},
+    broker::{BindingFilter, NewQueue},
     model::{self, Destination, Resource},
 };
-
-type Reply<T> = Result<Response<T>, Status>;
-
-impl Service {
-    pub(super) async fn run<R: Send + Sync, T: Send>(
-        &self,
-        request: Request<R>,
-        command: impl Fn(&mut Core, &Caller, &R) -> Result<T, Halt> + Send,
-    ) -> Reply<T> {
-        let (call, request) = Call::of(request)?;
-        let (caller, request) = (&call.caller, &request);
-        Ok(self.broker.call(move |core| command(core, caller, request)).await?.into())
-    }
-}
 
 fn names(settings: Vec<&str>) -> Vec<String> {
     settings.into_iter().map(Into::into).collect()

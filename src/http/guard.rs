@@ -38,7 +38,8 @@ pub async fn handle(arrival: Arrival, router: Router, request: Request<Incoming>
 
 async fn route(arrival: Arrival, router: Router, mut request: Request<Incoming>) -> Response {
     let has = |name| request.headers().contains_key(name);
-    let (is_console, has_credentials) = (has(CONSOLE_HEADER), has("authorization"));
+    let is_console = has(CONSOLE_HEADER);
+    let has_credentials = has("authorization");
     if let Some(uri) = without_final_slash(request.uri()) {
         *request.uri_mut() = uri;
     }
@@ -76,9 +77,10 @@ async fn as_refusal(response: Response) -> Response {
         text if text.is_empty() => head.status.canonical_reason().unwrap_or_default().into(),
         text => text,
     };
-    let allowed = head.headers.get(header::ALLOW).cloned();
     let mut refusal = Refusal::new(head.status, why).into_response();
-    refusal.headers_mut().extend(allowed.map(|allowed| (header::ALLOW, allowed)));
+    if let Some(allowed) = head.headers.get(header::ALLOW) {
+        refusal.headers_mut().insert(header::ALLOW, allowed.clone());
+    }
     refusal
 }
 

@@ -121,8 +121,8 @@ impl Scrape {
                 depths.encode_family(&[vhost, queue, ("state", state)])?.encode_gauge(&count)?;
             }
         }
-        let (name, help) =
-            ("queue_oldest_age_seconds", "How long its oldest job has been waiting.");
+        let name = "queue_oldest_age_seconds";
+        let help = "How long its oldest job has been waiting.";
         let mut ages = out.encode_descriptor(name, help, None, MetricType::Gauge)?;
         for (labels, queue) in each() {
             let since =

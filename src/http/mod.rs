@@ -73,9 +73,11 @@ pub async fn serve(
     logins: Logins,
     site: Site,
 ) -> anyhow::Result<()> {
-    let (sessions, seats) = (Sessions::default(), Arc::clone(&listener.capacity().clients));
+    let sessions = Sessions::default();
+    let seats = Arc::clone(&listener.capacity().clients);
     let service = Arc::new(Service { broker, logins, sessions, site, seats });
-    let (mut tasks, mut stopping) = (JoinSet::new(), pin!(service.broker.stopping()));
+    let mut tasks = JoinSet::new();
+    let mut stopping = pin!(service.broker.stopping());
     // Built for the first visitor, so that a server which has none does not hold its code.
     let mut router = None;
     loop {
@@ -99,7 +101,9 @@ fn routes() -> Router {
 }
 
 async fn answer(socket: Socket, service: Arc<Service>, router: Router) {
-    let (broker, peer, local) = (service.broker.clone(), socket.peer(), socket.local());
+    let broker = service.broker.clone();
+    let peer = socket.peer();
+    let local = socket.local();
     let seat = Arc::clone(socket.seat());
     let arrival =
         Arrival { service, seat: Arc::clone(&seat), peer, local, is_tls: socket.is_tls() };

@@ -6,12 +6,10 @@ use axum::{
 };
 use http::StatusCode;
 use serde_json::json;
-use tonic::Code;
 
 use crate::{
-    amqp::fault::{self, Fault},
-    grpc,
-    model::Error,
+    declarations::{Ground, Objection},
+    model::{Error, ErrorKind},
 };
 
 pub type Reply<T = Json<serde_json::Value>> = Result<T, Refusal>;
@@ -43,14 +41,14 @@ pub fn created_if(is_new: bool) -> StatusCode {
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        let status = match (&error, grpc::status::code(&error)) {
+        let status = match (&error, error.kind()) {
             (Error::DiskFull, _) => StatusCode::INSUFFICIENT_STORAGE,
             (Error::TooManyLogins, _) => StatusCode::TOO_MANY_REQUESTS,
-            (Error::Reserved(_), _) | (_, Code::PermissionDenied) => StatusCode::FORBIDDEN,
-            (_, Code::Unauthenticated) => StatusCode::UNAUTHORIZED,
-            (_, Code::NotFound) => StatusCode::NOT_FOUND,
-            (_, Code::Unavailable) => StatusCode::SERVICE_UNAVAILABLE,
-            (_, Code::Internal | Code::DataLoss | Code::Unknown) => {
+            (Error::Reserved(_), _) | (_, ErrorKind::Denied) => StatusCode::FORBIDDEN,
+            (_, ErrorKind::Unauthenticated) => StatusCode::UNAUTHORIZED,
+            (_, ErrorKind::NotFound) => StatusCode::NOT_FOUND,
+            (_, ErrorKind::Unavailable) => StatusCode::SERVICE_UNAVAILABLE,
+            (_, ErrorKind::Failed | ErrorKind::Damaged | ErrorKind::OutcomeUnknown) => {
                 StatusCode::INTERNAL_SERVER_ERROR
             }
             _ => StatusCode::BAD_REQUEST,
@@ -59,11 +57,11 @@ impl From<Error> for Refusal {
     }
 }
 
-impl From<Fault> for Refusal {
-    fn from(Fault { code, why, .. }: Fault) -> Self {
-        match code {
-            fault::Code::AccessRefused => Self::new(StatusCode::FORBIDDEN, why),
-            _ => Self::invalid(why),
+impl From<Objection> for Refusal {
+    fn from(Objection { ground, why }: Objection) -> Self {
+        match ground {
+            Ground::Reserved => Self::new(StatusCode::FORBIDDEN, why),
+            Ground::Unfit | Ground::Locked => Self::invalid(why),
         }
     }
 }

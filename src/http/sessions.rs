@@ -56,7 +56,8 @@ fn cookie_name(arrival: &Arrival) -> String {
 
 fn key_in(arrival: &Arrival, headers: &HeaderMap) -> Option<[u8; 32]> {
     headers.get(CONSOLE_HEADER)?;
-    let (name, lines) = (cookie_name(arrival), headers.get_all(header::COOKIE));
+    let name = cookie_name(arrival);
+    let lines = headers.get_all(header::COOKIE);
     let lines = lines.iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
     let cookie = lines.flat_map(Cookie::split_parse).flatten().find(|it| it.name() == name)?;
     Some(Sha256::digest(cookie.value()).into())
@@ -90,8 +91,10 @@ async fn log_in(
     request: Parts,
     Body(credentials): Body<Credentials, { 16 * KIB }>,
 ) -> Reply<impl IntoResponse> {
-    let (arrival, Credentials { username, password }) = (Arrival::of(&request), credentials);
-    let (service, origin) = (&arrival.service, Origin::of_request(arrival.peer.ip(), &request));
+    let arrival = Arrival::of(&request);
+    let Credentials { username, password } = credentials;
+    let service = &arrival.service;
+    let origin = Origin::of_request(arrival.peer.ip(), &request);
     let login = service.logins.login(&username, password.as_bytes(), &origin).await?;
     let password = service.broker.call(|core| {
         core.permit_manager(&login)?;

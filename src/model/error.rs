@@ -2,9 +2,7 @@
 
 use std::fmt;
 
-use super::{MessageId, Outcome, Value};
-
-use super::{Resource, Right, Sentences, Tier};
+use super::{MessageId, Outcome, Resource, Right, Sentences, Tier, Value};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -16,11 +14,11 @@ pub enum Error {
     Expiration(String),
     #[error("{limit} is {found}{unit}, over the limit of {allowed}{unit}", unit = limit.unit())]
     OverLimit { limit: Limit, found: usize, allowed: usize },
-    #[error("there is no virtual host {0:?}; declare it first")]
+    #[error("there is no virtual host {0:?}")]
     VirtualHostNotFound(String),
-    #[error("there is no queue {0:?}; declare it first")]
+    #[error("there is no queue {0:?}; check its name and the virtual host")]
     QueueNotFound(String),
-    #[error("there is no exchange {0:?}; declare it first")]
+    #[error("there is no exchange {0:?}; check its name and the virtual host")]
     ExchangeNotFound(String),
     #[error("there is no schedule {0:?}")]
     ScheduleNotFound(String),
@@ -86,8 +84,6 @@ pub enum Error {
     UserExists(String),
     #[error("the user {0:?} is the last administrator; make another first")]
     LastAdministrator(String),
-    #[error("the user {0:?} does not have the administrator tag")]
-    NotAdministrator(String),
     #[error("the user {user:?} does not have the {tag} tag")]
     TagNeeded { user: String, tag: &'static str },
     #[error("the user {user:?} has no permission in the virtual host {vhost:?}")]
@@ -180,7 +176,6 @@ impl Error {
             Self::UserNotFound(_) => "USER_NOT_FOUND",
             Self::UserExists(_) => "USER_EXISTS",
             Self::LastAdministrator(_) => "LAST_ADMINISTRATOR",
-            Self::NotAdministrator(_) => "NOT_ADMINISTRATOR",
             Self::TagNeeded { .. } => "TAG_NEEDED",
             Self::VirtualHostDenied { .. } => "VHOST_DENIED",
             Self::Denied { .. } | Self::SettlingDenied(_) => "ACCESS_DENIED",

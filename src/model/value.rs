@@ -5,6 +5,10 @@ use super::{Error, Limit, Timestamp, limits};
 /// Named values, in the order that they were given.
 pub type Table = Vec<(String, Value)>;
 
+pub fn lookup<'a>(table: &'a Table, name: &str) -> Option<&'a Value> {
+    table.iter().find(|(other, _)| other == name).map(|(_, value)| value)
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Value {
     Null,

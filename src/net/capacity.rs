@@ -38,7 +38,8 @@ impl Capacity {
             "the limit on open files is {files}, and the server needs {FEWEST_FILES}; {advice}"
         );
         let spare = files - STORAGE_FILES;
-        let (http, lobby) = ((spare / 8).min(MOST_HTTP_SEATS), (spare / 16).min(LARGEST_LOBBY));
+        let http = (spare / 8).min(MOST_HTTP_SEATS);
+        let lobby = (spare / 16).min(LARGEST_LOBBY);
         let fitting = spare - http - LISTENERS * lobby;
         if fitting < connections {
             tracing::info!(

@@ -68,7 +68,9 @@ impl Seats {
         let waiting = Arc::downgrade(&seat);
         tokio::spawn(async move {
             tokio::time::sleep(PATIENCE).await;
-            stranger(&waiting).inspect(|seat| seat.hang_up());
+            if let Some(seat) = stranger(&waiting) {
+                seat.hang_up();
+            }
         });
         seat
     }

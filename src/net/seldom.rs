@@ -13,7 +13,10 @@ pub struct Seldom(Mutex<Option<Instant>>);
 impl Seldom {
     pub fn is_due(&self) -> bool {
         let mut last = self.0.lock();
-        last.take_if(|last| last.elapsed() >= INTERVAL);
-        last.is_none() && last.replace(Instant::now()).is_none()
+        let is_due = last.is_none_or(|last| last.elapsed() >= INTERVAL);
+        if is_due {
+            *last = Some(Instant::now());
+        }
+        is_due
     }
 }

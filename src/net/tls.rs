@@ -66,13 +66,14 @@ impl TlsFiles {
                     .build()?
             }
         };
-        let (chain, key) =
-            (certificate.certificates().context("--tls-cert")?, key.key().context("--tls-key")?);
+        let chain = certificate.certificates().context("--tls-cert")?;
+        let key = key.key().context("--tls-key")?;
         let config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(clients)
             .with_single_cert(chain, key);
-        let (certificate, key) = (self.certificate.display(), self.key.display());
+        let certificate = self.certificate.display();
+        let key = self.key.display();
         config.map_err(|error| match error {
             Error::InconsistentKeys(InconsistentKeys::KeyMismatch) => anyhow!(
                 "the key in {key} does not belong to the first certificate in {certificate}"

@@ -83,10 +83,10 @@ struct Search {
 impl Search {
     fn new(expression: &str, zone: &str, from: Moment) -> Result<Self, String> {
         // The zones are built in: the core reads no file, and every machine gives the same answer.
-        let zone =
-            TimeZoneDatabase::bundled().get(zone).ok().filter(|it| !it.is_unknown()).ok_or_else(
-                || format!("there is no time zone {zone:?}; give a name such as \"Europe/Berlin\""),
-            )?;
+        let found = TimeZoneDatabase::bundled().get(zone).ok().filter(|it| !it.is_unknown());
+        let unknown =
+            || format!("there is no time zone {zone:?}; give a name such as \"Europe/Berlin\"");
+        let zone = found.ok_or_else(unknown)?;
         let from = jiff::Timestamp::from_second(Timestamp::from(from).seconds)
             .expect("a moment ends in the year 2554")
             .to_zoned_datetime(zone);
@@ -121,17 +121,19 @@ impl Search {
 
 /// The parser does not say which field it refuses, so each is tried alone.
 fn field_at_fault(parser: &CronParser, pattern: &str) -> Option<String> {
-    let fields = pattern.split_whitespace().zip(FIELDS).enumerate();
-    fields.filter(|_| !pattern.trim_start().starts_with('@')).find_map(
-        |(at, (field, (name, values)))| {
-            let mut alone = ["*"; FIELDS.len()];
-            alone[at] = field;
-            parser.parse(&alone.join(" ")).err()?;
-            Some(format!(
+    if pattern.trim_start().starts_with('@') {
+        return None;
+    }
+    for (at, (field, (name, values))) in pattern.split_whitespace().zip(FIELDS).enumerate() {
+        let mut alone = ["*"; FIELDS.len()];
+        alone[at] = field;
+        if parser.parse(&alone.join(" ")).is_err() {
+            return Some(format!(
                 "the {name} field {field:?} is not a value, list, range or step of {values}"
-            ))
-        },
-    )
+            ));
+        }
+    }
+    None
 }
 
 fn moment(time: ZonedDateTime) -> Moment {

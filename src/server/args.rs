@@ -103,10 +103,8 @@ impl ServeArgs {
 }
 
 fn body_bytes(text: &str) -> Result<ByteSize, String> {
-    let (size, largest) = (
-        text.parse::<ByteSize>().map_err(|error| error.to_string())?,
-        ByteSize::b(Limits::LARGEST_BODY_BYTES as u64),
-    );
+    let size = text.parse::<ByteSize>().map_err(|error| error.to_string())?;
+    let largest = ByteSize::b(Limits::LARGEST_BODY_BYTES as u64);
     if size.as_u64() == 0 {
         return Err("it would refuse every body; there is no setting for no limit".into());
     }

@@ -23,7 +23,7 @@ const BACKSLASH_ADVICE: &str = "between double quotes a backslash starts an esca
 
 /// The program's arguments, and after them what the file that they name adds.
 pub fn with_settings(program: Command, mut arguments: Vec<OsString>) -> Result<Vec<OsString>> {
-    // The file may hold what a flag requires. Mistakes are reported when it is all parsed again.
+    // Mistakes are reported when it is all parsed again.
     let given = program.clone().ignore_errors(true).try_get_matches_from(&arguments).ok();
     let Some((name, given)) = given.as_ref().and_then(|given| given.subcommand()) else {
         return Ok(arguments);
@@ -65,7 +65,8 @@ fn read(path: &Path) -> Result<Vec<Setting>> {
     let source = text::read(path)?;
     let place = |offset| format!("{}, line {}", path.display(), text::line_of(&source, offset));
     let table = DeTable::parse(&source).map_err(|error| {
-        let (offset, why) = (error.span().unwrap_or_default().start, error.message());
+        let offset = error.span().unwrap_or_default().start;
+        let why = error.message();
         let mut line =
             source.lines().nth(text::line_of(&source, offset) - 1).unwrap_or_default().chars();
         let advice = if line.any(|letter| "“”„‘’\u{a0}".contains(letter)) {
@@ -81,7 +82,8 @@ fn read(path: &Path) -> Result<Vec<Setting>> {
     entries.sort_by_key(|(key, _)| key.span().start);
 
     let serve = ServeArgs::augment_args(Command::new("serve"));
-    let (folder, mut seen) = (path.parent().unwrap_or(path), BTreeSet::new());
+    let folder = path.parent().unwrap_or(path);
+    let mut seen = BTreeSet::new();
     let mut setting = |key: &str, value: &DeValue| {
         ensure!(
             !value.is_table(),

@@ -70,7 +70,8 @@ impl Embedded {
     pub fn start_again(&mut self) -> Result<()> {
         ensure!(self.running.is_none(), "the server is running already");
         let addresses = self.reserved.iter().map(|(_, port)| port.address()).collect();
-        let ((alive, killed), (on_ready, ready)) = (oneshot::channel(), mpsc::channel());
+        let (alive, killed) = oneshot::channel();
+        let (on_ready, ready) = mpsc::channel();
         let data_dir = self.data_dir().into();
         let thread = thread::Builder::new().name("leveret-server".into());
         let thread = thread.spawn(move || run(data_dir, addresses, on_ready, killed))?;
@@ -116,9 +117,9 @@ fn run(
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let seed = [getrandom::u64()?, getrandom::u64()?];
     let (broker, threads) = Threads::start(&data_dir, args.limits(), seed)?;
-    let shared = (args.capacity()?, Security::default());
     let on_ready = move |_: &Addresses| Ok(on_ready.send(())?);
-    let mut serving = runtime.spawn(serve_all(ports, shared, broker.clone(), on_ready));
+    let serving = serve_all(ports, args.capacity()?, Security::default(), broker.clone(), on_ready);
+    let mut serving = runtime.spawn(serving);
     let served = runtime.block_on(async {
         tokio::select! {
             _ = killed => Ok(()),

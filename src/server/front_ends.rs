@@ -26,7 +26,8 @@ type Serve = dyn FnOnce(Listener, Broker, Logins, &Addresses) -> Serving + Send 
 type Serving = BoxFuture<'static, anyhow::Result<()>>;
 
 pub fn all(args: &ServeArgs) -> Vec<FrontEnd> {
-    let (hosts, data_dir) = (args.http_host.clone(), args.folder.data_dir.clone());
+    let hosts = args.http_host.clone();
+    let data_dir = args.folder.data_dir.clone();
     vec![
         FrontEnd {
             name: "grpc",

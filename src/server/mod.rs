@@ -56,9 +56,10 @@ fn abort_on_panic() {
 }
 
 async fn run(args: ServeArgs) -> anyhow::Result<()> {
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let shared = (args.capacity()?, args.security.clone().load()?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let capacity = args.capacity()?;
+    let security = args.security.clone().load()?;
     let mut ports = Vec::new();
     for front_end in front_ends::all(&args) {
         let port = Port::bind(front_end.name, &front_end.address).await?;
@@ -72,9 +73,9 @@ async fn run(args: ServeArgs) -> anyhow::Result<()> {
 
     abort_on_panic();
     let ready_file = args.ready_file.clone();
-    let tls = shared.1.tls.is_some();
+    let tls = security.tls.is_some();
     let on_ready = move |addresses: &Addresses| announce(addresses, tls, &args);
-    let mut serving = tokio::spawn(serve_all(ports, shared, broker.clone(), on_ready));
+    let mut serving = tokio::spawn(serve_all(ports, capacity, security, broker.clone(), on_ready));
     let outcome = tokio::select! {
         _ = interrupt.recv() => None,
         _ = terminate.recv() => None,
@@ -82,7 +83,9 @@ async fn run(args: ServeArgs) -> anyhow::Result<()> {
         ended = &mut serving => Some(ended),
     };
     tracing::info!("leveret stopping");
-    _ = ready_file.map(fs::remove_file);
+    if let Some(path) = ready_file {
+        _ = fs::remove_file(path);
+    }
     broker.begin_stopping();
     let stopped = tokio::task::spawn_blocking(|| threads.stop()).await?;
     let outcome = match outcome {
@@ -96,7 +99,8 @@ async fn run(args: ServeArgs) -> anyhow::Result<()> {
 /// Serves each front end that is not off, until the broker stops or one of them fails.
 async fn serve_all(
     ports: Vec<(FrontEnd, Option<Port>)>,
-    (capacity, security): (Capacity, Security),
+    capacity: Capacity,
+    security: Security,
     broker: Broker,
     on_ready: impl FnOnce(&Addresses) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
@@ -105,7 +109,8 @@ async fn serve_all(
     let mut bound = ports.iter().filter_map(|(it, port)| Some((it.name, port.as_ref()?)));
     let logins = security.logins(&broker, bound.find(|(_, port)| !port.is_loopback())).await?;
     let addresses = ports.iter().map(|(it, port)| (it.name, port.as_ref().map(Port::address)));
-    let (addresses, mut serving) = (Vec::from_iter(addresses), JoinSet::new());
+    let addresses = Vec::from_iter(addresses);
+    let mut serving = JoinSet::new();
     for (front_end, port) in ports {
         if let Some(port) = port {
             let tls = security.tls.as_ref().map(|tls| tls.offering(front_end.protocols));

@@ -30,13 +30,13 @@ pub struct SecurityArgs {
     #[arg(long, env = "LEVERET_DEFINITIONS", value_name = "FILE")]
     definitions: Option<PathBuf>,
     /// The server's certificate and its chain, as PEM. Every listener then speaks only TLS
-    #[arg(long, env = "LEVERET_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    #[arg(long, env = "LEVERET_TLS_CERT", value_name = "FILE")]
     tls_cert: Option<PathBuf>,
     /// The certificate's private key, as PEM
-    #[arg(long, env = "LEVERET_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    #[arg(long, env = "LEVERET_TLS_KEY", value_name = "FILE")]
     tls_key: Option<PathBuf>,
     /// Admit only clients with a certificate that one of these authorities has signed
-    #[arg(long, env = "LEVERET_TLS_CLIENT_CA", value_name = "FILE", requires = "tls_cert")]
+    #[arg(long, env = "LEVERET_TLS_CLIENT_CA", value_name = "FILE")]
     tls_client_ca: Option<PathBuf>,
 }
 
@@ -61,13 +61,25 @@ impl SecurityArgs {
             "--admin-user needs a password, in {ADMIN_PASSWORD} or --admin-password-file"
         );
         let name = self.admin_user.unwrap_or("admin".into());
-        let tls = self.tls_cert.zip(self.tls_key).map(|(certificate, key)| {
-            let files = TlsFiles { certificate, key, client_ca: self.tls_client_ca };
-            Tls::load(files, signal(SignalKind::hangup())?)
-        });
+        let tls = match (self.tls_cert, self.tls_key, self.tls_client_ca) {
+            (Some(certificate), Some(key), client_ca) => {
+                let files = TlsFiles { certificate, key, client_ca };
+                Some(Tls::load(files, signal(SignalKind::hangup())?)?)
+            }
+            (None, None, None) => None,
+            (Some(_), None, _) => {
+                bail!("tls-cert is set without tls-key; give its private key too")
+            }
+            (None, Some(_), _) => {
+                bail!("tls-key is set without tls-cert; give its certificate too")
+            }
+            (None, None, Some(_)) => {
+                bail!("tls-client-ca needs TLS; give tls-cert and tls-key too")
+            }
+        };
         Ok(Security {
-            tls: tls.transpose()?,
-            administrator: Some(name).zip(password),
+            tls,
+            administrator: password.map(|password| (name, password)),
             definitions: self.definitions,
         })
     }

@@ -127,6 +127,19 @@ fn the_file_can_hold_what_a_flag_requires() {
 }
 
 #[test]
+fn half_of_tls_is_refused_in_one_sentence() {
+    for (key, cause) in [
+        ("tls-cert", "tls-cert is set without tls-key"),
+        ("tls-key", "tls-key is set without tls-cert"),
+        ("tls-client-ca", "tls-client-ca needs TLS"),
+    ] {
+        let said = Machine::with(format!("{key} = 'server.pem'")).refusal();
+        assert_contains(&said, cause);
+        assert!(!said.contains("Usage"), "{said}");
+    }
+}
+
+#[test]
 fn a_mistake_is_named_with_its_line_and_what_to_do() {
     for (line, cause) in [
         (

@@ -18,6 +18,15 @@ fn a_server_that_is_down_gets_one_sentence() {
 }
 
 #[test]
+fn the_port_of_another_protocol_gets_a_hint() {
+    let shell = Shell::new();
+    for address in [shell.server.amqp_addr(), shell.server.http_addr()] {
+        let error = shell.fails(&format!("queue list --url http://{address}"));
+        assert_contains(&error, "not its AMQP or HTTP port");
+    }
+}
+
+#[test]
 fn the_path_of_the_url_picks_the_virtual_host() {
     let shell = Shell::new();
     let url = format!("--url {}/%2Fcaf%C3%A9", shell.server.url());

@@ -22,7 +22,8 @@ q     0        0 B           1        0     0     0          0          durable
     assert_contains(&shell.fails("queue delete q --if-empty"), "has messages");
     assert_eq!(shell.ok("queue purge q"), "Purged 2 messages from the queue \"q\".\n");
     assert_eq!(shell.json("queue delete q --if-empty"), json!({ "name": "q", "deleted": 0 }));
-    assert_eq!(shell.fails("queue show q"), "error: there is no queue \"q\"; declare it first\n");
+    let missing = "error: there is no queue \"q\"; check its name and the virtual host\n";
+    assert_eq!([shell.fails("queue show q"), shell.fails("queue delete q")], [missing; 2]);
 }
 
 #[test]

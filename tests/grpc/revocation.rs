@@ -68,5 +68,5 @@ async fn a_backup_stops_when_its_administrator_is_demoted() {
         while pieces.message().await?.is_some() {}
         Ok(())
     };
-    assert_refused(rest.await, Code::PermissionDenied, "NOT_ADMINISTRATOR");
+    assert_refused(rest.await, Code::PermissionDenied, "TAG_NEEDED");
 }

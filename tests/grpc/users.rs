@@ -56,7 +56,7 @@ async fn only_an_administrator_manages_the_server() {
             .map(drop),
         bob.admin().backup(BackupRequest {}).await.map(drop),
     ] {
-        assert_refused(refusal, Code::PermissionDenied, "NOT_ADMINISTRATOR");
+        assert_refused(refusal, Code::PermissionDenied, "TAG_NEEDED");
     }
     guest.set_tags("bob", ADMIN).await.unwrap();
     bob.try_add_user("eve", "x", &[]).await.unwrap();

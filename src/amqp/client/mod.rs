@@ -15,11 +15,10 @@ pub use dial::{Address, Certificates};
 use tokio::time::{self, Instant, Interval, MissedTickBehavior};
 
 use super::{
-    arguments::lookup,
     link::{Link, Output},
     wire::{self, Command, Frame, FrameKind, HEARTBEAT, Method, MethodId, PROTOCOL_HEADER},
 };
-use crate::model::Value;
+use crate::model::{Value, lookup};
 
 pub const CHANNEL: u16 = 1;
 const CONNECT_TIME: Duration = Duration::from_secs(20);

@@ -7,13 +7,10 @@ use amq_protocol::{
 
 use super::{Connection, topology::clean};
 use crate::{
-    amqp::{
-        arguments::{lookup, type_name},
-        declaration::if_present,
-        fault::{Code, Fault},
-    },
+    amqp::fault::{Code, Fault},
     broker::{Caller, Core, Halt},
-    model::{Binding, Destination, Error, ExchangeKind, Table, Value},
+    declarations::{arguments::type_name, if_present},
+    model::{Binding, Destination, Error, ExchangeKind, Table, Value, lookup},
 };
 
 impl Connection {

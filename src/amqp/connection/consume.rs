@@ -5,11 +5,9 @@ use tokio::time::Instant;
 
 use super::{Connection, gather::Step, owed::Debt};
 use crate::{
-    amqp::{
-        arguments::Arguments,
-        fault::{Code, Fault, Named},
-    },
+    amqp::fault::{Code, Fault},
     broker::{ChannelOptions, Event, Halt, Label, Source},
+    declarations::{Named, arguments::Arguments},
     model::{ChannelId, Error, Table},
 };
 

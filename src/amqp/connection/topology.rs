@@ -7,11 +7,9 @@ use amq_protocol::{
 
 use super::{Connection, consume::REPLY_TO};
 use crate::{
-    amqp::{
-        declaration::{self, ExchangeTerms, if_present},
-        fault::{Code, Fault, Named},
-    },
+    amqp::fault::{Code, Fault},
     broker::{Caller, Core, Halt},
+    declarations::{self, ExchangeTerms, Named, if_present},
     model::{Error, Lifetime, QueueInfo, Table},
 };
 
@@ -34,7 +32,7 @@ impl Connection {
         let (name, vhost) = (clean(request.exchange.as_str()), self.caller.vhost.clone());
         let named = Named::exchange(&name, &vhost);
         if name.is_empty() {
-            return Err(named.reserved());
+            return Err(named.reserved().into());
         }
         if request.passive {
             self.ask(|core, caller| {
@@ -46,8 +44,8 @@ impl Connection {
         }
         let exchange::Declare { durable, auto_delete, internal, .. } = request;
         let terms = ExchangeTerms { kind: request.kind.as_str(), durable, auto_delete, internal };
-        let wanted = declaration::wanted_exchange(named, terms, &table)?;
-        self.ask(|core, caller| declaration::declare_exchange(core, caller, &wanted)).await??;
+        let wanted = declarations::wanted_exchange(named, terms, &table)?;
+        self.ask(|core, caller| declarations::declare_exchange(core, caller, &wanted)).await??;
         self.reply(number, request.nowait, exchange::DeclareOk {})
     }
 
@@ -84,7 +82,7 @@ impl Connection {
             let lifetime = Lifetime { durable, exclusive, auto_delete };
             let queue = self.ask(|core, caller| match passive {
                 true => core.find_queue(caller, &name).map(Ok),
-                false => declaration::declare_queue(core, caller, &name, lifetime, &table),
+                false => declarations::declare_queue(core, caller, &name, lifetime, &table),
             });
             let QueueInfo { definition, waiting, consumers, .. } = queue.await??;
             (definition.name, waiting, consumers as u64)

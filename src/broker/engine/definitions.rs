@@ -56,13 +56,17 @@ impl Core {
 
     /// The whole server, or what is in one virtual host. Exclusive queues are left out.
     pub fn export_definitions(&self, by: &Login, only: Option<&str>) -> Result<Definitions, Error> {
-        let (accounts, mut all) = (self.accounts(by)?, Definitions::default());
-        only.map(|vhost| self.state.router(vhost)).transpose()?;
-        for account in accounts.all().filter(|_| only.is_none()) {
-            all.users.push(account.user.clone());
-            let grants = account.grants.iter();
-            all.permissions
-                .extend(grants.map(|(vhost, it)| (vhost.clone(), it.permission.clone())));
+        let accounts = self.accounts(by)?;
+        let mut all = Definitions::default();
+        if let Some(vhost) = only {
+            self.state.router(vhost)?;
+        } else {
+            for account in accounts.all() {
+                all.users.push(account.user.clone());
+                for (vhost, grant) in &account.grants {
+                    all.permissions.push((vhost.clone(), grant.permission.clone()));
+                }
+            }
         }
         for vhost in self.state.vhosts(None).filter(|name| only.is_none_or(|only| only == *name)) {
             let router = self.state.router(vhost)?;
@@ -92,8 +96,8 @@ impl Core {
         wanted: &Definitions,
         summary: &mut Summary,
     ) -> Result<(), Error> {
-        let (account, about) =
-            (self.state.account(&user.name)?, format!("your user {:?}", user.name));
+        let account = self.state.account(&user.name)?;
+        let about = format!("your user {:?}", user.name);
         // Guest's hash differs from one server to the next, and its password does not.
         if account.user.password != user.password && user.name != GUEST {
             summary.notes.add(&about, "its password becomes the one in the file");

@@ -36,10 +36,7 @@ impl Core {
 
     /// An administrator needs no permission in the virtual host.
     fn permit_entry(&self, caller: &Caller) -> Result<(), Error> {
-        if !self.has_tag(&caller.login, ADMINISTRATOR)? {
-            self.rights(caller)?;
-        }
-        self.state.router(&caller.vhost).map(drop)
+        self.sight_with(caller, &[ADMINISTRATOR]).map(drop)
     }
 
     /// As in RabbitMQ, a policymaker's patterns do not bound what its policies apply to.

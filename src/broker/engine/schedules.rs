@@ -46,7 +46,8 @@ impl Core {
 
     /// The runs that fall in a pause are not missed ones: they never come due.
     pub fn pause_schedule(&mut self, caller: &Caller, name: &str, pause: bool) -> Result<(), Halt> {
-        let (mut schedule, now) = (self.schedule_to_change(caller, name)?, self.now.moment());
+        let mut schedule = self.schedule_to_change(caller, name)?;
+        let now = self.now.moment();
         if std::mem::replace(&mut schedule.is_paused, pause) != pause {
             if !pause && schedule.next <= now {
                 schedule.next = schedule::next_after(&schedule.plan.timing, schedule.next, now);
@@ -58,14 +59,15 @@ impl Core {
 
     /// Publishes one more run, with the caller's rights. The schedule stays as it is.
     pub fn run_schedule(&mut self, caller: &Caller, name: &str) -> Result<Fate, Halt> {
-        let (plan, now) = (self.schedule_to_change(caller, name)?.plan, self.now.moment());
+        let plan = self.schedule_to_change(caller, name)?.plan;
+        let now = self.now.moment();
         let mut publication = Publication::of_run(&plan, now.whole_second(), true, &self.limits);
         Ok(self.publish(caller, &mut publication)?[0])
     }
 
     pub fn delete_schedule(&mut self, caller: &Caller, name: &str) -> Result<(), Halt> {
-        let (vhost, schedule) =
-            (caller.vhost.clone(), self.schedule_to_change(caller, name)?.into());
+        let vhost = caller.vhost.clone();
+        let schedule = self.schedule_to_change(caller, name)?.into();
         self.record(Record::Removed { definition: Definition::Schedule { vhost, schedule } });
         Ok(())
     }

@@ -222,7 +222,8 @@ impl Core {
     }
 
     fn history(&self, series: Option<&Series>, depths: (u64, u64), ticks: u64) -> History {
-        let (now, Tick(last)) = (reading(series, depths), Tick::before(self.now.uptime));
+        let now = reading(series, depths);
+        let Tick(last) = Tick::before(self.now.uptime);
         let sample = |tick: Tick| {
             let ago = (self.now.uptime.0 - tick.time()).as_nanos() as u64;
             let moment = Moment(self.now.moment().0.saturating_sub(ago));

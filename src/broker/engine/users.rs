@@ -63,8 +63,12 @@ impl Core {
         after: (&'a str, &'a str),
     ) -> Result<impl Iterator<Item = (&'a str, &'a Permission)> + use<'a>, Error> {
         let accounts = self.accounts(by)?.starting_at(after.0);
-        user.map(|name| self.state.account(name)).transpose()?;
-        vhost.map(|name| self.state.router(name)).transpose()?;
+        if let Some(name) = user {
+            self.state.account(name)?;
+        }
+        if let Some(name) = vhost {
+            self.state.router(name)?;
+        }
         let accounts = accounts.filter(move |it| user.is_none_or(|name| it.user.name == name));
         let all =
             accounts.flat_map(|it| &it.grants).map(|(name, it)| (name.as_str(), &it.permission));
@@ -90,8 +94,8 @@ impl Core {
         changes: &UserChanges,
     ) -> Result<(), Halt> {
         self.permit_administrator(by)?;
-        let (before, UserChanges { password, tags }) =
-            (&self.state.account(name)?.user, changes.clone());
+        let before = &self.state.account(name)?.user;
+        let UserChanges { password, tags } = changes.clone();
         let user = User {
             name: name.into(),
             password: password.unwrap_or_else(|| before.password.clone()),

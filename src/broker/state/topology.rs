@@ -110,10 +110,10 @@ impl State {
         name: &str,
         settings: QueueSettings,
     ) -> Result<Option<Record>, Error> {
-        let before = &self.queue(vhost, name)?.definition;
+        let slot = self.queue(vhost, name)?;
         settings.check()?;
-        let queue = QueueDefinition { settings, ..before.clone() };
-        let differs = queue != *before;
+        let queue = slot.policies().revised(&slot.definition, settings);
+        let differs = queue != slot.definition;
         Ok(define(Definition::Queue { vhost: vhost.into(), queue: queue.into() })
             .filter(|_| differs))
     }

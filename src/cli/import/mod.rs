@@ -8,14 +8,14 @@ mod transfer;
 use std::{collections::BTreeSet, time::Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use report::Line;
 use transfer::{Failure, Transfer};
 
 use super::{
     connect,
-    output::{Output, counted, notice},
+    output::{Output, counted, notice, progress_bar},
     password,
     stop::{self, Stop},
 };
@@ -42,7 +42,8 @@ impl ImportArgs {
     }
 
     async fn import(self, address: &Address, target: &Target, output: Output) -> Result<()> {
-        let (target, is_named) = (connect(target).await?, !self.queues.is_empty());
+        let target = connect(target).await?;
+        let is_named = !self.queues.is_empty();
         let mut names = if is_named {
             self.queues
         } else {
@@ -59,7 +60,8 @@ impl ImportArgs {
         let mut lines = survey(&mut source, &target, names, is_named).await?;
 
         let started = Instant::now();
-        let bar = progress_bar(lines.iter().map(|line| line.waiting).sum())?;
+        let bar = progress_bar("{human_pos}/{human_len}")?;
+        bar.set_length(lines.iter().map(|line| line.waiting).sum());
         let mut import = Import { source, target, stop: stop::on_signal()?, bar };
         let stop = import.stop.clone();
         let ended = tokio::select! {
@@ -92,12 +94,6 @@ fn with_vhost(url: &str, vhost: &str) -> String {
         return url.into();
     }
     format!("{}/{}", url.trim_end_matches('/'), utf8_percent_encode(vhost, NON_ALPHANUMERIC))
-}
-
-fn progress_bar(total: u64) -> Result<ProgressBar> {
-    let style =
-        ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len}, {eta} left")?;
-    Ok(ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear))
 }
 
 /// Finds what waits now, and the mistakes that should stop the import before it has moved anything.
@@ -176,10 +172,8 @@ impl Import {
             }
             Err(error) => return Err(anyhow!(error).context("the target")),
         };
-        let (wanted, is_full) = (
-            line.waiting.min(room),
-            "it is full at the target; raise its max-length, or let consumers make room",
-        );
+        let wanted = line.waiting.min(room);
+        let is_full = "it is full at the target; raise its max-length, or let consumers make room";
         if wanted == 0 {
             line.problem = Some(is_full.into());
             return Ok(());
@@ -187,7 +181,9 @@ impl Import {
         let (Self { source, target, stop, bar }, queue) = (self, &line.queue);
         let may_consume = source::outlives_consumers(source, queue).await.context("the source")?;
         let done = Transfer { source, target, queue, wanted, may_consume, stop, bar }.run().await;
-        (line.moved, line.duplicates, line.left) = (done.confirmed, done.duplicates, None);
+        line.moved = done.confirmed;
+        line.duplicates = done.duplicates;
+        line.left = None;
 
         let doubt = "nothing is lost, but the last messages that were moved may be on both servers";
         let lost = |side: &str, error: anyhow::Error| {

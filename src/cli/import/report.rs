@@ -51,8 +51,8 @@ pub fn print(lines: &[Line], time: Duration, is_named: bool, output: Output) -> 
         return Ok(());
     }
     let moved = message_count(lines.iter().map(|line| line.moved).sum());
-    let (seconds, left) =
-        (time.as_secs_f64(), lines.iter().filter_map(|line| line.left).sum::<u64>());
+    let seconds = time.as_secs_f64();
+    let left = lines.iter().filter_map(|line| line.left).sum::<u64>();
     let others = if is_named { "" } else { ", and queues that do not exist here" };
     output::print(&format!(
         "Moved {moved} in {seconds:.1} s, and left {left} waiting. AMQP does not show what else may be \

@@ -50,7 +50,9 @@ pub async fn room_in(target: &Client, queue: &str) -> Result<Option<u64>, Error>
 
 /// A request is refused whole, so halving finds the first message that is not taken.
 pub async fn store(target: &Client, queue: &str, messages: Vec<ImportedMessage>) -> Stored {
-    let (mut stored, mut rest, mut most) = (Stored::default(), &messages[..], messages.len());
+    let mut stored = Stored::default();
+    let mut rest = &messages[..];
+    let mut most = messages.len();
     while !rest.is_empty() && stored.failure.is_none() {
         let (part, after) = rest.split_at(most.min(rest.len()));
         match import(target, queue, part).await {

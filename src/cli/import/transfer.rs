@@ -74,8 +74,11 @@ pub struct Transfer<'a> {
 impl Transfer<'_> {
     /// The channel must be new. Its last acks are still to be sent when this returns.
     pub async fn run(mut self) -> Transferred {
-        let (mut done, mut arrivals) = (Transferred::default(), Arrivals::default());
-        let (window, mut acked, mut is_cancelling) = (self.wanted.min(WINDOW), 0, false);
+        let mut done = Transferred::default();
+        let mut arrivals = Arrivals::default();
+        let window = self.wanted.min(WINDOW);
+        let mut acked = 0;
+        let mut is_cancelling = false;
         let mut storing = std::pin::pin!(Fuse::terminated());
         let mut progress_at = Instant::now();
         if self.may_consume {
@@ -147,7 +150,8 @@ impl Transfer<'_> {
     }
 
     fn subscribe(&mut self, window: u64) {
-        let (queue, consumer_tag) = (ShortString::truncated(self.queue), CONSUMER_TAG.into());
+        let queue = ShortString::truncated(self.queue);
+        let consumer_tag = CONSUMER_TAG.into();
         let output = &mut self.source.output;
         output.method(CHANNEL, basic::Qos { prefetch_count: window as u16, global: false });
         output.method(CHANNEL, basic::Consume { queue, consumer_tag, ..Default::default() });

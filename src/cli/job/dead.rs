@@ -32,7 +32,8 @@ impl Chosen {
         let request =
             RetryJobsRequest { queue, ids, all, to_queue: to.clone().unwrap_or_default() };
         let done = answer(client.jobs().retry_jobs(request)).await?;
-        let (jobs, not_found) = (counted(done.retried, "job"), texts(&done.not_found));
+        let jobs = counted(done.retried, "job");
+        let not_found = texts(&done.not_found);
         let sentence = match to {
             Some(other) => format!("Moved {jobs} to the queue {other:?}."),
             None => format!("Retried {jobs}."),

@@ -161,14 +161,16 @@ async fn list(
                 max_body_bytes: Some(view::SHOWN_BODY_BYTES),
             };
             let page = answer(client.jobs().list_jobs(request)).await?;
-            (page_token, left) =
-                (page.next_page_token, left.saturating_sub(page.jobs.len() as u32));
+            page_token = page.next_page_token;
+            left = left.saturating_sub(page.jobs.len() as u32);
             jobs.extend(page.jobs);
             if page_token.is_empty() || left == 0 {
                 break;
             }
         }
-        cut_short.extend((!page_token.is_empty()).then(|| state_word(state)));
+        if !page_token.is_empty() {
+            cut_short.push(state_word(state));
+        }
     }
     output.list(&jobs)?;
     for state in cut_short {

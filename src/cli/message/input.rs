@@ -17,18 +17,24 @@ const LARGEST_BODY: u64 = Limits::LARGEST_BODY_BYTES as u64;
 const UTF8_MARK: &[u8] = b"\xEF\xBB\xBF";
 const UTF16_MARKS: [&[u8]; 2] = [b"\xFF\xFE", b"\xFE\xFF"];
 
-/// The bytes of a file, or of standard input for `-`, exactly as they are.
-pub fn whole_file(path: &Path) -> Result<Bytes> {
-    let mut body = Vec::new();
-    let mut read = |source: &mut dyn Read| source.take(LARGEST_BODY + 1).read_to_end(&mut body);
-    if path == Path::new("-") {
+/// A file, or standard input for `-`. It stops one byte past `limit`, which is enough to refuse it.
+pub fn read_past(path: &Path, limit: u64) -> Result<Bytes> {
+    let mut bytes = Vec::new();
+    let mut read = |source: &mut dyn Read| source.take(limit + 1).read_to_end(&mut bytes);
+    let result = if path == Path::new("-") {
         read(&mut io::stdin())
     } else {
         File::open(path).and_then(|mut file| read(&mut file))
-    }
-    .with_context(|| format!("cannot read {}", path.display()))?;
+    };
+    result.with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(bytes.into())
+}
+
+/// A body, exactly as it is in the file.
+pub fn whole_file(path: &Path) -> Result<Bytes> {
+    let body = read_past(path, LARGEST_BODY)?;
     check_size(&body)?;
-    Ok(body.into())
+    Ok(body)
 }
 
 pub struct Lines<R> {

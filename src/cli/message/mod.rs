@@ -6,7 +6,7 @@ mod json;
 
 use anyhow::{Result, ensure};
 pub use args::MessageArgs;
-pub use input::Lines;
+pub use input::{Lines, read_past};
 pub use json::{Body, MessageJson};
 
 /// To the server an empty key is none, and an unset variable in a script must not mean that.

@@ -61,14 +61,16 @@ impl PublishArgs {
         let start = self.delay.map(Start::Delay).or(self.run_at.map(Start::RunAt));
         if start.is_some() || idempotency_key.is_some() || wait {
             let job = message.job.get_or_insert_default();
-            (job.start, job.idempotency_key) = (start, idempotency_key.unwrap_or_default());
+            job.start = start;
+            job.idempotency_key = idempotency_key.unwrap_or_default();
             // Otherwise a quick job would be forgotten before the wait began.
             job.keep_outcome |= wait;
         }
         let Some(body) = body else {
             return stream::publish_lines(client, message, allow_unroutable).await?.report(output);
         };
-        let (queue, messages) = (message.routing_key.clone(), vec![Message { body, ..message }]);
+        let queue = message.routing_key.clone();
+        let messages = vec![Message { body, ..message }];
         let request = PublishRequest { messages, allow_unroutable, ..Default::default() };
         let mut confirmed = Confirmed::default();
         confirmed.add(&answer(client.broker().publish(request)).await?);

@@ -94,9 +94,12 @@ impl Row for View {
     ];
 
     fn cells(&self) -> Vec<String> {
-        let (queue, discards) = (&self.queue, self.queue.discards.unwrap_or_default());
+        let queue = &self.queue;
+        let discards = self.queue.discards.unwrap_or_default();
         let mut features = vec![self.features()];
-        features.extend((queue.damaged > 0).then(|| format!("{} DAMAGED", queue.damaged)));
+        if queue.damaged > 0 {
+            features.push(format!("{} DAMAGED", queue.damaged));
+        }
         let policies = [&queue.policy, &queue.operator_policy].into_iter();
         features.extend(policies.filter(|it| !it.is_empty()).map(|it| format!("policy {it}")));
         features.extend(settings::unusual(&self.settings));

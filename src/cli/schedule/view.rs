@@ -130,7 +130,8 @@ impl Row for ScheduleStatus {
         });
         match schedule.timing {
             Some(Timing::Cron(expression)) => {
-                (json["cron"], json["time_zone"]) = (json!(expression), json!(schedule.time_zone));
+                json["cron"] = json!(expression);
+                json["time_zone"] = json!(schedule.time_zone);
             }
             Some(Timing::Every(interval)) => {
                 json["every_seconds"] = json!(units::seconds(interval))

@@ -52,7 +52,8 @@ impl Process {
         kill_after: Duration,
     ) -> io::Result<Ending> {
         let stdin = self.child.stdin.take().map(OwnedFd::from).map(pipe::Sender::from_owned_fd);
-        let (stdin, stdout) = (stdin.transpose()?, receiver(self.child.stdout.take())?);
+        let stdin = stdin.transpose()?;
+        let stdout = receiver(self.child.stdout.take())?;
         let stderr = receiver(self.child.stderr.take())?;
         let (mut output, mut errors) = (Vec::new(), Vec::new());
         {
@@ -136,7 +137,8 @@ async fn keep_start(pipe: Option<pipe::Receiver>, start: &mut Vec<u8>) {
 /// Copies to the worker's own standard error, and keeps the end.
 async fn relay(pipe: Option<pipe::Receiver>, tail: &mut Vec<u8>) {
     let Some(mut pipe) = pipe else { return };
-    let (mut chunk, mut stderr) = (Vec::with_capacity(64 * KIB), tokio::io::stderr());
+    let mut chunk = Vec::with_capacity(64 * KIB);
+    let mut stderr = tokio::io::stderr();
     while pipe.read_buf(&mut chunk).await.is_ok_and(|count| count > 0) {
         tail.extend(&chunk);
         tail.drain(..tail.len().saturating_sub(NOTE_BYTES));

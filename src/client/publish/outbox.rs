@@ -93,7 +93,8 @@ impl Outbox {
 
     fn gather(&mut self) -> Option<Batch> {
         let first = self.waiting.front()?;
-        let (allow_unroutable, mut bytes) = (first.allow_unroutable, first.bytes);
+        let allow_unroutable = first.allow_unroutable;
+        let mut bytes = first.bytes;
         let followers = self.waiting.iter().take(BATCH_MESSAGES).skip(1).take_while(|next| {
             bytes += next.bytes;
             bytes <= BATCH_BYTES

@@ -54,7 +54,8 @@ impl Publisher {
         message: Message,
         allow_unroutable: bool,
     ) -> oneshot::Receiver<Result<JobRef, Error>> {
-        let (bytes, deadline) = (message.encoded_len(), background::deadline_in(self.timeout));
+        let bytes = message.encoded_len();
+        let deadline = background::deadline_in(self.timeout);
         let weight = bytes.clamp(LIGHTEST_BYTES, ROOM_BYTES) as u32;
         // Those ahead are due sooner, so this wait ends before the deadline.
         let room = Arc::clone(&self.room).acquire_many_owned(weight).await;
@@ -122,7 +123,8 @@ impl Sender {
         match response.and_then(|response| response.ok_or_else(Error::ended_early)) {
             Ok(response) if self.is_live => self.outbox.answer(response),
             Ok(_) => {
-                (self.is_live, self.trouble) = (true, None);
+                self.is_live = true;
+                self.trouble = None;
                 self.backoff.reset();
             }
             Err(error) => {
@@ -149,7 +151,8 @@ impl Sender {
     }
 
     fn hang_up(&mut self) {
-        (self.link, self.is_live) = (None, false);
+        self.link = None;
+        self.is_live = false;
         self.outbox.rewind();
     }
 }

@@ -86,7 +86,8 @@ impl Consumer {
         source: Subscribe,
         settings: Settings,
         runner: Runner,
-        (events, on_live): (mpsc::UnboundedSender<Event>, oneshot::Sender<()>),
+        events: mpsc::UnboundedSender<Event>,
+        on_live: oneshot::Sender<()>,
     ) -> Self {
         Self {
             broker,
@@ -147,9 +148,8 @@ impl Consumer {
             Event::Stop(timeout) if matches!(self.phase, Phase::Working | Phase::Draining) => {
                 let ends = deadline_in(timeout.unwrap_or(self.settings.shutdown_timeout));
                 self.phase_ends = Some(self.phase_ends.map_or(ends, |earlier| earlier.min(ends)));
-                if let (Phase::Working, None, running @ 1..) =
-                    (self.phase, timeout, self.holdings.running())
-                {
+                let running = self.holdings.running();
+                if self.phase == Phase::Working && timeout.is_none() && running > 0 {
                     let patience = self.settings.shutdown_timeout;
                     tracing::info!(running, "stopping; running jobs get {patience:?} to finish");
                 }
@@ -172,7 +172,8 @@ impl Consumer {
     fn advance(&mut self) -> Option<Result<(), Error>> {
         loop {
             let is_due = self.phase_ends? <= Instant::now();
-            let (is_idle, is_live) = (self.holdings.running() == 0, self.stream.queue.is_some());
+            let is_idle = self.holdings.running() == 0;
+            let is_live = self.stream.queue.is_some();
             let is_drained = is_idle && (self.holdings.is_settled() || !is_live);
             // With no trouble, the stream is live or about to be, and may have deliveries on their way.
             let has_last_word =
@@ -186,7 +187,8 @@ impl Consumer {
                 Phase::Closing if is_due || !has_last_word => return Some(self.outcome()),
                 _ => return None,
             };
-            (self.phase, self.phase_ends) = (next, Some(deadline_in(time)));
+            self.phase = next;
+            self.phase_ends = Some(deadline_in(time));
         }
     }
 
@@ -210,16 +212,15 @@ impl Consumer {
 
     fn subscribe(&mut self) {
         // A prefetch of 0 would mean 1. A Flow request follows, to say so.
-        let (resumed, flow) = (self.holdings.resume(), self.holdings.flow().max(1));
+        let resumed = self.holdings.resume();
+        let flow = self.holdings.flow().max(1);
         let first = Subscribe { resume: resumed.clone(), prefetch: flow, ..self.source.clone() };
         let mut broker = self.broker.clone();
-        let link =
-            Link::open(
-                self.backoff.pause(),
-                |requests| async move { broker.consume(requests).await },
-            );
+        let call = |requests| async move { broker.consume(requests).await };
+        let link = Link::open(self.backoff.pause(), call);
         link.send(ConsumeRequest { request: Some(Request::Subscribe(first)) });
-        (self.link, self.stream) = (Some(link), Stream { resumed, flow, ..Stream::default() });
+        self.link = Some(link);
+        self.stream = Stream { resumed, flow, ..Stream::default() };
     }
 
     fn send(&mut self) {
@@ -248,9 +249,12 @@ impl Consumer {
             for (receipt, outcome) in self.stream.resumed.drain(..).zip(subscribed.resumed()) {
                 self.holdings.heed(&receipt, outcome);
             }
-            (self.stream.queue, self.trouble) = (Some(subscribed.queue.into()), None);
+            self.stream.queue = Some(subscribed.queue.into());
+            self.trouble = None;
             self.backoff.reset();
-            self.on_live.take().map(|waiter| waiter.send(()));
+            if let Some(waiter) = self.on_live.take() {
+                _ = waiter.send(());
+            }
         }
         if let Some(settled) = &response.settled {
             self.holdings.answered(settled);
@@ -274,7 +278,8 @@ impl Consumer {
     }
 
     fn lose_stream(&mut self, error: Error) {
-        (self.link, self.stream) = (None, Stream::default());
+        self.link = None;
+        self.stream = Stream::default();
         if self.source.ephemeral.is_some() {
             self.holdings.forget();
         }

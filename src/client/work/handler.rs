@@ -102,7 +102,8 @@ where
         Ok(result) => Action::Ack(Ack { result }),
         Err(Failure(action)) => {
             if let (Action::Fail(Fail { reason, .. }), None) = (&action, job.cancel_reason()) {
-                let (queue, reason) = (job.queue(), reason.lines().next().unwrap_or_default());
+                let queue = job.queue();
+                let reason = reason.lines().next().unwrap_or_default();
                 tracing::warn!(
                     queue,
                     id = job.id(),

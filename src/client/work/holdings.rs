@@ -115,7 +115,10 @@ impl Holdings {
             bytes += settlement.encoded_len();
             bytes < PLAIN_REQUEST_BYTES / 2
         });
-        let count = Some(fitting.count()).filter(|&count| count > 0)?;
+        let count = fitting.count();
+        if count == 0 {
+            return None;
+        }
         let settlements: Vec<_> = self.unsent.drain(..count).collect();
         self.unanswered.push_back(settlements.clone());
         Some(SettleRequest { settlements })

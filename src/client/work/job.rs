@@ -50,7 +50,8 @@ impl Job {
         worker: mpsc::UnboundedSender<Event>,
     ) -> Self {
         delivery.message.get_or_insert_default();
-        let (cancellation, unsent_progress) = (SetOnce::new(), Mutex::default());
+        let cancellation = SetOnce::new();
+        let unsent_progress = Mutex::default();
         Self(Arc::new(Inner { delivery, queue, cancellation, unsent_progress, worker }))
     }
 

@@ -167,8 +167,8 @@ impl Work {
         let listen = |kind| {
             signal(kind).map_err(|error| Error::Options(format!("cannot handle signals: {error}")))
         };
-        let (mut interrupt, mut terminate) =
-            (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        let mut interrupt = listen(SignalKind::interrupt())?;
+        let mut terminate = listen(SignalKind::terminate())?;
         let (worker, mut stop) = (self.start(), std::pin::pin!(stop.fuse()));
         let mut timeout = None;
         loop {
@@ -185,8 +185,9 @@ impl Work {
 
     fn launch(self) -> (Worker, oneshot::Receiver<()>) {
         let Self { broker, source, settings, runner } = self;
-        let ((events, heard), (on_live, live)) = (mpsc::unbounded_channel(), oneshot::channel());
-        let consumer = Consumer::new(broker, source, settings, runner, (events.clone(), on_live));
+        let (events, heard) = mpsc::unbounded_channel();
+        let (on_live, live) = oneshot::channel();
+        let consumer = Consumer::new(broker, source, settings, runner, events.clone(), on_live);
         let task = background::runtime().spawn(consumer.run(heard));
         let ended = task.map(|ended| ended.expect("a worker's task does not panic"));
         (Worker { events, ended: ended.boxed().shared() }, live)

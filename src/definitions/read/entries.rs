@@ -7,8 +7,8 @@ use serde_json::Value as Json;
 
 use super::Reader;
 use crate::{
-    amqp::arguments::ALTERNATE_EXCHANGE,
     broker::GENERATED_PREFIX,
+    declarations::arguments::ALTERNATE_EXCHANGE,
     definitions::{
         access::{self, Secret},
         entry::{Entry, invalid},
@@ -34,7 +34,8 @@ impl Reader {
     }
 
     pub fn user(&mut self, entry: Entry) -> Result<(), Error> {
-        let (name, tags) = (entry.required("name")?.into(), entry.tags()?.unwrap_or_default());
+        let name = entry.required("name")?.into();
+        let tags = entry.tags()?.unwrap_or_default();
         let users = &mut self.reading.definitions.users;
         users.push(User { name, password: PasswordHash::None, tags });
         let index = users.len() - 1;
@@ -46,10 +47,10 @@ impl Reader {
         self.limits(entry.object("limits")?)
     }
 
+    /// A negative limit is none.
     fn limits(&mut self, limits: Option<Entry>) -> Result<(), Error> {
-        // A negative limit is none.
-        let limits = limits.into_iter().flat_map(|it| it.0).filter(|it| it.1.as_i64() >= Some(0));
-        for (name, value) in limits {
+        let Some(Entry(limits)) = limits else { return Ok(()) };
+        for (name, value) in limits.iter().filter(|(_, value)| value.as_i64() >= Some(0)) {
             if *value == 0 {
                 return invalid(format!(
                     "{name:?} is 0, which shuts clients out, and Leveret has no such limit; \
@@ -139,14 +140,17 @@ impl Reader {
             self.note("left out, with its bindings, since it is one client's temporary queue");
             self.left_out.insert(end);
         } else {
-            self.generated.extend(name.starts_with(GENERATED_PREFIX).then_some(end));
+            if name.starts_with(GENERATED_PREFIX) {
+                self.generated.insert(end);
+            }
             self.reading.definitions.queues.push((vhost, queue));
         }
         Ok(())
     }
 
     pub fn binding(&mut self, entry: Entry) -> Result<(), Error> {
-        let (vhost, binding) = (self.vhost_of(entry)?, topology::read_binding(entry)?);
+        let vhost = self.vhost_of(entry)?;
+        let binding = topology::read_binding(entry)?;
         let source = (vhost.clone(), Destination::Exchange(binding.source.clone()));
         let end = (vhost.clone(), binding.destination.clone());
         if self.refused.contains(&source) || self.refused.contains(&end) {

@@ -81,12 +81,16 @@ pub fn file(bytes: &[u8], target: Target) -> Result<Reading, Error> {
         serde_json::from_str(&text).map_err(|error| malformed(error.to_string()))?;
     let file = serde_json::from_str(&text).map_err(|error| malformed(error.to_string()))?;
     let mut reader = Reader { target, ..Reader::default() };
+    check_keys(&keys, &mut reader.reading.summary);
+    reader.read(file)?;
+    Ok(reader.reading)
+}
+
+fn check_keys(keys: &BTreeMap<String, IgnoredAny>, Summary { notes, problems, .. }: &mut Summary) {
     for key in keys.keys().filter(|key| !KEYS.contains(&key.as_str())) {
-        let (Summary { notes, problems, .. }, about) =
-            (&mut reader.reading.summary, format!("the key {key:?}"));
+        let about = format!("the key {key:?}");
         let typed = format!("{key:.40}").to_lowercase();
-        match SECTIONS.iter().find(|section| strsim::damerau_levenshtein(&typed, section) <= TYPOS)
-        {
+        match SECTIONS.iter().find(|it| strsim::damerau_levenshtein(&typed, it) <= TYPOS) {
             Some(section) => {
                 problems.add(about, format_args!("unknown; did you mean {section:?}?"))
             }
@@ -94,12 +98,9 @@ pub fn file(bytes: &[u8], target: Target) -> Result<Reading, Error> {
         }
     }
     if !keys.keys().any(|key| SECTIONS.contains(&key.as_str())) {
-        let problem =
-            format!("it has none of the sections of definitions: {}", SECTIONS.join(", "));
-        reader.reading.summary.problems.add("the file", problem);
+        let sections = SECTIONS.join(", ");
+        problems.add("the file", format!("it has none of the sections of definitions: {sections}"));
     }
-    reader.read(file)?;
-    Ok(reader.reading)
 }
 
 impl Reader {
@@ -112,10 +113,11 @@ impl Reader {
         if let Target::Forced(name) = self.target.clone() {
             let profile = Entry::of(&file.metadata).map_or(Ok(None), access::read_profile)?;
             self.add_vhost(&name, profile);
-            let server_wide = [("users", &file.users), ("permissions", &file.permissions)];
-            for (key, _) in server_wide.iter().filter(|it| it.1.iter().flatten().next().is_some()) {
-                let note = "ignored, since the import is into one virtual host";
-                self.reading.summary.notes.add(format_args!("the {key}"), note);
+            for (key, section) in [("users", file.users), ("permissions", file.permissions)] {
+                if section.is_some_and(|entries| !entries.is_empty()) {
+                    let note = "ignored, since the import is into one virtual host";
+                    self.reading.summary.notes.add(format_args!("the {key}"), note);
+                }
             }
         } else {
             self.each("virtual host", file.vhosts, Self::vhost);
@@ -195,10 +197,8 @@ fn is_named(kind: &str) -> bool {
 
 fn label_of(kind: &str, json: &Json, number: usize) -> String {
     let kind = json["component"].as_str().unwrap_or(kind);
-    match (
-        ["name", "user", "destination"].iter().find_map(|key| json[key].as_str()),
-        json["vhost"].as_str(),
-    ) {
+    let name = ["name", "user", "destination"].iter().find_map(|key| json[key].as_str());
+    match (name, json["vhost"].as_str()) {
         (Some(name), Some(vhost)) => label(kind, name, vhost),
         (Some(name), None) => format!("the {kind} {name:?}"),
         (None, _) => {

@@ -139,7 +139,8 @@ impl TryFrom<api::EphemeralBinding> for Binding {
     type Error = Error;
 
     fn try_from(given: api::EphemeralBinding) -> Result<Self, Error> {
-        let (destination, arguments) = (Destination::Queue(String::new()), table(given.arguments)?);
+        let destination = Destination::Queue(String::new());
+        let arguments = table(given.arguments)?;
         Ok(Self { source: given.exchange, destination, key: given.routing_key, arguments })
     }
 }

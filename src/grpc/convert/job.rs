@@ -1,11 +1,11 @@
 //! Jobs, as they are looked at.
 
 use crate::{
-    api::{self, JobEnding, JobState},
+    api::{self, JobEnding},
     broker::{JobInfo, JobStatus},
     model::{
-        Ending, Failure, Finished, Flags, MessageId, Moment, Note, Place, Progress, Serial,
-        Timestamp,
+        Ending, Failure, Finished, Flags, JobState, MessageId, Moment, Note, Place, Progress,
+        Serial, Timestamp,
     },
     storage,
 };
@@ -14,30 +14,17 @@ fn time(moment: Moment) -> prost_types::Timestamp {
     Timestamp::from(moment).into()
 }
 
-pub fn state_in(place: Place) -> JobState {
-    match place {
-        Place::Fresh | Place::Ready => JobState::Waiting,
-        Place::Delayed(_) => JobState::Delayed,
-        Place::Held => JobState::Running,
-        _ => JobState::Dead,
-    }
-}
-
-pub fn state_after(ending: Ending, is_forwarded: bool) -> JobState {
-    match ending {
-        _ if is_forwarded => JobState::DeadLettered,
-        Ending::Completed => JobState::Completed,
-        Ending::Cancelled | Ending::Replaced => JobState::Cancelled,
-        _ => JobState::Discarded,
-    }
-}
-
-/// What a cancel has come to.
-impl From<(Place, Option<Ending>)> for JobState {
-    fn from((place, ending): (Place, Option<Ending>)) -> Self {
-        match ending.filter(|_| place.is_gone()) {
-            Some(ending) => state_after(ending, place == Place::Forwarded),
-            None => state_in(place),
+impl From<JobState> for api::JobState {
+    fn from(state: JobState) -> Self {
+        match state {
+            JobState::Waiting => Self::Waiting,
+            JobState::Delayed => Self::Delayed,
+            JobState::Running => Self::Running,
+            JobState::Dead => Self::Dead,
+            JobState::Completed => Self::Completed,
+            JobState::Cancelled => Self::Cancelled,
+            JobState::DeadLettered => Self::DeadLettered,
+            JobState::Discarded => Self::Discarded,
         }
     }
 }
@@ -63,7 +50,7 @@ pub fn status(id: MessageId, status: JobStatus, max_body_bytes: u32) -> api::Job
         JobStatus::Left(finished) => {
             let Finished { ending, is_forwarded, attempts, at, notes, result, .. } = *finished;
             api::Job {
-                state: state_after(ending, is_forwarded).into(),
+                state: api::JobState::from(JobState::after(ending, is_forwarded)).into(),
                 ending: JobEnding::from(ending).into(),
                 attempts,
                 result: result.into(),
@@ -77,7 +64,7 @@ pub fn status(id: MessageId, status: JobStatus, max_body_bytes: u32) -> api::Job
 pub fn in_queue(JobInfo { job, notes, message }: JobInfo, max_body_bytes: u32) -> api::Job {
     let lease = job.card.lease;
     api::Job {
-        state: state_in(job.place).into(),
+        state: api::JobState::from(JobState::in_queue(job.place)).into(),
         ending: job.card.ending.map_or(JobEnding::Unspecified, Into::into).into(),
         attempts: job.card.attempts(job.place),
         body_bytes: lease.size.body,
@@ -95,7 +82,8 @@ pub fn in_queue(JobInfo { job, notes, message }: JobInfo, max_body_bytes: u32) -
 }
 
 fn with_notes(id: MessageId, notes: Vec<Note>) -> api::Job {
-    let (mut job, mut failures) = (api::Job { id: id.0, ..Default::default() }, Vec::new());
+    let mut job = api::Job { id: id.0, ..Default::default() };
+    let mut failures = Vec::new();
     for note in notes {
         match note {
             Note::Failure(failure) => failures.push(failure),

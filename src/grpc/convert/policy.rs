@@ -30,7 +30,8 @@ impl TryFrom<api::Policy> for Policy {
 
 impl From<Policy> for api::Policy {
     fn from(Policy { tier, name, pattern, apply_to, priority, definition }: Policy) -> Self {
-        let (apply_to, is_operator) = (apply_to.name().into(), tier == Tier::Operator);
+        let apply_to = apply_to.name().into();
+        let is_operator = tier == Tier::Operator;
         Self { name, pattern, apply_to, priority, definition: fields(definition), is_operator }
     }
 }

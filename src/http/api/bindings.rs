@@ -10,13 +10,14 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
 use http::{StatusCode, header};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 use url::form_urlencoded::byte_serialize;
 
-use super::{AnyVhost, all_queues, exchange_in_path, named};
+use super::{AnyVhost, Name, all_queues, exchange_in_path, named};
 use crate::{
     broker::BindingFilter,
+    definitions::topology,
     fields::json::{read_table, write_table},
     http::{
         body::Body,
@@ -30,8 +31,6 @@ use crate::{
 
 /// Of the digest that tells bindings with one key apart.
 const DIGEST_BYTES: usize = 9;
-
-type Name = Path<(String, String)>;
 
 struct BindingRow {
     vhost: String,
@@ -149,8 +148,8 @@ impl Ends {
 
 /// Some tools give the routing key as it is, in place of the key that the list has.
 async fn find_one(visit: &Visit, ends: &Ends) -> Reply<BindingRow> {
-    let (mut rows, wanted) =
-        (find(visit, Some(&ends.vhost), ends.filter()).await?, &ends.properties_key);
+    let mut rows = find(visit, Some(&ends.vhost), ends.filter()).await?;
+    let wanted = &ends.properties_key;
     let position =
         rows.iter().position(|row| properties_key(&row.binding) == *wanted).or_else(|| {
             rows.iter()
@@ -169,7 +168,7 @@ async fn find(
 ) -> Result<Vec<BindingRow>, Error> {
     let declared = visit.walk(vhost, |core, caller, after| {
         let sight = core.sight(caller)?;
-        filter.ends().try_for_each(|(resource, name)| sight.check(resource, name))?;
+        sight.check_filter(&filter)?;
         let rest = core.state().bindings(&caller.vhost, &filter, after)?;
         Ok(Step::over(rest, Binding::clone, |binding| {
             let row = || BindingRow { vhost: caller.vhost.clone(), binding: binding.clone() };
@@ -217,15 +216,10 @@ impl Row for BindingRow {
 
     fn json(&self) -> Value {
         let Self { vhost, binding } = self;
-        let is_to_queue = matches!(binding.destination, Destination::Queue(_));
-        json!({
-            "vhost": vhost,
-            "source": binding.source,
-            "destination": self.name(),
-            "destination_type": if is_to_queue { "queue" } else { "exchange" },
-            "routing_key": binding.key,
-            "arguments": write_table(&binding.arguments),
-            "properties_key": properties_key(binding),
-        })
+        let mut json = topology::write_binding(vhost, binding);
+        // Here they are plain, as tools expect; only an export must keep their types.
+        json["arguments"] = write_table(&binding.arguments);
+        json["properties_key"] = properties_key(binding).into();
+        json
     }
 }

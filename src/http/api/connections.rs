@@ -1,4 +1,4 @@
-//! `/api/connections` and `/api/channels`. Monitors see all of them, and others their own.
+//! `/api/connections`. Monitors see all of them, and others their own.
 
 use std::{sync::Arc, time::SystemTime};
 
@@ -8,30 +8,22 @@ use serde_json::{Value, json};
 
 use super::{AnyVhost, NODE, millis, named};
 use crate::{
-    amqp::arguments::lookup,
-    broker::{ChannelFacts, Client, Endpoint, Protocol},
+    broker::{Client, Endpoint, Protocol},
     fields::json::{write, write_table},
     http::{
         list::{Listing, Row},
         refusal::{Refusal, Reply},
         visit::Visit,
     },
-    model::{Error, Login},
+    model::{Error, Login, lookup},
 };
 
 #[derive(Clone)]
 pub struct Connection {
     pub client: Arc<Client>,
-    name: String,
-    login: Login,
-    vhost: String,
-}
-
-struct Channel {
-    connection: Arc<Connection>,
-    name: String,
-    number: u16,
-    facts: ChannelFacts,
+    pub name: String,
+    pub login: Login,
+    pub vhost: String,
 }
 
 pub fn routes() -> Router {
@@ -40,37 +32,35 @@ pub fn routes() -> Router {
         .route("/vhosts/{vhost}/connections", get(list))
         .route("/connections/{name}", get(show).delete(close))
         .route("/connections/username/{user}", get(list_of_user).delete(close_of_user))
-        .route("/connections/{name}/channels", get(list_channels_of))
-        .route("/channels", get(list_channels))
-        .route("/vhosts/{vhost}/channels", get(list_channels))
-        .route("/channels/{name}", get(show_channel))
 }
 
 pub fn connection_name(Endpoint { peer, local, .. }: &Endpoint) -> String {
     format!("{peer} -> {local}")
 }
 
-pub fn channel_name(connection: &str, number: u16) -> String {
-    format!("{connection} ({number})")
-}
-
 /// Those that have logged in.
 pub async fn visible(visit: &Visit, vhost: Option<&str>) -> Result<Vec<Connection>, Error> {
     let sees_all = visit.glance(|core, login| {
-        vhost.map(|vhost| core.sight(&visit.caller(vhost)).map(drop)).transpose()?;
+        if let Some(vhost) = vhost {
+            core.sight(&visit.caller(vhost))?;
+        }
         Ok(core.permit_monitor(login).is_ok())
     });
     let sees_all = sees_all.await?;
     let seen = visit.service.broker.clients().all().into_iter().filter_map(|client| {
         let (login, within) = client.facts().entered.clone()?;
         let is_seen = (sees_all || login == visit.login) && vhost.is_none_or(|it| it == within);
-        let name = is_seen.then(|| connection_name(&client.endpoint))?;
-        Some(Connection { name, client, login, vhost: within })
+        is_seen.then(|| Connection {
+            name: connection_name(&client.endpoint),
+            client,
+            login,
+            vhost: within,
+        })
     });
     Ok(seen.collect())
 }
 
-async fn find(visit: &Visit, name: &str) -> Reply<Connection> {
+pub async fn find(visit: &Visit, name: &str) -> Reply<Connection> {
     let found = visible(visit, None).await?.into_iter().find(|it| it.name == name);
     found.ok_or_else(|| Refusal::not_found("there is no such connection"))
 }
@@ -120,36 +110,6 @@ async fn evict(
     Ok(StatusCode::NO_CONTENT)
 }
 
-async fn list_channels(visit: Visit, vhost: AnyVhost, listing: Listing) -> Reply<Response> {
-    let connections = visible(&visit, named(&vhost)).await?;
-    listing.reply(connections.into_iter().flat_map(channels_of).collect()).await
-}
-
-async fn list_channels_of(
-    visit: Visit,
-    Path(name): Path<String>,
-    listing: Listing,
-) -> Reply<Response> {
-    listing.reply(channels_of(find(&visit, &name).await?)).await
-}
-
-async fn show_channel(visit: Visit, Path(name): Path<String>, listing: Listing) -> Reply {
-    let (connection, _) = name.rsplit_once(" (").unwrap_or_default();
-    let found = channels_of(find(&visit, connection).await?).into_iter().find(|it| it.name == name);
-    let found = found.ok_or_else(|| Refusal::not_found("there is no such channel"))?;
-    Ok(Json(listing.columns_of(found.json())))
-}
-
-fn channels_of(connection: Connection) -> Vec<Channel> {
-    let channels = connection.client.facts().channels.clone();
-    let connection = Arc::new(connection);
-    let channel = |(number, facts)| {
-        let name = channel_name(&connection.name, number);
-        Channel { connection: Arc::clone(&connection), name, number, facts }
-    };
-    channels.into_iter().map(channel).collect()
-}
-
 impl Row for Connection {
     fn name(&self) -> &str {
         &self.name
@@ -179,36 +139,6 @@ impl Row for Connection {
             "frame_max": facts.frame_max,
             "timeout": facts.heartbeat_seconds,
             "client_properties": write_table(&facts.properties),
-        })
-    }
-}
-
-impl Row for Channel {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn json(&self) -> Value {
-        let Self { connection, name, number, facts } = self;
-        let peer = connection.client.endpoint.peer;
-        json!({
-            "name": name,
-            "number": number,
-            "node": NODE,
-            "state": "running",
-            "user": *connection.login.name,
-            "vhost": connection.vhost,
-            "confirm": facts.confirms,
-            "transactional": facts.is_transactional,
-            "prefetch_count": facts.prefetch,
-            "consumer_count": facts.consumers,
-            "messages_unacknowledged": facts.unacked,
-            "messages_unconfirmed": facts.unconfirmed,
-            "connection_details": {
-                "name": connection.name,
-                "peer_host": peer.ip(),
-                "peer_port": peer.port(),
-            },
         })
     }
 }

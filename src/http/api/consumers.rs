@@ -4,9 +4,7 @@ use axum::{Router, response::Response, routing::get};
 use serde_json::{Value, json};
 
 use super::{
-    AnyVhost, NODE, all_queues,
-    connections::{channel_name, connection_name},
-    millis, named,
+    AnyVhost, NODE, all_queues, channels::channel_name, connections::connection_name, millis, named,
 };
 use crate::{
     broker::{ConsumerReport, Endpoint},
@@ -50,7 +48,8 @@ impl Row for Consumer {
 
     fn json(&self) -> Value {
         let ConsumerReport { id, vhost, queue, label, standing, .. } = &self.report;
-        let (report, number) = (&self.report, label.as_ref().map_or(0, |label| label.channel));
+        let report = &self.report;
+        let number = label.as_ref().map_or(0, |label| label.channel);
         let channel = self.endpoint.map(|endpoint| {
             let connection = connection_name(&endpoint);
             json!({

@@ -32,7 +32,10 @@ async fn export(visit: Visit, vhost: AnyVhost) -> Reply<Response> {
 async fn import(visit: Visit, vhost: AnyVhost, request: Request) -> Reply<Response> {
     let allowed = visit.call_server(|core, login| {
         core.permit_administrator(login)?;
-        Ok(named(&vhost).map_or(Ok(()), |vhost| core.state().router(vhost).map(drop))?)
+        if let Some(vhost) = named(&vhost) {
+            core.state().router(vhost)?;
+        }
+        Ok(())
     });
     allowed.await?;
     let is_console = request.headers().contains_key(CONSOLE_HEADER);

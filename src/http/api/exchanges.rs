@@ -10,13 +10,10 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{AnyVhost, exchange_in_path, named, queues::Conditions};
+use super::{AnyVhost, Name, exchange_in_path, named, queues::Conditions};
 use crate::{
-    amqp::{
-        declaration::{self, ExchangeTerms},
-        fault::Named,
-    },
     broker::{Core, Publication},
+    declarations::{self, ExchangeTerms, Named},
     definitions::topology,
     fields::json::read_table,
     http::{
@@ -29,8 +26,6 @@ use crate::{
     model::{Error, Exchange, Governing, Message, Resource, Tier},
     storage::Envelope,
 };
-
-type Name = Path<(String, String)>;
 
 pub struct ExchangeRow {
     pub vhost: String,
@@ -105,9 +100,9 @@ async fn declare(
         internal: given.internal.unwrap_or_default(),
     };
     let arguments = read_table("the arguments", &given.arguments)?;
-    let wanted = declaration::wanted_exchange(Named::exchange(&name, &vhost), terms, &arguments)?;
+    let wanted = declarations::wanted_exchange(Named::exchange(&name, &vhost), terms, &arguments)?;
     let is_new =
-        visit.call(&vhost, |core, caller| declaration::declare_exchange(core, caller, &wanted));
+        visit.call(&vhost, |core, caller| declarations::declare_exchange(core, caller, &wanted));
     Ok(created_if(is_new.await??))
 }
 
@@ -157,8 +152,9 @@ impl Row for ExchangeRow {
 
     fn json(&self) -> Value {
         let Self { vhost, exchange, unroutable, policies } = self;
+        let alternate = exchange.alternate.as_deref().or(policies.alternate());
         let mut json = topology::write_exchange(vhost, exchange);
-        json["leveret"] = json!({ "unroutable": unroutable, "alternate": exchange.alternate.as_deref().or(policies.alternate()) });
+        json["leveret"] = json!({ "unroutable": unroutable, "alternate": alternate });
         if let Some(name) = policies.name(Tier::Ordinary) {
             json["policy"] = name.into();
         }

@@ -15,9 +15,10 @@ pub fn routes() -> Router {
     // One node that confirms is all that each of these can ask for.
     let serving =
         ["virtual-hosts", "is-in-service", "ready-to-serve-clients", "node-is-quorum-critical"];
-    let checks = serving
-        .into_iter()
-        .fold(Router::new(), |router, name| router.route(&format!("/{name}"), get(is_serving)));
+    let mut checks = Router::new();
+    for name in serving {
+        checks = checks.route(&format!("/{name}"), get(is_serving));
+    }
     let checks = checks
         .route("/alarms", get(alarms))
         .route("/local-alarms", get(alarms))
@@ -60,7 +61,8 @@ async fn alarms(visit: Visit) -> Verdict {
         return verdict(None, json!({}));
     }
     for alarm in &mut alarms {
-        (alarm["resource"], alarm["node"]) = (alarm["name"].clone(), NODE.into());
+        alarm["resource"] = alarm["name"].clone();
+        alarm["node"] = NODE.into();
     }
     verdict(Some("There are alarms in effect on the node"), json!({ "alarms": alarms }))
 }

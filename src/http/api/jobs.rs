@@ -9,19 +9,18 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
+    Name,
     message::{self, Encoding},
     unix_millis,
 };
 use crate::{
-    api::JobState,
     broker::{JobInfo, JobPage, JobStatus, Listed, Remedy, Treatment},
-    grpc::convert::job::{state_after, state_in},
     http::{
         body::Body,
         refusal::{Refusal, Reply},
         visit::Visit,
     },
-    model::{Flags, MessageId, Moment, Note, Place, Serial, limits},
+    model::{Flags, JobState, MessageId, Moment, Note, Place, Serial, limits},
     storage,
 };
 
@@ -29,7 +28,6 @@ const PAGE_JOBS: usize = 25;
 const LISTED_BODY_BYTES: usize = 4 * limits::KIB;
 const BODY_BYTES: usize = limits::MIB;
 
-type Name = Path<(String, String)>;
 type JobName = Path<(String, String, u64)>;
 
 #[derive(Deserialize)]
@@ -72,10 +70,11 @@ async fn list(visit: Visit, Path((vhost, name)): Name, Query(wanted): Query<Brow
         let (due, id) = token.split_once('-')?;
         Some((Moment(due.parse().ok()?), MessageId(id.parse().ok()?)))
     };
-    let next = position(wanted.from.as_deref().filter(|it| !it.is_empty()).unwrap_or("0-0"));
-    next.ok_or_else(|| Refusal::invalid("\"from\" is not the \"next\" of an earlier page"))?;
+    let first = position(wanted.from.as_deref().filter(|it| !it.is_empty()).unwrap_or("0-0"));
+    let first =
+        first.ok_or_else(|| Refusal::invalid("\"from\" is not the \"next\" of an earlier page"))?;
     let size = wanted.limit.unwrap_or(PAGE_JOBS).clamp(1, limits::PAGE_ITEMS);
-    let mut page = JobPage { jobs: Vec::new(), next, size };
+    let mut page = JobPage { jobs: Vec::new(), next: Some(first), size };
     visit.call(&vhost, |core, caller| core.list_jobs(caller, &name, listed, &mut page)).await?;
     let most_bytes = wanted.truncate.unwrap_or(LISTED_BODY_BYTES);
     Ok(Json(json!({
@@ -89,11 +88,12 @@ async fn show(
     Path((vhost, name, id)): JobName,
     Query(wanted): Query<Browsing>,
 ) -> Reply {
-    let (id, most_bytes) = (MessageId(id), wanted.truncate.unwrap_or(BODY_BYTES));
+    let id = MessageId(id);
+    let most_bytes = wanted.truncate.unwrap_or(BODY_BYTES);
     Ok(Json(match visit.call(&vhost, |core, caller| core.get_job(caller, &name, id)).await? {
         JobStatus::InQueue(info) => in_queue(*info, most_bytes),
         JobStatus::Left(left) => {
-            let state = state_after(left.ending, left.is_forwarded);
+            let state = JobState::after(left.ending, left.is_forwarded);
             let mut job = view(id, state, left.attempts, &left.notes);
             job["finished_at"] = unix_millis(left.at).into();
             if !left.result.is_empty() {
@@ -106,7 +106,8 @@ async fn show(
 
 async fn cancel(visit: Visit, Path((vhost, name, id)): JobName) -> Reply {
     let cancel = visit.call(&vhost, |core, caller| core.cancel_job(caller, &name, MessageId(id)));
-    Ok(Json(json!({ "state": word(JobState::from(cancel.await?)) })))
+    let (place, ending) = cancel.await?;
+    Ok(Json(json!({ "state": word(JobState::of(place, ending)) })))
 }
 
 async fn treat(
@@ -117,7 +118,8 @@ async fn treat(
 ) -> Reply {
     let ids = chosen.ids.iter().map(|id| id.parse().map(MessageId)).collect::<Result<_, _>>();
     let ids = ids.map_err(|_| Refusal::invalid("an id is not a job's number"))?;
-    let (treatment, caller) = (Treatment::of(ids, chosen.all)?, visit.caller(&vhost));
+    let treatment = Treatment::of(ids, chosen.all)?;
+    let caller = visit.caller(&vhost);
     let done = visit.service.broker.treat_dead(&caller, &name, &remedy, treatment).await?;
     Ok(Json(json!({
         "done": done.done,
@@ -127,20 +129,31 @@ async fn treat(
     })))
 }
 
-fn word(state: JobState) -> String {
-    state.as_str_name().trim_start_matches("JOB_STATE_").to_lowercase()
+fn word(state: JobState) -> &'static str {
+    match state {
+        JobState::Waiting => "waiting",
+        JobState::Delayed => "delayed",
+        JobState::Running => "running",
+        JobState::Dead => "dead",
+        JobState::Completed => "completed",
+        JobState::Cancelled => "cancelled",
+        JobState::DeadLettered => "dead_lettered",
+        JobState::Discarded => "discarded",
+    }
 }
 
 fn in_queue(JobInfo { job, notes, message }: JobInfo, most_bytes: usize) -> Value {
     let lease = job.card.lease;
-    let mut view = view(job.id, state_in(job.place), job.card.attempts(job.place), &notes);
+    let mut view =
+        view(job.id, JobState::in_queue(job.place), job.card.attempts(job.place), &notes);
     view["started_at"] = (lease.serial != Serial(0)).then(|| unix_millis(lease.started)).into();
     view["cancelling"] = lease.extras.flags.contains(Flags::CANCELLED).into();
     if let Place::Delayed(due) = job.place {
         view["due_at"] = unix_millis(due).into();
     }
     if let Some(stored) = message {
-        let (published_at, message) = (stored.published_at, storage::unpack(stored));
+        let published_at = stored.published_at;
+        let message = storage::unpack(stored);
         view["message"] = message::view(&message, most_bytes, Encoding::String);
         view["message"]["published_at"] = unix_millis(published_at.into()).into();
         view["message"]["group"] = message.job.map(|job| job.group).unwrap_or_default().into();

@@ -2,6 +2,7 @@
 //! `leveret`, or on a path of its own.
 
 mod bindings;
+mod channels;
 mod connections;
 mod consumers;
 mod definitions;
@@ -33,6 +34,7 @@ const NODE: &str = "leveret@localhost";
 pub fn routes() -> Router {
     [
         bindings::routes(),
+        channels::routes(),
         connections::routes(),
         consumers::routes(),
         definitions::routes(),
@@ -51,6 +53,9 @@ pub fn routes() -> Router {
     .into_iter()
     .fold(Router::new(), Router::merge)
 }
+
+/// A virtual host, and the name of something in it.
+type Name = Path<(String, String)>;
 
 /// The virtual host of a list whose path may name one.
 type AnyVhost = Option<Path<String>>;

@@ -1,6 +1,13 @@
 //! The server as a whole, or as much of it as the user sees.
 
-use axum::{Json, Router, extract::Path, extract::Query, response::Response, routing::get};
+use std::collections::BTreeMap;
+
+use axum::{
+    Json, Router,
+    extract::{Path, Query},
+    response::Response,
+    routing::get,
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -38,7 +45,8 @@ async fn whoami(visit: Visit) -> Reply {
 }
 
 async fn overview(visit: Visit, Query(range): Query<Range>, listing: Listing) -> Reply {
-    let (queues, exchanges) = (all_queues(&visit, None).await?, all_exchanges(&visit, None).await?);
+    let queues = all_queues(&visit, None).await?;
+    let exchanges = all_exchanges(&visit, None).await?;
     let connections = connections::visible(&visit, None).await?;
     let health = match visit.health().await {
         Err(Error::TagNeeded { .. }) => None,
@@ -53,9 +61,9 @@ async fn overview(visit: Visit, Query(range): Query<Range>, listing: Listing) ->
     };
     let (alarms, uptime) = visit.glance(|core, _| Ok((core.alarms(), core.now().uptime.0))).await?;
     let total = |count: fn(&QueueCounts) -> u64| queues.iter().map(count).sum::<u64>();
-    let mut discarded = discards(&Discards::default());
-    for counts in queues.iter().map(|queue| discards(&queue.discards)) {
-        discarded.iter_mut().zip(counts).for_each(|(sum, count)| sum.1 += count.1);
+    let mut discarded = BTreeMap::from(discards(&Discards::default()));
+    for (reason, count) in queues.iter().flat_map(|queue| discards(&queue.discards)) {
+        *discarded.entry(reason).or_default() += count;
     }
     let kinds = ["direct", "fanout", "headers", "topic", "x-delayed-message"];
     Ok(Json(listing.columns_of(json!({
@@ -94,7 +102,7 @@ async fn overview(visit: Visit, Query(range): Query<Range>, listing: Listing) ->
             "uptime": millis(uptime),
             "delayed": total(|queue| queue.delayed),
             "dead": total(|queue| queue.dead),
-            "discarded": Value::from_iter(discarded),
+            "discarded": discarded,
             "unroutable": exchanges.iter().map(|exchange| exchange.unroutable).sum::<u64>(),
             "alarms": raised(alarms),
             "server": health.map(|health| server(&visit, &health)),
@@ -148,8 +156,10 @@ async fn nodes(visit: Visit, listing: Listing) -> Reply<Response> {
 }
 
 async fn node(visit: Visit, Path(name): Path<String>, listing: Listing) -> Reply {
-    let node = Some(this_node(&visit).await?).filter(|_| name == NODE);
-    let node = node.ok_or_else(|| Refusal::not_found(format!("the only node is {NODE}")))?;
+    let node = this_node(&visit).await?;
+    if name != NODE {
+        return Err(Refusal::not_found(format!("the only node is {NODE}")));
+    }
     Ok(Json(listing.columns_of(node)))
 }
 

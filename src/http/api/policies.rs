@@ -9,7 +9,7 @@ use axum::{
 use http::{HeaderMap, StatusCode};
 use serde_json::{Map, Value, json};
 
-use super::{AnyVhost, named};
+use super::{AnyVhost, Name, named};
 use crate::{
     definitions::{Entry, policy},
     http::{
@@ -22,8 +22,6 @@ use crate::{
     },
     model::Tier,
 };
-
-type Name = Path<(String, String)>;
 
 pub fn routes() -> Router {
     let of = |tier| {

@@ -11,12 +11,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    AnyVhost, NODE, consumers, millis, named,
+    AnyVhost, NODE, Name, consumers, millis, named,
     rates::{LENGTHS, Range, TRAFFIC},
 };
 use crate::{
-    amqp::{arguments::QUEUE_TYPE, declaration, fault::Named},
     broker::{History, NewQueue, QueueCounts},
+    declarations::{self, Named, arguments::QUEUE_TYPE},
     definitions::settings,
     fields::json::{read_table, write_table},
     http::{
@@ -28,8 +28,6 @@ use crate::{
     },
     model::{Discards, Error, Lifetime, QueueInfo, Tier},
 };
-
-type Name = Path<(String, String)>;
 
 struct QueueRow {
     counts: QueueCounts,
@@ -138,12 +136,12 @@ async fn declare(
     let Some(own) = given.leveret else {
         let declared = visit.call(&vhost, |core, caller| {
             let is_new = core.state().queue(&vhost, &name).is_err();
-            let declared = declaration::declare_queue(core, caller, &name, lifetime, &arguments)?;
+            let declared = declarations::declare_queue(core, caller, &name, lifetime, &arguments)?;
             Ok(declared.map(|_| is_new))
         });
         return Ok(created_if(declared.await??));
     };
-    let wanted = declaration::wanted_queue(Named::queue(&name, &vhost), lifetime, &arguments)?;
+    let wanted = declarations::wanted_queue(Named::queue(&name, &vhost), lifetime, &arguments)?;
     let (changes, unset) = settings::read(&own.settings)?;
     let wanted = NewQueue {
         settings: wanted.settings.updated(&changes, &unset)?,

@@ -9,7 +9,7 @@ use axum::{
 use http::StatusCode;
 use serde_json::{Value, json};
 
-use super::{AnyVhost, named, unix_millis};
+use super::{AnyVhost, Name, named, unix_millis};
 use crate::{
     http::{
         list::{Listing, Row},
@@ -67,7 +67,7 @@ async fn act(
     Ok(done.await.map(|()| StatusCode::NO_CONTENT)?)
 }
 
-async fn remove(visit: Visit, Path((vhost, name)): Path<(String, String)>) -> Reply<StatusCode> {
+async fn remove(visit: Visit, Path((vhost, name)): Name) -> Reply<StatusCode> {
     visit.call(&vhost, |core, caller| core.delete_schedule(caller, &name)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    exchange_in_path,
+    Name, exchange_in_path,
     message::{self, Encoding, GivenMessage},
 };
 use crate::{
@@ -22,8 +22,6 @@ use crate::{
 
 /// One `get` takes no more messages once it has this much.
 const GET_WEIGHT: u64 = 64 * limits::MIB as u64;
-
-type Name = Path<(String, String)>;
 
 #[derive(Deserialize)]
 struct Get {
@@ -76,10 +74,11 @@ async fn get(visit: Visit, Path((vhost, name)): Name, Body(wanted): Body<Get>) -
             _ => Action::Release,
         };
         let settle = |it: &Delivery| Settlement { receipt: it.receipt, action: action.clone() };
-        let (settlements, mut outcomes) = (Vec::from_iter(taken.iter().map(settle)), Vec::new());
+        let settlements = Vec::from_iter(taken.iter().map(settle));
+        let mut outcomes = Vec::new();
         visit.call_server(|core, _| core.settle_own(&settlements, &mut outcomes)).await?;
-        let (behind, most_bytes) =
-            (left? + taken.len() as u64, wanted.truncate.unwrap_or(usize::MAX));
+        let behind = left? + taken.len() as u64;
+        let most_bytes = wanted.truncate.unwrap_or(usize::MAX);
         let views = taken.into_iter().zip(1..).map(|(delivery, position)| {
             let mut view =
                 message::view(&storage::unpack(delivery.message), most_bytes, wanted.encoding);

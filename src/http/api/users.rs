@@ -61,7 +61,8 @@ async fn put(
     Path(name): Path<String>,
     Body(given): Body<Map<String, Value>>,
 ) -> Reply<StatusCode> {
-    let (secret, tags) = (access::read_secret(Entry(&given), "")?, Entry(&given).tags()?);
+    let secret = access::read_secret(Entry(&given), "")?;
+    let tags = Entry(&given).tags()?;
     let password = match secret {
         Some(Secret::Password(text)) => Some(visit.service.logins.hash(&visit.login, &text).await?),
         Some(Secret::Hash(hash)) => Some(hash),

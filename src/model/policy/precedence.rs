@@ -88,6 +88,16 @@ impl Governing {
         settings
     }
 
+    /// The queue with new settings of its own. If a policy's limit has it drop messages, a limit
+    /// of its own does not turn that into refusing them.
+    pub fn revised(&self, queue: &QueueDefinition, settings: QueueSettings) -> QueueDefinition {
+        let mut revised = QueueDefinition { settings, ..queue.clone() };
+        if queue.settings.overflow.is_none() && self.settings(&revised).overflow.is_none() {
+            revised.settings.overflow = self.settings(queue).overflow;
+        }
+        revised
+    }
+
     /// The keys of both policies, each with the value that wins between the two.
     pub fn definition(&self) -> Table {
         let settings = |entry| Effects::of(Tier::Ordinary, [entry]).unwrap_or_default().settings;

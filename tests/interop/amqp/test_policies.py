@@ -78,6 +78,16 @@ def test_an_update_says_where_a_policy_stays_in_effect(server, ch, capfd):
     assert warnings == ["warning: the new max_length is kept, but a policy's is in effect"]
 
 
+@pytest.mark.parametrize(("is_policy_first", "kept"), [(True, "cd"), (False, "ab")])
+def test_a_limit_of_its_own_keeps_the_overflow_in_effect(server, ch, is_policy_first, kept):
+    ch.declare("orders")
+    policy(server, "short", "" if is_policy_first else "^other", "max-length=5")
+    server.cli("queue", "update", "orders", "--max-length", "2")
+    policy(server, "short", "", "max-length=5")
+    assert [ch.offer("", "orders", body) for body in "abcd"][2:] == [is_policy_first] * 2
+    assert ch.drain("orders") == kept
+
+
 def test_the_lower_limit_wins_and_otherwise_the_queues_own_argument(server, ch):
     own = x(max_length=3, max_length_bytes=900, dead_letter_exchange="own")
     ch.declare("orders", own)

@@ -43,6 +43,17 @@ def test_a_queue_counts_its_depths_and_its_traffic(api, busy):
     until(lambda: picked(api.get("overview")["object_totals"], objects) == [1, 1, 1, 1])
 
 
+@pytest.mark.leveret_only
+def test_the_totals_follow_a_purge_and_a_deletion(api):
+    for name, depth in {"kept": 1, "purged": 2, "deleted": 4}.items():
+        api.declare(name)
+        for _ in range(depth):
+            api.publish(name)
+    for target, left in ("purged/contents", 5), ("deleted", 1):
+        api.do("DELETE", f"queues/%2F/{target}")
+        assert api.get("overview")["queue_totals"]["messages"] == left
+
+
 @pytest.mark.parametrize("target", ["queues/%2F/q", "overview"])
 def test_samples_come_newest_first(api, busy, target):
     def samples():

@@ -166,6 +166,16 @@ def test_a_list_is_searched_sorted_and_paged(api):
 
 
 @pytest.mark.leveret_only
+def test_a_page_can_be_sorted_by_a_setting(api):
+    for name, most in {"a": 10, "b": 2, "d": 10}.items():
+        api.declare(name, x_max_length=most)
+    api.declare("c")
+    by_limit = "queues?page=1&page_size=3&sort=arguments.x-max-length"
+    assert [it["name"] for it in api.get(by_limit)["items"]] == list("cba")
+    assert [it["name"] for it in api.get(f"{by_limit}&sort_reverse=true")["items"]] == list("adb")
+
+
+@pytest.mark.leveret_only
 def test_a_list_longer_than_one_step_has_each_item_once(api, connect):
     channel, names = connect().channel(), [f"q{number:03}" for number in range(512)]
     for name in names:

@@ -1,16 +1,21 @@
-//! What RabbitMQ's declarations mean, over AMQP or its HTTP API. An inner error is a refusal in
-//! RabbitMQ's own words.
+//! What RabbitMQ's declarations mean, whether they come over AMQP, over HTTP or in a file of
+//! definitions. An inner error is a refusal in RabbitMQ's own words.
+
+pub mod arguments;
+mod equivalence;
+mod objection;
 
 use std::borrow::Cow;
 
-use super::{
-    arguments::{ALTERNATE_EXCHANGE, Arguments, QUEUE_TYPE, lookup},
-    equivalence,
-    fault::{Fault, Named},
-};
+use arguments::{ALTERNATE_EXCHANGE, Arguments, QUEUE_TYPE};
+pub use objection::{Ground, Named, Objection};
+
 use crate::{
     broker::{Caller, Core, Halt, NewQueue},
-    model::{Error, Exchange, Lifetime, QueueInfo, RESERVED_PREFIX, Resource, Right, Table, Value},
+    model::{
+        Error, Exchange, Lifetime, QueueInfo, RESERVED_PREFIX, Resource, Right, Table, Value,
+        lookup,
+    },
 };
 
 /// What an exchange is declared with, besides its name and its arguments.
@@ -40,7 +45,11 @@ pub fn with_quorum_type<'a>(name: &str, lifetime: Lifetime, table: &'a Table) ->
 }
 
 /// With an empty name, the server picks one.
-pub fn wanted_queue(named: Named, lifetime: Lifetime, table: &Table) -> Result<NewQueue, Fault> {
+pub fn wanted_queue(
+    named: Named,
+    lifetime: Lifetime,
+    table: &Table,
+) -> Result<NewQueue, Objection> {
     let arguments = Arguments { table, of: named };
     Ok(NewQueue {
         name: (!named.name.is_empty()).then(|| named.name.into()),
@@ -55,7 +64,7 @@ pub fn wanted_exchange(
     named: Named,
     terms: ExchangeTerms,
     table: &Table,
-) -> Result<Exchange, Fault> {
+) -> Result<Exchange, Objection> {
     let ExchangeTerms { kind, durable, auto_delete, internal } = terms;
     let arguments = Arguments { table, of: named };
     let (kind, delays) = arguments.exchange_kind(kind)?;
@@ -71,7 +80,7 @@ pub fn declare_queue(
     name: &str,
     lifetime: Lifetime,
     table: &Table,
-) -> Result<Result<QueueInfo, Fault>, Halt> {
+) -> Result<Result<QueueInfo, Objection>, Halt> {
     let named = Named::queue(name, &caller.vhost);
     if name.starts_with(RESERVED_PREFIX) {
         return Ok(Err(named.reserved()));
@@ -90,7 +99,7 @@ pub fn declare_queue(
     }
     match wanted_queue(named, lifetime, table) {
         Ok(wanted) => Ok(Ok(core.declare_queue(caller, &wanted)?.current)),
-        Err(fault) => Ok(Err(fault)),
+        Err(objection) => Ok(Err(objection)),
     }
 }
 
@@ -99,7 +108,7 @@ pub fn declare_exchange(
     core: &mut Core,
     caller: &Caller,
     wanted: &Exchange,
-) -> Result<Result<bool, Fault>, Halt> {
+) -> Result<Result<bool, Objection>, Halt> {
     let named = Named::exchange(&wanted.name, &caller.vhost);
     core.permit(caller, Right::Configure, Resource::Exchange, &wanted.name)?;
     match core.state().exchange(&caller.vhost, &wanted.name) {

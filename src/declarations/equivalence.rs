@@ -3,13 +3,13 @@
 use std::fmt::Display;
 
 use super::{
+    Ground, Named, Objection,
     arguments::{
         ALTERNATE_EXCHANGE, Arguments, CLASSIC_ONLY, COMMON, QUEUE_TYPE, QUORUM_ONLY, kind_name,
-        lookup, type_name,
+        type_name,
     },
-    fault::{Code, Fault, Named},
 };
-use crate::model::{Exchange, Lifetime, QueueDefinition, QueueSettings, Table, Value};
+use crate::model::{Exchange, Lifetime, QueueDefinition, QueueSettings, Table, Value, lookup};
 
 /// The arguments count as they were first declared, so a later change of settings breaks no client.
 /// A queue that gRPC made was declared with none, and also passes if it has the settings asked for.
@@ -18,7 +18,7 @@ pub fn check_queue(
     current: &QueueDefinition,
     lifetime: Lifetime,
     arguments: &Table,
-) -> Result<(), Fault> {
+) -> Result<(), Objection> {
     if lifetime.exclusive != current.lifetime.exclusive {
         return Err(named.locked());
     }
@@ -42,20 +42,24 @@ fn check_settings(
     current: &QueueSettings,
     lifetime: Lifetime,
     table: &Table,
-) -> Result<(), Fault> {
+) -> Result<(), Objection> {
     let mut wanted = Arguments { table, of: named }.queue_settings(lifetime)?;
     // RabbitMQ's defaults for these two are not something that the client has asked for.
     wanted.overflow.take_if(|_| lookup(table, "x-overflow").is_none());
     wanted.max_attempts.take_if(|_| lookup(table, "x-delivery-limit").is_none());
     match current.differences(&wanted).first() {
         None => Ok(()),
-        Some(setting) => Err(Code::PreconditionFailed.because(format!(
+        Some(setting) => Err(Ground::Unfit.because(format!(
             "inequivalent arg for {named}: it has another {setting}; change that with leveret queue update"
         ))),
     }
 }
 
-pub fn check_exchange(named: Named, current: &Exchange, wanted: &Exchange) -> Result<(), Fault> {
+pub fn check_exchange(
+    named: Named,
+    current: &Exchange,
+    wanted: &Exchange,
+) -> Result<(), Objection> {
     let kind = |it: &Exchange| if it.delays { "x-delayed-message" } else { kind_name(it.kind) };
     same(named, "type", kind(wanted), kind(current))?;
     same(named, "x-delayed-type", kind_name(wanted.kind), kind_name(current.kind))?;
@@ -71,7 +75,7 @@ fn same<T: PartialEq + Display>(
     key: &str,
     wanted: T,
     current: T,
-) -> Result<(), Fault> {
+) -> Result<(), Objection> {
     if wanted == current {
         return Ok(());
     }
@@ -83,7 +87,7 @@ fn same_argument(
     key: &str,
     wanted: Option<&Value>,
     current: Option<&Value>,
-) -> Result<(), Fault> {
+) -> Result<(), Objection> {
     if wanted == current {
         return Ok(());
     }
@@ -104,8 +108,8 @@ fn plainly(value: &Value) -> String {
     }
 }
 
-fn inequivalent(named: Named, key: &str, [wanted, current]: [String; 2]) -> Fault {
-    Code::PreconditionFailed.because(format!(
+fn inequivalent(named: Named, key: &str, [wanted, current]: [String; 2]) -> Objection {
+    Ground::Unfit.because(format!(
         "inequivalent arg '{key}' for {named}: received {wanted} but current is {current}"
     ))
 }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::fault::{Code, Fault, Named};
+use super::{Ground, Named, Objection};
 use crate::{
     broker::Standing,
-    model::{ExchangeKind, Lifetime, Overflow, QueueSettings, Table, Value, limits},
+    model::{ExchangeKind, Lifetime, Overflow, QueueSettings, Table, Value, limits, lookup},
 };
 
 pub const QUEUE_TYPE: &str = "x-queue-type";
@@ -40,10 +40,6 @@ const STREAM_ONLY: [&str; 4] = [
     "x-initial-cluster-size",
 ];
 
-pub fn lookup<'a>(table: &'a Table, name: &str) -> Option<&'a Value> {
-    table.iter().find(|(other, _)| other == name).map(|(_, value)| value)
-}
-
 /// RabbitMQ's name for the type. Widths are not kept, so numbers have the usual one for their size.
 pub fn type_name(value: &Value) -> &'static str {
     match value {
@@ -67,7 +63,7 @@ pub struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    pub fn is_quorum(self) -> Result<bool, Fault> {
+    pub fn is_quorum(self) -> Result<bool, Objection> {
         match self.text(QUEUE_TYPE)? {
             None | Some("classic") => Ok(false),
             Some("quorum") => Ok(true),
@@ -81,7 +77,7 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    pub fn queue_settings(self, lifetime: Lifetime) -> Result<QueueSettings, Fault> {
+    pub fn queue_settings(self, lifetime: Lifetime) -> Result<QueueSettings, Objection> {
         let is_quorum = self.is_quorum()?;
         let mut settings = QueueSettings {
             dead_letter_exchange: self.exchange_name(DEAD_LETTER_EXCHANGE)?,
@@ -123,14 +119,14 @@ impl<'a> Arguments<'a> {
     }
 
     /// The kind, and whether it delays. The delayed-message plugin has the kind in an argument.
-    pub fn exchange_kind(self, kind: &str) -> Result<(ExchangeKind, bool), Fault> {
+    pub fn exchange_kind(self, kind: &str) -> Result<(ExchangeKind, bool), Objection> {
         use ExchangeKind::{Direct, Fanout, Headers, Topic};
         let delays = kind == "x-delayed-message";
         let kind = if delays { self.text("x-delayed-type")?.unwrap_or_default() } else { kind };
         let known =
             [Direct, Fanout, Topic, Headers].into_iter().find(|known| kind_name(*known) == kind);
         known.map(|kind| (kind, delays)).ok_or_else(|| {
-            Code::PreconditionFailed.because(if delays {
+            Ground::Unfit.because(if delays {
                 "Invalid argument, 'x-delayed-type' must be an existing exchange type".into()
             } else {
                 format!("unknown exchange type '{kind}'")
@@ -138,11 +134,11 @@ impl<'a> Arguments<'a> {
         })
     }
 
-    pub fn exchange_name(self, key: &str) -> Result<Option<String>, Fault> {
+    pub fn exchange_name(self, key: &str) -> Result<Option<String>, Objection> {
         match lookup(self.table, key) {
             None => Ok(None),
             Some(Value::Text(name)) => Ok(Some(name.clone())),
-            Some(other) => Err(Code::PreconditionFailed.because(format!(
+            Some(other) => Err(Ground::Unfit.because(format!(
                 "invalid type '{}' for arg '{key}' in {}",
                 type_name(other),
                 self.of
@@ -150,14 +146,14 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    pub fn standing(self, exclusive: bool) -> Result<Standing, Fault> {
+    pub fn standing(self, exclusive: bool) -> Result<Standing, Objection> {
         let priority = self.integer("x-priority")?.unwrap_or(0);
         let priority = priority.clamp(i32::MIN.into(), i32::MAX.into()) as i32;
         Ok(Standing { priority, exclusive, time_limit: self.time("x-consumer-timeout", 1)? })
     }
 
     /// These choose between RabbitMQ's own mechanisms, so they change nothing here.
-    fn check_unused(self) -> Result<(), Fault> {
+    fn check_unused(self) -> Result<(), Objection> {
         if let Some(mode) =
             self.text("x-queue-mode")?.filter(|it| !["default", "lazy"].contains(it))
         {
@@ -175,11 +171,11 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    fn check_fit(self, is_quorum: bool) -> Result<(), Fault> {
+    fn check_fit(self, is_quorum: bool) -> Result<(), Objection> {
         let (kind, foreign) =
             if is_quorum { ("quorum", &CLASSIC_ONLY[..]) } else { ("classic", &QUORUM_ONLY[..]) };
         match foreign.iter().chain(&STREAM_ONLY).find(|key| lookup(self.table, key).is_some()) {
-            Some(key) => Err(Code::PreconditionFailed.because(format!(
+            Some(key) => Err(Ground::Unfit.because(format!(
                 "invalid arg '{key}' for {} of queue type rabbit_{kind}_queue",
                 self.of
             ))),
@@ -187,9 +183,9 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    fn check_quorum(self, lifetime: Lifetime) -> Result<(), Fault> {
+    fn check_quorum(self, lifetime: Lifetime) -> Result<(), Objection> {
         let invalid = |property| format!("invalid property '{property}' for {}", self.of);
-        Err(Code::PreconditionFailed.because(match lifetime {
+        Err(Ground::Unfit.because(match lifetime {
             _ if self.of.name.is_empty() => {
                 "Cannot declare a server-named queue for type rabbit_quorum_queue".into()
             }
@@ -200,14 +196,14 @@ impl<'a> Arguments<'a> {
         }))
     }
 
-    fn max_priority(self) -> Result<Option<u8>, Fault> {
+    fn max_priority(self) -> Result<Option<u8>, Objection> {
         let too_high =
             |most| self.invalid("x-max-priority", format!("{{max_value_exceeded,{most}}}"));
         let most = self.count("x-max-priority")?;
         most.map(|most| most.try_into().map_err(|_| too_high(most))).transpose()
     }
 
-    fn time(self, key: &str, least_millis: u64) -> Result<Option<Duration>, Fault> {
+    fn time(self, key: &str, least_millis: u64) -> Result<Option<Duration>, Objection> {
         match self.count(key)? {
             Some(millis) if millis < least_millis => Err(self.invalid(key, "{value_zero,0}")),
             Some(millis) if Duration::from_millis(millis) > limits::LONGEST_TTL => {
@@ -217,14 +213,14 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    fn count(self, key: &str) -> Result<Option<u64>, Fault> {
+    fn count(self, key: &str) -> Result<Option<u64>, Objection> {
         match self.integer(key)? {
             Some(number @ ..0) => Err(self.invalid(key, format!("{{value_negative,{number}}}"))),
             number => Ok(number.map(i64::unsigned_abs)),
         }
     }
 
-    fn integer(self, key: &str) -> Result<Option<i64>, Fault> {
+    fn integer(self, key: &str) -> Result<Option<i64>, Objection> {
         match lookup(self.table, key) {
             None => Ok(None),
             Some(Value::Int(number)) => Ok(Some(*number)),
@@ -234,7 +230,7 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    fn text(self, key: &str) -> Result<Option<&'a str>, Fault> {
+    fn text(self, key: &str) -> Result<Option<&'a str>, Objection> {
         match lookup(self.table, key) {
             None => Ok(None),
             Some(Value::Text(text)) => Ok(Some(text)),
@@ -242,7 +238,7 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    fn flag(self, key: &str) -> Result<Option<bool>, Fault> {
+    fn flag(self, key: &str) -> Result<Option<bool>, Objection> {
         match lookup(self.table, key) {
             None => Ok(None),
             Some(Value::Bool(flag)) => Ok(Some(*flag)),
@@ -250,13 +246,13 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    fn unacceptable(self, key: &str, value: &Value) -> Fault {
+    fn unacceptable(self, key: &str, value: &Value) -> Objection {
         self.invalid(key, format!("{{unacceptable_type,{}}}", type_name(value)))
     }
 
-    fn invalid(self, key: &str, why: impl AsRef<str>) -> Fault {
+    fn invalid(self, key: &str, why: impl AsRef<str>) -> Objection {
         let (of, why) = (self.of, why.as_ref());
-        Code::PreconditionFailed.because(format!("invalid arg '{key}' for {of}: {why}"))
+        Ground::Unfit.because(format!("invalid arg '{key}' for {of}: {why}"))
     }
 }
 
