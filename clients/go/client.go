@@ -94,6 +94,9 @@ func Connect(url string, options *ConnectOptions) (*Client, error) {
 		return nil, invalid("%v", err)
 	}
 	c := &Client{conn: conn, logger: cmp.Or(given.Logger, slog.Default())}
+	if other := server.otherProtocol(); other != "" {
+		c.logger.Warn("leveret: the URL has the usual port for " + other + "; this client needs the gRPC port, usually 50051")
+	}
 	c.working, c.stopWorking = context.WithCancel(context.Background())
 	c.open, c.shut = context.WithCancel(context.Background())
 	c.closeOnce = sync.OnceValue(c.close)

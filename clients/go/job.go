@@ -16,7 +16,7 @@ import (
 const (
 	maxResultBytes = 64 * kib
 	maxTextBytes   = 2 * kib
-	maxRetryAfter  = 365 * 24 * time.Hour
+	maxRetryAfter  = 100 * 365 * 24 * time.Hour
 )
 
 // A Handler runs one job. Returning acks it, and keeps a result that is not nil. An error or a

@@ -62,6 +62,12 @@ func parseURL(text string) (target, error) {
 	}, nil
 }
 
+// otherProtocol names what is usually on the port, if that is another of the server's protocols.
+func (t target) otherProtocol() string {
+	_, port, _ := net.SplitHostPort(t.hostPort)
+	return map[string]string{"5671": "AMQP", "5672": "AMQP", "15672": "HTTP"}[port]
+}
+
 // callMetadata names the virtual host and the user on every call. It is a function so that
 // printing cannot reach the password.
 type callMetadata func() map[string]string

@@ -3,6 +3,7 @@ package leveret
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -69,5 +70,17 @@ func TestAPasswordFileMayBeSavedByAnyEditor(t *testing.T) {
 		if got, err := (target{}).findPassword(); got != want && !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: got %q, %v", content, got, err)
 		}
+	}
+}
+
+func TestThePortOfAnotherProtocolGetsAWarning(t *testing.T) {
+	for port, isWrong := range map[string]bool{"5672": true, "15672": true, "50051": false} {
+		var log strings.Builder
+		options := &ConnectOptions{Logger: slog.New(slog.NewTextHandler(&log, nil))}
+		client, err := Connect("http://localhost:"+port, options) // It dials only at its first call.
+		if err != nil || strings.Contains(log.String(), "needs the gRPC port") != isWrong {
+			t.Fatalf("%s: %v, with the log %q", port, err, log.String())
+		}
+		_ = client.Close()
 	}
 }

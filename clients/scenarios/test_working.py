@@ -52,8 +52,13 @@ def test_raising_fails_the_job_with_the_error_as_its_reason(agent, onlooker):
         assert reason in dead.errors[-1]
     assert [event["attempt"] for event in agent.events("started", 8)[:2]] == [1, 2]
 
-    later = onlooker.until_state(onlooker.job("later 3600000"), "delayed").raw
-    assert abs(later.due_at.seconds - later.errors[0].at.seconds - 3600) <= 1
+
+def test_a_handler_chooses_the_wait_up_to_the_longest_that_the_server_takes(agent, onlooker):
+    agent.begin("work", queue="jobs")
+    year = 365 * 24 * 3600
+    for asked, waited in (3600, 3600), (2 * year, 2 * year), (200 * year, 100 * year):
+        later = onlooker.until_state(onlooker.job(f"later {asked * 1000}"), "delayed").raw
+        assert abs(later.due_at.seconds - later.errors[0].at.seconds - waited) <= 1
 
 
 def test_a_worker_holds_no_more_than_it_can_start(agent, onlooker, gate):

@@ -15,6 +15,8 @@ pub struct Address {
     /// The whole URL, but for its password.
     pub public: String,
     pub host: String,
+    /// What is usually on its port, if that is another of the server's protocols.
+    pub other_protocol: Option<&'static str>,
     pub user: Option<String>,
     pub password: Option<String>,
     pub vhost: String,
@@ -51,6 +53,11 @@ impl Address {
             public: public.into(),
             server: url.origin().ascii_serialization(),
             host: url.host_str().unwrap_or_default().into(),
+            other_protocol: match url.port() {
+                Some(5671 | 5672) => Some("AMQP"),
+                Some(15672) => Some("HTTP"),
+                _ => None,
+            },
             user: decode("user name", url.username())?,
             password: decode("password", url.password().unwrap_or_default())?,
             vhost: decode("virtual host", &url.path()[1..])?.unwrap_or("/".into()),
@@ -79,6 +86,12 @@ mod tests {
             let address = Address::parse(&format!("http://[::1]:7{path}")).unwrap();
             assert_eq!((&*address.server, &*address.vhost), ("http://[::1]:7", vhost));
         }
+    }
+
+    #[test]
+    fn the_ports_of_other_protocols_are_known() {
+        let on = |port| Address::parse(&format!("http://localhost:{port}")).unwrap().other_protocol;
+        assert_eq!([5672, 15672, 50051].map(on), [Some("AMQP"), Some("HTTP"), None]);
     }
 
     #[test]

@@ -34,6 +34,10 @@ impl Target {
     /// `url` is `http[s]://[user[:password]@]host:port[/vhost]`. This reads the options' files.
     pub fn new(url: &str, options: &Options) -> Result<Self, Error> {
         let address = Address::parse(url)?;
+        if let Some(other) = address.other_protocol {
+            let advice = "this client needs the gRPC port, usually 50051";
+            tracing::warn!("the URL has the usual port for {other}; {advice}");
+        }
         let mut endpoint = Endpoint::from_shared(address.server.clone())
             .map_err(|error| Error::Url(root_cause(&error)))?
             .tcp_nodelay(true)

@@ -71,3 +71,9 @@ def test_closing_ends_what_waits_and_refuses_what_follows(client, until):
     for call in [lambda: client.enqueue("jobs", ""), lambda: client.get(job)]:
         with pytest.raises(leveret.ClosedError):
             call()
+
+
+@pytest.mark.parametrize(("port", "is_wrong"), [(5672, True), (15672, True), (50051, False)])
+def test_the_port_of_another_protocol_gets_a_warning(caplog, port, is_wrong):
+    leveret.Client(f"http://localhost:{port}").close()  # It dials only at its first use.
+    assert ("needs the gRPC port" in caplog.text) == is_wrong

@@ -26,6 +26,7 @@ export interface Target {
 }
 
 const DEFAULT_URL = "http://127.0.0.1:50051";
+const OTHER_PROTOCOLS: Record<string, string> = { 5671: "AMQP", 5672: "AMQP", 15672: "HTTP" };
 
 export function resolveTarget(
   text?: string,
@@ -34,6 +35,11 @@ export function resolveTarget(
 ): Target {
   checkText("the server's URL", text ?? "");
   const url = parseUrl((text ?? (env.LEVERET_URL || DEFAULT_URL)).trim());
+  const other = OTHER_PROTOCOLS[url.port];
+  if (other) {
+    const advice = "this client needs the gRPC port, usually 50051";
+    process.emitWarning(`the URL has the usual port for ${other}; ${advice}`, "Leveret");
+  }
   const isTls = url.protocol === "https:";
   const vhost = decode("virtual host", url.pathname.slice(1)) || "/";
   const tls = {

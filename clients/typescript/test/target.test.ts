@@ -73,3 +73,10 @@ test("a client that is logged does not show its password", async () => {
   assert(!shown.includes("secret") && !shown.includes(btoa("me:secret")));
   await client.close();
 });
+
+test("the port of another protocol gets a warning", (context) => {
+  const { mock } = context.mock.method(process, "emitWarning", () => {});
+  for (const port of [5672, 50051, 15672]) resolveTarget(`http://localhost:${port}`, {}, {});
+  const named = mock.calls.map((call) => /for (\w+);/.exec(String(call.arguments[0]))?.[1]);
+  assert.deepEqual(named, ["AMQP", "HTTP"]);
+});

@@ -9,7 +9,7 @@ use super::job::{CancelReason, Job, note};
 use crate::{
     api::{Ack, Fail, Properties, Release, fail::Retry, settlement::Action},
     client::{Client, ErrorKind, messages::to_proto, trace},
-    model::limits::RESULT_BYTES,
+    model::limits::{LONGEST_DELAY, RESULT_BYTES},
 };
 
 /// What a handler can return as its job's result: nothing, text or bytes.
@@ -52,7 +52,7 @@ impl Failure {
 
     /// Fails this attempt, and chooses the wait before the next.
     pub fn retry_after(wait: Duration, reason: impl AsRef<str>) -> Self {
-        let wait = wait.min(crate::model::limits::LONGEST_TERM);
+        let wait = wait.min(LONGEST_DELAY);
         Self::new(reason.as_ref(), Some(Retry::RetryAfter(to_proto(wait))))
     }
 

@@ -43,6 +43,9 @@ class Core:
         self, url: str | None, timeout: Seconds, publish_timeout: Seconds, given: Credentials
     ) -> None:
         self.target = Target(url, given)
+        if other := self.target.other_protocol:
+            advice = "this client needs the gRPC port, usually 50051"
+            log.warning("the URL has the usual port for %s; %s", other, advice)
         self.timeout = to_seconds(timeout)
         self._publish_timeout = to_seconds(publish_timeout)
         if not 0 < self._publish_timeout <= _LONGEST_PUBLISH_SECONDS:

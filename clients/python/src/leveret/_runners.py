@@ -22,6 +22,7 @@ from .options import MessageOptions
 from .v1 import broker_pb2 as pb
 
 _RESULT_BYTES = 64 * 1024
+_LONGEST_DELAY = timedelta(days=100 * 365)
 _TRACE_FRAMES = 5
 _ACK = pb.Ack()
 
@@ -34,7 +35,7 @@ def _failure(job: Job, error: BaseException) -> pb.Settlement:
     fail = pb.Fail()
     if isinstance(error, RetryAfter):
         # The server would ignore a settlement with a wait that is out of its range.
-        fail.retry_after.FromTimedelta(min(max(error.delay, timedelta()), timedelta(days=365)))
+        fail.retry_after.FromTimedelta(min(max(error.delay, timedelta()), _LONGEST_DELAY))
     elif not job.cancel_reason:
         log.warning("%r failed", job, exc_info=error)
         reason += "".join(traceback.format_tb(error.__traceback__, -_TRACE_FRAMES))

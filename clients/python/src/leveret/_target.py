@@ -12,6 +12,7 @@ from .errors import InvalidError
 
 DEFAULT_URL = "http://127.0.0.1:50051"
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_OTHER_PROTOCOLS = {5671: "AMQP", 5672: "AMQP", 15672: "HTTP"}
 
 
 class Credentials(TypedDict, total=False):
@@ -39,6 +40,8 @@ class Target:
         host = parts.hostname or ""
         port = _DEFAULT_PORTS[parts.scheme] if parts.port is None else parts.port
         self.address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        self.other_protocol = _OTHER_PROTOCOLS.get(port)
+        """What is usually on its port, if that is another of the server's protocols."""
         self.vhost = _decode(parts.path[1:]) or "/"
         self.metadata = (("leveret-vhost", quote(self.vhost, safe="")), *_login(parts, settings))
         self.tls = _tls(parts, settings)

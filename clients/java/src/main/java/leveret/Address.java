@@ -45,6 +45,15 @@ record Address(boolean isTls, String user, String password, String host, int por
         vhost == null ? "/" : vhost);
   }
 
+  /** What is usually on the port, if that is another of the server's protocols, or else null. */
+  String otherProtocol() {
+    return switch (port) {
+      case 5671, 5672 -> "AMQP";
+      case 15_672 -> "HTTP";
+      default -> null;
+    };
+  }
+
   /** Null for a part that is absent or empty. */
   private static String decode(String what, String text) {
     if (text == null || text.isEmpty()) {

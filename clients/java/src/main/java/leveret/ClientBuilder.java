@@ -1,5 +1,6 @@
 package leveret;
 
+import static java.lang.System.Logger.Level.WARNING;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.grpc.ChannelCredentials;
@@ -92,6 +93,12 @@ public final class ClientBuilder {
   /** Reads the files, and makes the client. That connects when it is first used. */
   public Leveret build() {
     Address address = Address.parse(url);
+    if (address.otherProtocol() != null) {
+      Connection.LOG.log(
+          WARNING,
+          "the URL has the usual port for {0}; this client needs the gRPC port, usually 50051",
+          address.otherProtocol());
+    }
     ManagedChannelBuilder<?> channel;
     try {
       channel = Grpc.newChannelBuilderForAddress(address.host(), address.port(), tls(address));

@@ -17,7 +17,7 @@ final class Outcomes {
   private static final int MAX_TEXT_CHARS = 2 << 10;
 
   /** The server would not apply a failure with a longer wait, and the job would stay held. */
-  private static final Duration MAX_RETRY_AFTER = Duration.ofDays(365);
+  private static final Duration MAX_RETRY_AFTER = Duration.ofDays(100 * 365);
 
   private static final int FRAMES = 6;
   private static final int CAUSES = 4;

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_16;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -23,6 +24,13 @@ class SettingsTest {
     Map.of("", "/", "/", "/", "/%2F", "/", "//shop", "/shop", "/caf%C3%A9%20a+b\n", "café a+b")
         .forEach(
             (path, vhost) -> assertEquals(vhost, Address.parse("http://[::1]:7" + path).vhost()));
+  }
+
+  @Test
+  void thePortsOfOtherProtocolsAreKnown() {
+    assertEquals("AMQP", Address.parse("http://localhost:5672").otherProtocol());
+    assertEquals("HTTP", Address.parse("http://localhost:15672").otherProtocol());
+    assertNull(Address.parse(Address.DEFAULT).otherProtocol());
   }
 
   @Test
