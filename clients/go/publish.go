@@ -73,7 +73,7 @@ func (c *Client) EnqueueAsync(ctx context.Context, queue string, body []byte, op
 // PublishAsync is to [Client.Publish] as [Client.EnqueueAsync] is to [Client.Enqueue].
 func (c *Client) PublishAsync(ctx context.Context, exchange, routingKey string, body []byte, options *Options) *Pending {
 	given := orZero(options)
-	pending := &Pending{hasKey: given.UniqueKey != "" || given.IdempotencyKey != ""}
+	pending := &Pending{hasKey: given.hasKey()}
 	if exchange == "" {
 		pending.queue = routingKey
 	}
@@ -115,6 +115,11 @@ func (p *Pending) Wait(ctx context.Context) (Ref, error) {
 	}
 	// After a resend, the batch's own key makes a repeat of every message.
 	return Ref{Queue: p.queue, ID: id, Duplicate: isRepeat && (p.hasKey || !p.batch.mayBeStored)}, nil
+}
+
+func (o *Options) hasKey() bool {
+	_, hasHeader := o.Headers["x-deduplication-header"]
+	return hasHeader || o.UniqueKey != "" || o.IdempotencyKey != ""
 }
 
 func (o *Options) applyTo(ctx context.Context, message *pb.Message) (err error) {

@@ -3,7 +3,6 @@ package leveret
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -73,14 +72,10 @@ func TestAPasswordFileMayBeSavedByAnyEditor(t *testing.T) {
 	}
 }
 
-func TestThePortOfAnotherProtocolGetsAWarning(t *testing.T) {
-	for port, isWrong := range map[string]bool{"5672": true, "15672": true, "50051": false} {
-		var log strings.Builder
-		options := &ConnectOptions{Logger: slog.New(slog.NewTextHandler(&log, nil))}
-		client, err := Connect("http://localhost:"+port, options) // It dials only at its first call.
-		if err != nil || strings.Contains(log.String(), "needs the gRPC port") != isWrong {
-			t.Fatalf("%s: %v, with the log %q", port, err, log.String())
+func TestThePortsOfOtherProtocolsAreKnown(t *testing.T) {
+	for port, want := range map[string]string{"5672": "AMQP", "15672": "HTTP", "50051": ""} {
+		if got := (target{hostPort: "localhost:" + port}).otherProtocol(); got != want {
+			t.Errorf("%s: got %q", port, got)
 		}
-		_ = client.Close()
 	}
 }

@@ -95,6 +95,19 @@ def test_a_message_whose_confirmation_died_with_the_server_is_stored_once(
     assert stored == [(job["id"], f"{n} ") for n, job in enumerate(jobs, 1)]
 
 
+def test_a_repeated_key_is_still_a_duplicate_after_a_resend(start, relay, onlooker):
+    onlooker.declare_queue("once", deduplicate=True)
+    agent = start(LEVERET_URL=relay.url)
+    message = {"queue": "once", "body": "again", "headers": {"x-deduplication-header": "key"}}
+    agent.do("publish", messages=[message])
+    relay.lose("requests")
+    publishing = agent.begin("publish", messages=[message])
+    until(lambda: b"again" in relay.lost, "the lost message")
+    relay.cut()
+    relay.mend()
+    assert agent.ok(publishing)[0]["ok"]["duplicate"]
+
+
 def test_a_publish_that_runs_out_of_time_says_whether_it_may_be_stored(
     start, server, relay, onlooker
 ):

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import leveret
+from leveret._target import Target
 from leveret.v1.access_pb2 import WhoAmIRequest
 from leveret.v1.access_pb2_grpc import AccessStub
 from leveret.v1.jobs_pb2 import CountJobsRequest
@@ -73,7 +74,6 @@ def test_closing_ends_what_waits_and_refuses_what_follows(client, until):
             call()
 
 
-@pytest.mark.parametrize(("port", "is_wrong"), [(5672, True), (15672, True), (50051, False)])
-def test_the_port_of_another_protocol_gets_a_warning(caplog, port, is_wrong):
-    leveret.Client(f"http://localhost:{port}").close()  # It dials only at its first use.
-    assert ("needs the gRPC port" in caplog.text) == is_wrong
+@pytest.mark.parametrize(("port", "protocol"), [(5672, "AMQP"), (15672, "HTTP"), (50051, None)])
+def test_the_ports_of_other_protocols_are_known(port, protocol):
+    assert Target(f"http://localhost:{port}", {}).other_protocol == protocol

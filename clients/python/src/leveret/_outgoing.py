@@ -57,11 +57,12 @@ def freeze(exchange: str, routing_key: str, body: object, options: MessageOption
         message.headers["traceparent"].string_value = parent.traceparent
         if parent.tracestate:
             message.headers["tracestate"].string_value = parent.tracestate
+    key = options.get("idempotency_key") or options.get("unique_key")
     encoded = request.SerializeToString()
     return Outgoing(
         encoded,
         "" if exchange else routing_key,
         allow_unroutable,
-        bool(options.get("idempotency_key") or options.get("unique_key")),
+        bool(key) or "x-deduplication-header" in message.headers,
         len(encoded) - len(data) > _USUAL_ENVELOPE_BYTES,
     )
