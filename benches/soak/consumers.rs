@@ -131,15 +131,14 @@ async fn over_amqp(load: &Load, source @ (_, queue): Source) -> Result<()> {
     let (mut client, end) = (load.connect_amqp().await?, end_of_visit());
     client.call(basic::Qos { prefetch_count: PREFETCH, global: false }).await?;
     client.call(basic::Consume { queue: queue.into(), ..Default::default() }).await?;
-    let (mut arriving, mut is_leaving) = (basic::Deliver::default(), false);
-    while !is_leaving {
-        client.transfer(true).await?;
-        is_leaving = Instant::now() >= end;
-        let mut ledger = load.ledger();
+    let mut arriving = basic::Deliver::default();
+    loop {
+        let is_leaving = Instant::now() >= end;
         client.frames(|frame, output| {
             match frame.kind {
                 FrameKind::Header => {}
                 FrameKind::Body => {
+                    let mut ledger = load.ledger();
                     let number = ledger.delivered(source, frame.payload, arriving.redelivered);
                     if !is_leaving {
                         ledger.finished(queue, number);
@@ -154,6 +153,9 @@ async fn over_amqp(load: &Load, source @ (_, queue): Source) -> Result<()> {
             }
             Ok(())
         })?;
+        if is_leaving {
+            return hang_up(client).await;
+        }
+        client.transfer(true).await?;
     }
-    hang_up(client).await
 }

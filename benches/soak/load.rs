@@ -26,7 +26,7 @@ pub struct Load {
     /// Messages a second, over all flows.
     pub rate: f64,
     grpc_url: String,
-    pub amqp_url: String,
+    amqp_url: String,
     ledger: Mutex<Ledger>,
     /// Rises before and after each restart, so it is odd during one.
     turn: AtomicU32,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use leveret::bench::{Amqp, Driver, Producer, QueueType};
+use leveret::bench::{Producer, amqp::AmqpProducer};
 
 use crate::{
     flows::{Flow, Kind},
@@ -36,8 +36,7 @@ impl Publisher {
             return std::future::pending().await;
         }
         if flow.kind == Kind::Amqp {
-            let amqp = Amqp::connect(&load.amqp_url, None, QueueType::Classic).await?;
-            let mut producer = amqp.producer(flow.name).await?;
+            let mut producer = AmqpProducer::new(load.connect_amqp().await?, flow.name).await?;
             let send = async |numbers: Range<u64>| {
                 producer.publish(numbers.map(|number| flow.bodies.body(number)));
                 producer.confirmed().await
