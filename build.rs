@@ -27,14 +27,20 @@ fn main() -> Result<(), Box<dyn Error>> {
         .boxed(".leveret.v1.Message.job")
         .compile_fds(descriptors.clone())?;
 
-    // The server is generated apart, because it screens requests with a codec of its own.
+    // The server is generated apart, because it has types of its own for the busiest messages.
     let server = out.join("server");
     fs::create_dir_all(&server)?;
     tonic_prost_build::configure()
         .build_client(false)
         .out_dir(server)
         .extern_path(".leveret.v1", "crate::api")
-        .codec_path("crate::grpc::codec::ScreeningCodec")
+        .extern_path(".leveret.v1.PublishRequest", "crate::grpc::wire::request::PublishRequest")
+        .extern_path(".leveret.v1.ImportRequest", "crate::grpc::wire::request::ImportRequest")
+        .extern_path(".leveret.v1.ConsumeRequest", "crate::grpc::wire::request::ConsumeRequest")
+        .extern_path(".leveret.v1.SettleRequest", "crate::grpc::wire::request::SettleRequest")
+        .extern_path(".leveret.v1.ConsumeResponse", "crate::grpc::wire::response::ConsumeResponse")
+        .extern_path(".leveret.v1.PullResponse", "crate::grpc::wire::response::PullResponse")
+        .codec_path("crate::grpc::wire::codec::Codec")
         .compile_fds(descriptors)?;
     Ok(())
 }

@@ -33,7 +33,7 @@ fn check_properties(bytes: &[u8]) {
 
     if let Some(headers) = properties.portable_headers() {
         assert_eq!(
-            properties.with(Property::Headers, Some(&headers)).headers(),
+            RawProperties::stored(&properties.with_headers(&headers)).headers(),
             properties.headers()
         );
     }

@@ -3,6 +3,7 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use amq_protocol::protocol::connection as method;
+use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::{
     io::AsyncWriteExt,
     sync::oneshot,
@@ -106,13 +107,14 @@ async fn serve(
     let mut pulse = Pulse::new(connection.terms.heartbeat_seconds);
     let mut alarm = pin!(time::sleep_until(pulse.next_tick));
     let mut shrink_at: Option<Instant> = None;
-    let mut forced = pin!(async {
+    // A set polls its future only when that is woken, and this one seldom is.
+    let mut forced = FuturesUnordered::from_iter([async {
         tokio::select! {
             () = service.broker.stopping() => Fault::shutdown(),
             error = admission.revoked() => refusal::of_revocation(error),
             Ok(reason) = eviction => Code::ConnectionForced.because(reason),
         }
-    });
+    }]);
     loop {
         if let Err(ending) = connection.advance(&mut link.input).await {
             return ending;
@@ -126,7 +128,7 @@ async fn serve(
         let (news, output) = connection.news();
         tokio::select! {
             biased;
-            fault = &mut forced => return Ending::Fault(fault),
+            Some(fault) = forced.next() => return Ending::Fault(fault),
             () = &mut alarm => {
                 let now = Instant::now();
                 connection.ring(now);

@@ -1,16 +1,29 @@
 //! Drives Leveret over gRPC: a `PublishStream` for each producer, a `Consume` for each consumer.
+//!
+//! It is tonic with the server's own field code, since prost would make the generator the limit.
+
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use bytes::Bytes;
-use tokio::sync::mpsc::{self, UnboundedSender};
+use bytes::{BufMut, Bytes};
+use prost::Message;
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio_stream::wrappers::UnboundedReceiverStream;
-use tonic::Streaming;
+use tonic::{Request, Streaming, codec::EncodeBuf};
 
 use super::{Consumer, Driver, Producer};
 use crate::{
-    api::{self, consume_request, settlement},
+    api::{self, consume_request},
     client::{Client, Error, Options, Target},
+    grpc::wire::{
+        codec::{Codec, Outgoing, Undecoded},
+        fields::{Field, put_head, size, split},
+        number,
+    },
 };
+
+/// About what a message takes besides its body, and what an ack takes.
+const HEAD_BYTES: usize = 32;
 
 pub struct Grpc {
     target: Target,
@@ -41,6 +54,22 @@ impl Grpc {
     pub fn with(self, job_use: JobUse) -> Self {
         Self { job_use, ..self }
     }
+
+    /// Calls a method of `Broker`, on a connection of its own.
+    async fn open<T: Outgoing + Send + Sync>(
+        &self,
+        method: &str,
+        requests: UnboundedReceiver<T>,
+    ) -> Result<Streaming<Undecoded>> {
+        let mut client =
+            tonic::client::Grpc::new(Client::connect_to(&self.target).await?.transport())
+                .max_decoding_message_size(Client::MAX_RESPONSE_BYTES as usize);
+        client.ready().await?;
+        let (requests, path) =
+            (UnboundedReceiverStream::new(requests), format!("/leveret.v1.Broker/{method}"));
+        let call = client.streaming(Request::new(requests), path.parse()?, Codec::default());
+        Ok(call.await.map_err(Error::from)?.into_inner())
+    }
 }
 
 impl Driver for Grpc {
@@ -66,9 +95,7 @@ impl Driver for Grpc {
 
     async fn producer(&self, queue: &str) -> Result<GrpcProducer> {
         let (requests, outbound) = mpsc::unbounded_channel();
-        let mut broker = Client::connect_to(&self.target).await?.broker();
-        let call = broker.publish_stream(UnboundedReceiverStream::new(outbound));
-        let responses = call.await.map_err(Error::from)?.into_inner();
+        let responses = self.open("PublishStream", outbound).await?;
         Ok(GrpcProducer { queue: queue.into(), job_use: self.job_use, requests, responses })
     }
 
@@ -79,47 +106,25 @@ impl Driver for Grpc {
             max_response_bytes: Client::MAX_RESPONSE_BYTES,
             ..Default::default()
         };
+        let request = Some(consume_request::Request::Subscribe(subscribe));
         let (requests, outbound) = mpsc::unbounded_channel();
-        requests.send(consume(consume_request::Request::Subscribe(subscribe)))?;
-        let mut broker = Client::connect_to(&self.target).await?.broker();
-        let call = broker.consume(UnboundedReceiverStream::new(outbound));
-        Ok(GrpcConsumer { requests, responses: call.await.map_err(Error::from)?.into_inner() })
+        requests.send(Encoded(api::ConsumeRequest { request }.encode_to_vec()))?;
+        Ok(GrpcConsumer { requests, responses: self.open("Consume", outbound).await? })
     }
 }
 
 pub struct GrpcProducer {
-    queue: String,
+    queue: Arc<str>,
     job_use: JobUse,
-    requests: UnboundedSender<api::PublishRequest>,
-    responses: Streaming<api::PublishResponse>,
+    requests: UnboundedSender<Publish>,
+    responses: Streaming<Undecoded>,
 }
 
 impl Producer for GrpcProducer {
     fn publish(&mut self, bodies: impl Iterator<Item = Bytes>) {
-        let new_key = || format!("{:016x}", fastrand::u64(..));
-        let job = || match self.job_use {
-            JobUse::Plain | JobUse::KeyOnEachRequest => None,
-            JobUse::Groups(count) => Some(
-                api::JobOptions { group: fastrand::u32(..count).to_string(), ..Default::default() }
-                    .into(),
-            ),
-            JobUse::KeyOnEachMessage => {
-                Some(api::JobOptions { idempotency_key: new_key(), ..Default::default() }.into())
-            }
-        };
-        let message = |body| api::Message {
-            routing_key: self.queue.clone(),
-            job: job(),
-            body,
-            ..Default::default()
-        };
-        let mut request =
-            api::PublishRequest { messages: bodies.map(message).collect(), ..Default::default() };
-        if self.job_use == JobUse::KeyOnEachRequest {
-            request.idempotency_key = new_key();
-        }
+        let (queue, job_use) = (Arc::clone(&self.queue), self.job_use);
         // If the stream has ended, its responses say why.
-        let _ = self.requests.send(request);
+        _ = self.requests.send(Publish { queue, job_use, bodies: bodies.collect() });
     }
 
     async fn confirmed(&mut self) -> Result<()> {
@@ -127,36 +132,116 @@ impl Producer for GrpcProducer {
     }
 }
 
+/// A `PublishRequest`.
+struct Publish {
+    queue: Arc<str>,
+    job_use: JobUse,
+    bodies: Vec<Bytes>,
+}
+
+fn new_key() -> String {
+    format!("{:016x}", fastrand::u64(..))
+}
+
+impl JobUse {
+    fn options(self) -> Option<api::JobOptions> {
+        let none = api::JobOptions::default;
+        match self {
+            Self::Plain | Self::KeyOnEachRequest => None,
+            Self::Groups(count) => {
+                Some(api::JobOptions { group: fastrand::u32(..count).to_string(), ..none() })
+            }
+            Self::KeyOnEachMessage => {
+                Some(api::JobOptions { idempotency_key: new_key(), ..none() })
+            }
+        }
+    }
+}
+
+impl Outgoing for Publish {
+    fn write(self, out: &mut EncodeBuf) {
+        let mut head = Vec::with_capacity(HEAD_BYTES);
+        out.reserve(self.bodies.iter().map(|body| HEAD_BYTES + body.len()).sum());
+        for body in &self.bodies {
+            let job = self.job_use.options().map(|job| {
+                api::Message { job: Some(job.into()), ..Default::default() }.encode_to_vec()
+            });
+            let job = job.as_deref().unwrap_or_default();
+            head.clear();
+            put_head(
+                &mut head,
+                number::MESSAGES,
+                job.len() + size(self.queue.len()) + size(body.len()),
+            );
+            head.extend_from_slice(job);
+            put_head(&mut head, number::ROUTING_KEY, self.queue.len());
+            head.extend_from_slice(self.queue.as_bytes());
+            put_head(&mut head, number::BODY, body.len());
+            out.put_slice(&head);
+            out.put_slice(body);
+        }
+        if self.job_use == JobUse::KeyOnEachRequest {
+            api::PublishRequest { idempotency_key: new_key(), ..Default::default() }.write(out);
+        }
+    }
+}
+
 pub struct GrpcConsumer {
-    requests: UnboundedSender<api::ConsumeRequest>,
-    responses: Streaming<api::ConsumeResponse>,
+    requests: UnboundedSender<Encoded>,
+    responses: Streaming<Undecoded>,
+}
+
+struct Encoded(Vec<u8>);
+
+impl Outgoing for Encoded {
+    fn write(self, out: &mut EncodeBuf) {
+        out.put_slice(&self.0);
+    }
 }
 
 impl Consumer for GrpcConsumer {
     async fn consume(&mut self, mut see: impl FnMut(&[u8])) -> Result<()> {
-        let response = next(&mut self.responses).await?;
+        let (Undecoded(response), mut deliveries) = (next(&mut self.responses).await?, Vec::new());
+        let others = split::<api::ConsumeResponse>(&response, |number, delivery| {
+            deliveries.extend((number == number::DELIVERIES).then_some(delivery));
+            number == number::DELIVERIES
+        })?;
+        let outcomes = others.and_then(|others| others.settled).unwrap_or_default().outcomes;
         let applied = i32::from(api::SettleOutcome::Applied);
-        let mut outcomes = response.settled.iter().flat_map(|settled| &settled.outcomes);
-        ensure!(outcomes.all(|&outcome| outcome == applied), "the server did not apply an ack");
-        if response.deliveries.is_empty() {
+        ensure!(
+            outcomes.iter().all(|&outcome| outcome == applied),
+            "the server did not apply an ack"
+        );
+        if deliveries.is_empty() {
             return Ok(());
         }
-        let ack = |api::Delivery { receipt, message, .. }| {
-            see(&message.unwrap_or_default().body);
-            api::Settlement { receipt, action: Some(settlement::Action::Ack(api::Ack::default())) }
-        };
-        let settlements = response.deliveries.into_iter().map(ack).collect();
-        let settle = consume_request::Request::Settle(api::SettleRequest { settlements });
+        let mut acks = Vec::with_capacity(HEAD_BYTES * deliveries.len());
+        for delivery in deliveries {
+            see(content(content(delivery, number::MESSAGE)?, number::BODY)?);
+            let receipt = content(delivery, number::RECEIPT)?;
+            put_head(&mut acks, number::SETTLEMENTS, size(receipt.len()) + size(0));
+            put_head(&mut acks, number::RECEIPT, receipt.len());
+            acks.extend_from_slice(receipt);
+            put_head(&mut acks, number::ACK, 0);
+        }
+        let mut request = Vec::with_capacity(size(acks.len()));
+        put_head(&mut request, number::SETTLE, acks.len());
+        request.extend(acks);
         // If the stream has ended, its responses say why.
-        let _ = self.requests.send(consume(settle));
+        _ = self.requests.send(Encoded(request));
         Ok(())
     }
 }
 
-fn consume(request: consume_request::Request) -> api::ConsumeRequest {
-    api::ConsumeRequest { request: Some(request) }
+fn content(mut message: &[u8], wanted: u32) -> Result<&[u8]> {
+    loop {
+        match Field::take(&mut message)?.context("a delivery lacks a field")? {
+            Field { number, content: Some(content), .. } if number == wanted => return Ok(content),
+            _ => {}
+        }
+    }
 }
 
-async fn next<T>(responses: &mut Streaming<T>) -> Result<T> {
+async fn next(responses: &mut Streaming<Undecoded>) -> Result<Undecoded> {
     responses.message().await.map_err(Error::from)?.context("the server ended a stream")
 }

@@ -67,12 +67,8 @@ impl Broker {
     }
 
     pub async fn confirm<T>(&self, answer: Answer<T>) -> Result<T, Error> {
-        let mut progress = self.shared.progress.subscribe();
-        let reached = progress.wait_for(|now| now.durable >= answer.after || now.halted).await;
-        match reached {
-            Ok(reached) if reached.durable >= answer.after => answer.result,
-            _ => Err(Error::OutcomeUnknown),
-        }
+        let is_durable = self.shared.durable.wait_for(answer.after).await;
+        if is_durable { answer.result } else { Err(Error::OutcomeUnknown) }
     }
 
     pub fn clients(&self) -> &Clients {
@@ -81,7 +77,7 @@ impl Broker {
 
     /// The last commit that the device has. An answer whose mark is not above it can be given.
     pub fn durable(&self) -> Mark {
-        self.shared.progress.borrow().durable
+        self.shared.durable.mark()
     }
 
     pub fn inbox(&self) -> Inbox {
@@ -138,7 +134,7 @@ impl Broker {
     pub fn tell(&self, news: impl FnOnce(&mut Core)) {
         self.shared.with(|core, now| {
             _ = core.run(now, |core| {
-                news(core);
+                news(core.unanswered());
                 Ok(())
             });
         });

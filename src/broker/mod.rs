@@ -5,13 +5,16 @@
 //! - `meters` and `clients` are what operators are shown: rates, times, and who is connected.
 //! - `engine` joins them in a [`Core`], and holds each answer back until the log has the state
 //!   that it saw. The `Core` does no I/O and reads no clock, so a simulation can drive it.
+//! - `threads` does that I/O, and `gather` tells its writer how soon to commit again.
 //!
 //! A front end needs only the [`Broker`] handle.
 
 mod admission;
 mod clients;
 mod connections;
+mod durable;
 pub mod engine;
+mod gather;
 mod handle;
 pub mod meters;
 mod state;

@@ -1,4 +1,5 @@
-//! The threads that do the core's I/O: one writer, a keeper, and the readers.
+//! The threads that do the core's I/O: one writer, a keeper, and the readers. A task announces
+//! what the writer has synced.
 
 use std::{
     path::Path,
@@ -8,13 +9,12 @@ use std::{
 };
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use tokio::sync::watch;
-
-use super::{
-    engine::{Core, Mark},
-    handle::Broker,
-    state::State,
+use tokio::{
+    runtime::Handle,
+    sync::{Notify, watch},
 };
+
+use super::{durable::Durable, engine::Core, gather::Gathering, handle::Broker, state::State};
 use crate::{
     memory,
     model::{Now, Timestamp, Uptime, limits::Limits},
@@ -25,21 +25,15 @@ const READERS: usize = 2;
 /// The pause before a read is tried again, when the process is short of descriptors.
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
-/// Changes whenever a waiting answer or a parked command may be able to go on.
-#[derive(Debug, Default, Clone, Copy)]
-pub struct Progress {
-    pub durable: Mark,
-    /// Nothing more will become durable.
-    pub halted: bool,
-}
-
 pub struct Shared {
     owner: Mutex<Owner>,
     wake_writer: Condvar,
     wake_reader: Condvar,
     wake_keeper: Condvar,
-    pub progress: watch::Sender<Progress>,
-    /// Apart from `progress`, so that waiting for it costs nothing at each commit.
+    wake_announcer: Notify,
+    pub durable: Durable,
+    /// Changes whenever a parked command may be able to go on.
+    pub progress: watch::Sender<()>,
     pub halted: watch::Sender<bool>,
     pub limits: Limits,
     started: Instant,
@@ -47,6 +41,7 @@ pub struct Shared {
 
 struct Owner {
     core: Core,
+    gathering: Gathering,
     /// When the writer will wake by itself, while it sleeps. `Some(None)` is never.
     writer_sleeps_until: Option<Option<Uptime>>,
     halted: bool,
@@ -63,7 +58,7 @@ fn read_clock(started: Instant) -> Now {
 }
 
 impl Threads {
-    /// Recovers the data folder, and starts serving it. `seed` must be unguessable.
+    /// Recovers the data folder, and starts serving it. It needs a tokio runtime. `seed` must be unguessable.
     pub fn start(
         data_dir: &Path,
         limits: Limits,
@@ -72,14 +67,21 @@ impl Threads {
         let (tuning, mut state) = (Tuning::default(), State::default());
         let Storage { log, reader, keeper, index, checkpoint } =
             storage::open(Arc::new(OsDisk), data_dir, tuning, seed[0], &mut state)?;
-        let started = Instant::now();
+        let (started, runtime) = (Instant::now(), Handle::current());
         let core =
             Core::start((state, index, checkpoint), (limits, tuning), seed[1], read_clock(started));
         let shared = Arc::new(Shared {
-            owner: Mutex::new(Owner { core, writer_sleeps_until: None, halted: false }),
+            owner: Mutex::new(Owner {
+                core,
+                gathering: Gathering::new(runtime.metrics().num_workers()),
+                writer_sleeps_until: None,
+                halted: false,
+            }),
             wake_writer: Condvar::new(),
             wake_reader: Condvar::new(),
             wake_keeper: Condvar::new(),
+            wake_announcer: Notify::new(),
+            durable: Durable::default(),
             progress: watch::Sender::default(),
             halted: watch::Sender::default(),
             limits,
@@ -92,6 +94,7 @@ impl Threads {
             let reader = Arc::clone(&reader);
             threads.spawn("reader", move |shared| shared.read(&reader));
         }
+        runtime.spawn(Arc::clone(&shared).announce());
         Ok((Broker::new(shared), threads))
     }
 
@@ -134,10 +137,11 @@ impl Shared {
     }
 
     fn release(&self, mut owner: MutexGuard<Owner>) {
-        let Owner { core, writer_sleeps_until, .. } = &mut *owner;
+        let Owner { core, gathering, writer_sleeps_until, .. } = &mut *owner;
         let is_sooner = |asleep: &mut Option<Uptime>| {
-            core.is_drained()
-                || core.next_turn_at().is_some_and(|due| asleep.is_none_or(|until| due < until))
+            let is_due =
+                || core.next_turn_at().is_some_and(|due| asleep.is_none_or(|until| due < until));
+            core.is_drained() || (gathering.waits_until(core.flow()).is_none() && is_due())
         };
         let wake = [
             (writer_sleeps_until.take_if(is_sooner).is_some(), &self.wake_writer),
@@ -157,30 +161,46 @@ impl Shared {
     fn write(&self, mut log: Log) -> storage::Result<()> {
         let mut owner = self.owner.lock();
         while !owner.halted && !owner.core.is_drained() {
-            let Some(mut turn) = owner.core.turn(read_clock(self.started)) else {
-                self.sleep(&mut owner);
+            let (Owner { core, gathering, .. }, now) = (&mut *owner, read_clock(self.started));
+            let gathers_until = gathering.poll(core.flow(), now.uptime);
+            let Some(mut turn) = gathers_until.is_none().then(|| core.turn(now)).flatten() else {
+                let until = gathers_until.or_else(|| core.next_turn_at());
+                self.sleep(&mut owner, until);
                 continue;
             };
+            gathering.begin_commit(core.flow());
             self.release(owner);
             turn.write(&mut log)?;
-            let durable = self.with(|core, now| {
-                core.measure_sync(&turn, now);
-                core.written(&turn);
-                core.durable()
-            });
-            self.progress.send_modify(|progress| progress.durable = durable);
+
+            owner = self.owner.lock();
+            let (Owner { core, gathering, .. }, now) = (&mut *owner, read_clock(self.started));
+            if let Some(took) = turn.sync_time(now) {
+                core.measure_sync(took, now);
+                gathering.end_commit(core.flow(), took, now.uptime);
+            }
+            core.written(&mut turn);
+            self.release(owner);
+            self.wake_announcer.notify_one();
             let report = turn.finish(&mut log)?;
-            let has_news = report.has_news();
             owner = self.owner.lock();
             owner.core.finished(report);
-            if has_news {
-                self.progress.send_modify(|_| {});
-            }
         }
         Ok(())
     }
 
-    fn sleep(&self, owner: &mut MutexGuard<Owner>) {
+    /// The writer could do this itself. But the tasks that it wakes, and the memory that it frees,
+    /// are the workers', and would all have to move between the processors' caches.
+    async fn announce(self: Arc<Self>) {
+        while !*self.halted.borrow() {
+            self.wake_announcer.notified().await;
+            let mut owner = self.owner.lock();
+            let (_spent, durable) = (owner.core.announce(), owner.core.durable());
+            self.release(owner);
+            self.durable.reach(durable);
+        }
+    }
+
+    fn sleep(&self, owner: &mut MutexGuard<Owner>, until: Option<Uptime>) {
         if owner.core.has_load() {
             self.wake_reader.notify_one();
         }
@@ -190,7 +210,6 @@ impl Shared {
         if owner.core.take_nudge() {
             self.progress.send_modify(|_| {});
         }
-        let until = owner.core.next_turn_at();
         owner.writer_sleeps_until = Some(until);
         match until {
             Some(Uptime(until)) => _ = self.wake_writer.wait_until(owner, self.started + until),
@@ -241,11 +260,14 @@ impl Shared {
         let mut owner = self.owner.lock();
         owner.halted = true;
         owner.core.halt();
+        self.durable.reach(owner.core.durable());
         drop(owner);
         for thread in [&self.wake_writer, &self.wake_reader, &self.wake_keeper] {
             thread.notify_all();
         }
-        self.progress.send_modify(|progress| progress.halted = true);
+        self.durable.halt();
+        self.progress.send_modify(|_| {});
         self.halted.send_replace(true);
+        self.wake_announcer.notify_one();
     }
 }

@@ -111,6 +111,11 @@ impl Client {
         &self.shared.target.public_url
     }
 
+    /// For a call that has no generated stub.
+    pub fn transport(&self) -> Transport {
+        self.transport.clone()
+    }
+
     pub fn access(&self) -> Access {
         Access::new(self.transport.clone())
     }

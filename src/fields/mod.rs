@@ -15,7 +15,7 @@ pub use properties::{Property, RawProperties};
 use crate::model::Error;
 
 fn take<'a>(rest: &mut &'a [u8], length: usize) -> Result<&'a [u8], Error> {
-    rest.split_off(..length).ok_or(Error::Malformed("a field is longer than what holds it"))
+    rest.split_off(..length).ok_or_else(|| Error::Malformed("a field is longer than what holds it"))
 }
 
 /// Takes a length of `N` bytes, and that many bytes after it.

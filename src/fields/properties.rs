@@ -53,16 +53,57 @@ fn shape(position: usize) -> Shape {
     }
 }
 
-/// The content of each property, where it lies.
+fn flag(position: usize) -> u16 {
+    0x8000 >> position
+}
+
+/// A message's properties, where they lie.
 #[derive(Debug, Default, Clone, Copy)]
-pub struct RawProperties<'a>([Option<&'a [u8]>; COUNT]);
+pub struct RawProperties<'a> {
+    flags: u16,
+    values: &'a [u8],
+}
+
+/// The content of each property, by position.
+type Contents<'a> = [Option<&'a [u8]>; COUNT];
+
+/// Takes the property of the highest flag.
+fn take_first<'a>(rest: &mut RawProperties<'a>) -> Result<(usize, &'a [u8]), Error> {
+    let position = rest.flags.leading_zeros() as usize;
+    rest.flags ^= flag(position);
+    let content = match shape(position) {
+        Shape::Text => take_sized::<1>(&mut rest.values)?,
+        Shape::Table => take_sized::<4>(&mut rest.values)?,
+        Shape::Fixed(length) => take(&mut rest.values, length)?,
+    };
+    Ok((position, content))
+}
+
+fn put(contents: &Contents, out: &mut Vec<u8>) {
+    let present = contents.iter().enumerate().filter_map(|(at, content)| Some((at, (*content)?)));
+    out.extend(present.clone().fold(0, |flags, (at, _)| flags | flag(at)).to_be_bytes());
+    for (position, content) in present {
+        match shape(position) {
+            Shape::Text => put_short(out, content),
+            Shape::Table => put_sized(out, |out| out.extend_from_slice(content)),
+            Shape::Fixed(_) => out.extend_from_slice(content),
+        }
+    }
+}
 
 impl<'a> RawProperties<'a> {
     /// Checks what a client sent, from the flags on.
-    pub fn from_client(bytes: &'a [u8]) -> Result<Self, Error> {
-        let raw = Self::split(bytes)?;
-        if raw.get(Property::Nanos).is_some() {
+    pub fn from_client(mut bytes: &'a [u8]) -> Result<Self, Error> {
+        let raw = Self { flags: unsigned(take(&mut bytes, FLAGS_BYTES)?) as u16, values: bytes };
+        if raw.flags & u16::MAX >> Property::Nanos as usize != 0 {
             return Err(Error::Malformed("a property flag is not one of the basic class"));
+        }
+        let mut rest = raw;
+        while !rest.is_empty() {
+            take_first(&mut rest)?;
+        }
+        if !rest.values.is_empty() {
+            return Err(Error::Malformed("bytes follow the properties"));
         }
         if let Some(headers) = raw.get(Property::Headers) {
             Limit::Headers.check(headers.len(), limits::HEADER_BYTES)?;
@@ -71,42 +112,41 @@ impl<'a> RawProperties<'a> {
         Ok(raw)
     }
 
-    /// For bytes that [`RawProperties::store`] wrote.
+    /// For bytes that this module wrote.
     pub fn stored(bytes: &'a [u8]) -> Self {
-        Self::split(bytes).unwrap_or_default()
+        let of = |(flags, values): (&_, _)| Self { flags: u16::from_be_bytes(*flags), values };
+        bytes.split_first_chunk().map(of).unwrap_or_default()
     }
 
-    fn split(mut rest: &'a [u8]) -> Result<Self, Error> {
-        let (mut raw, mut flags) =
-            (Self::default(), unsigned(take(&mut rest, FLAGS_BYTES)?) as u16);
-        while flags != 0 {
-            let position = flags.leading_zeros() as usize;
-            flags ^= 0x8000 >> position;
-            let Some(property) = raw.0.get_mut(position) else {
-                return Err(Error::Malformed("a property flag is not one of the basic class"));
-            };
-            *property = Some(match shape(position) {
-                Shape::Text => take_sized::<1>(&mut rest)?,
-                Shape::Table => take_sized::<4>(&mut rest)?,
-                Shape::Fixed(length) => take(&mut rest, length)?,
-            });
-        }
-        if rest.is_empty() { Ok(raw) } else { Err(Error::Malformed("bytes follow the properties")) }
+    fn present(mut self) -> impl Iterator<Item = (usize, &'a [u8])> {
+        std::iter::from_fn(move || (!self.is_empty()).then(|| take_first(&mut self).ok())?)
     }
 
+    fn has(&self, property: Property) -> bool {
+        self.flags & flag(property as usize) != 0
+    }
+
+    #[inline]
     pub fn get(&self, property: Property) -> Option<&'a [u8]> {
-        self.0[property as usize]
+        let find = || self.present().find(|(position, _)| *position == property as usize);
+        self.has(property).then(find)?.map(|(_, content)| content)
     }
 
-    /// A text must have at most 255 bytes.
-    #[must_use]
-    pub fn with(mut self, property: Property, content: Option<&'a [u8]>) -> Self {
-        self.0[property as usize] = content;
-        self
+    /// Bytes for [`RawProperties::stored`]. A text must have at most 255 bytes.
+    pub fn edited(&self, edits: &[(Property, Option<&[u8]>)]) -> Vec<u8> {
+        let (mut contents, mut edited) = (Contents::default(), Vec::new());
+        self.present().for_each(|(position, content)| contents[position] = Some(content));
+        edits.iter().for_each(|(property, content)| contents[*property as usize] = *content);
+        put(&contents, &mut edited);
+        edited
+    }
+
+    pub fn with_headers(&self, headers: &[u8]) -> Vec<u8> {
+        self.edited(&[(Property::Headers, Some(headers))])
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.iter().all(Option::is_none)
+        self.flags == 0
     }
 
     /// The headers by name, in their order.
@@ -153,45 +193,40 @@ impl<'a> RawProperties<'a> {
 
     /// An upper bound on their size in any protocol.
     pub fn weight(&self) -> usize {
-        let weigh = |(position, content): (usize, &Option<&[u8]>)| match (shape(position), content)
-        {
-            (_, None) => None,
-            (Shape::Table, Some(content)) => table::check(content, Times::Fine).ok(),
-            (_, Some(content)) => Some(text_weight(content)),
+        let weigh = |(position, content)| match shape(position) {
+            Shape::Table => table::check(content, Times::Fine).unwrap_or(0),
+            Shape::Text => text_weight(content),
+            Shape::Fixed(length) => length,
         };
-        let sum = self.0.iter().enumerate().filter_map(weigh).reduce(|sum, next| sum + next);
-        sum.map_or(0, |sum| PROPERTIES_BYTES + sum)
+        if self.is_empty() {
+            0
+        } else {
+            PROPERTIES_BYTES + self.present().map(weigh).sum::<usize>()
+        }
     }
 
     /// With no property, it writes nothing.
     pub fn store(&self, out: &mut Vec<u8>) {
         if !self.is_empty() {
-            self.put(out);
+            self.copy(out);
         }
     }
 
     /// Writes them for an AMQP client, which can take only whole seconds.
+    #[inline]
     pub fn write(&self, out: &mut Vec<u8>) {
-        if self.get(Property::Nanos).is_none() {
-            return self.put(out);
+        if !self.has(Property::Nanos) {
+            return self.copy(out);
         }
         let mut headers = Vec::new();
         table::encode(&self.headers(), Times::Seconds, &mut headers);
-        let headers = self.get(Property::Headers).map(|_| &headers[..]);
-        self.with(Property::Nanos, None).with(Property::Headers, headers).put(out);
+        let headers = self.has(Property::Headers).then_some(&headers[..]);
+        out.extend(self.edited(&[(Property::Nanos, None), (Property::Headers, headers)]));
     }
 
-    fn put(&self, out: &mut Vec<u8>) {
-        let present = self.0.iter().enumerate().filter_map(|(at, content)| Some((at, (*content)?)));
-        let flags = present.clone().fold(0u16, |flags, (position, _)| flags | 0x8000 >> position);
-        out.extend(flags.to_be_bytes());
-        for (position, content) in present {
-            match shape(position) {
-                Shape::Text => put_short(out, content),
-                Shape::Table => put_sized(out, |out| out.extend_from_slice(content)),
-                Shape::Fixed(_) => out.extend_from_slice(content),
-            }
-        }
+    fn copy(&self, out: &mut Vec<u8>) {
+        out.extend(self.flags.to_be_bytes());
+        out.extend_from_slice(self.values);
     }
 
     /// All but the headers, if there is any.
@@ -200,8 +235,8 @@ impl<'a> RawProperties<'a> {
             |property| String::from_utf8_lossy(self.get(property).unwrap_or_default()).into();
         let number = |property| self.get(property).map(unsigned);
         let nanos = number(Property::Nanos).unwrap_or(0) as u32;
-        let rest = self.with(Property::Headers, None).with(Property::Nanos, None);
-        (!rest.is_empty()).then(|| {
+        let others = !(flag(Property::Headers as usize) | flag(Property::Nanos as usize));
+        (self.flags & others != 0).then(|| {
             Box::new(Properties {
                 content_type: text(Property::ContentType),
                 content_encoding: text(Property::ContentEncoding),
@@ -221,8 +256,8 @@ impl<'a> RawProperties<'a> {
         })
     }
 
-    /// Stores headers and properties that are within the limits.
-    pub fn encode(headers: &Table, properties: Option<&Properties>, out: &mut Vec<u8>) {
+    /// Writes headers and properties that are within the limits, for [`RawProperties::stored`].
+    pub fn encode(headers: &[(String, Value)], properties: Option<&Properties>, out: &mut Vec<u8>) {
         let none = Properties::default();
         let given = properties.unwrap_or(&none);
         let mut table = Vec::new();
@@ -236,7 +271,7 @@ impl<'a> RawProperties<'a> {
         fn text(text: &str) -> Option<&[u8]> {
             Some(text.as_bytes()).filter(|text| !text.is_empty())
         }
-        RawProperties([
+        let contents = [
             text(&given.content_type),
             text(&given.content_encoding),
             (!table.is_empty()).then_some(&table),
@@ -252,7 +287,7 @@ impl<'a> RawProperties<'a> {
             text(&given.app_id),
             text(&given.cluster_id),
             is_fine.then_some(&nanos),
-        ])
-        .store(out);
+        ];
+        put(&contents, out);
     }
 }

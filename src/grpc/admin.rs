@@ -6,7 +6,6 @@ use futures_util::{
     StreamExt,
     stream::{self, BoxStream},
 };
-use prost::Message;
 use tonic::{Request, Status, Streaming};
 
 use super::{
@@ -14,32 +13,22 @@ use super::{
     call::{Call, Reply},
     convert::given,
     generated::admin_server::Admin,
+    wire::request::{self, ImportRequest},
 };
 use crate::{
     api::{
         BackupRequest, BackupResponse, ExportDefinitionsRequest, ExportDefinitionsResponse,
-        ImportDefinitionsRequest, ImportDefinitionsResponse, ImportRequest, ImportResponse,
-        ImportedMessage,
+        ImportDefinitionsRequest, ImportDefinitionsResponse, ImportResponse,
     },
-    broker::{Draft, Publication},
     definitions::{self, Target},
-    fields::RawProperties,
     model::{
-        Error, Summary,
-        limits::{DEFINITIONS_BYTES, Limits, MIB},
+        Summary,
+        limits::{DEFINITIONS_BYTES, MIB},
     },
 };
 
 /// Of a file that is sent in pieces.
 pub const PIECE_BYTES: usize = 2 * MIB;
-
-fn pack(messages: Vec<ImportedMessage>, limits: &Limits) -> Result<Publication, Error> {
-    let mut draft = Draft::new(limits, messages.iter().map(Message::encoded_len).sum());
-    for ImportedMessage { exchange, routing_key, body, properties } in &messages {
-        draft.push(exchange, routing_key, &RawProperties::from_client(properties)?, &[body])?;
-    }
-    Ok(draft.finish())
-}
 
 fn counts(counts: BTreeMap<&str, u32>) -> BTreeMap<String, u32> {
     counts.into_iter().map(|(section, count)| (section.into(), count)).collect()
@@ -93,8 +82,8 @@ impl Admin for Service {
     }
 
     async fn import(&self, request: Request<ImportRequest>) -> Reply<ImportResponse> {
-        let (call, ImportRequest { queue, messages }) = Call::of(request)?;
-        let mut publication = pack(messages, self.broker.limits())?;
+        let (call, request) = Call::of(request)?;
+        let (queue, mut publication) = request::import(&request.0, self.broker.limits())?;
         let imported =
             self.broker.call(|core| core.import(&call.caller, &queue, &mut publication)).await?;
         Ok(ImportResponse { duplicates: imported.duplicates as u32, room: imported.room }.into())

@@ -10,12 +10,13 @@ use super::{
     convert::{delivery, duration},
     generated::broker_server::Broker,
     publish,
+    wire::{
+        request::{self, ConsumeRequest, PublishRequest, SettleRequest},
+        response::{ConsumeResponse, PullResponse},
+    },
 };
 use crate::{
-    api::{
-        ConsumeRequest, ConsumeResponse, PublishRequest, PublishResponse, PullRequest,
-        PullResponse, SettleRequest, SettleResponse,
-    },
+    api::{self, PublishResponse, PullRequest, SettleResponse},
     broker::{Event, PullOptions},
 };
 
@@ -61,8 +62,9 @@ impl Broker for Service {
         let (_, mut inbox) = pull.await?;
         match poll_fn(|cx| inbox.poll_event(cx)).await.1 {
             Event::Delivered { deliveries, oversized, .. } => {
-                let deliveries = delivery::deliveries(deliveries.into_iter());
-                Ok(PullResponse { deliveries, oversized: delivery::oversized(oversized) }.into())
+                let oversized = delivery::oversized(oversized);
+                let others = api::PullResponse { oversized, ..Default::default() };
+                Ok(PullResponse { deliveries, others }.into())
             }
             Event::Ended(Err(error)) => Err(error.into()),
             other => unreachable!("a pull got {other:?}"),
@@ -71,7 +73,7 @@ impl Broker for Service {
 
     async fn settle(&self, request: Request<SettleRequest>) -> Reply<SettleResponse> {
         let (call, request) = Call::of(request)?;
-        let (settlements, mut outcomes) = (delivery::settlements(request.settlements), Vec::new());
+        let (settlements, mut outcomes) = (request::settle(&request.0)?, Vec::new());
         self.broker.call(|core| core.settle(&call.caller, &settlements, &mut outcomes)).await?;
         Ok(SettleResponse { outcomes: delivery::outcomes(outcomes) }.into())
     }

@@ -1,9 +1,12 @@
 //! Who is calling, and the bounds on one call.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
 
 use percent_encoding::percent_decode;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit};
 use tonic::{Request, Response, Status, metadata::MetadataMap};
 
 use super::{Service, connection::Peer};
@@ -74,24 +77,30 @@ impl Call {
 }
 
 /// Bounds what a stream has asked and not yet been sent, so a client that never reads is paused.
-#[derive(Clone)]
-pub struct Unanswered(Arc<Semaphore>);
+#[derive(Clone, Default)]
+pub struct Unanswered(Arc<(AtomicUsize, Notify)>);
 
 impl Unanswered {
     const ITEMS: usize = 128 * 1024;
     /// What a request costs besides its items.
     const REQUEST: usize = 16;
 
-    pub fn new() -> Self {
-        Self(Arc::new(Semaphore::new(Self::ITEMS)))
+    /// Returns once another request may be read.
+    pub async fn room(&self) {
+        let (items, shrank) = &*self.0;
+        while items.load(Ordering::SeqCst) >= Self::ITEMS {
+            shrank.notified().await;
+        }
     }
 
-    pub async fn add(&self, items: usize) {
-        let permits = self.0.acquire_many((items.min(limits::BATCH) + Self::REQUEST) as u32).await;
-        permits.expect("the semaphore is never closed").forget();
+    pub fn add(&self, count: usize) {
+        self.0.0.fetch_add(count + Self::REQUEST, Ordering::SeqCst);
     }
 
-    pub fn remove(&self, items: usize) {
-        self.0.add_permits(items + Self::REQUEST);
+    pub fn remove(&self, count: usize) {
+        let (items, shrank) = &*self.0;
+        if items.fetch_sub(count + Self::REQUEST, Ordering::SeqCst) >= Self::ITEMS {
+            shrank.notify_one();
+        }
     }
 }

@@ -18,14 +18,15 @@ use tonic::{Status, Streaming};
 use super::{
     call::{Call, Unanswered},
     convert::{delivery, duration},
+    wire::{
+        request::{self, Asked, ConsumeRequest},
+        response::ConsumeResponse,
+    },
 };
 use crate::{
-    api::{
-        ConsumeRequest, ConsumeResponse, SettleResponse, Subscribe, Subscribed,
-        consume_request::Request,
-    },
-    broker::{Broker, Event, Inbox, Source, Standing, StreamOptions},
-    model::{Binding, ConsumerId, Delivery, Error},
+    api::{self, SettleResponse, Subscribe, Subscribed, consume_request::Request},
+    broker::{Broker, Core, Event, Inbox, Source, Standing, StreamOptions},
+    model::{Binding, ConsumerId, Delivery, Error, Settlement},
 };
 
 /// Proxies answer keepalives themselves and cut silent streams, commonly after a minute.
@@ -54,7 +55,8 @@ async fn subscribe(
         first = requests.message() => first?,
         () = broker.stopping() => return Err(Error::ShuttingDown.into()),
     };
-    let Some(Request::Subscribe(mut wanted)) = first.and_then(|first| first.request) else {
+    let first = first.map(|first| request::consume(&first.0)).transpose()?;
+    let Some(Asked::Other(Some(Request::Subscribe(mut wanted)))) = first else {
         return Err(Error::Invalid("the first request must be \"subscribe\"".into()).into());
     };
     let heartbeat = duration("heartbeat", wanted.heartbeat)?.unwrap_or(*HEARTBEATS.end());
@@ -80,7 +82,7 @@ async fn subscribe(
     let mut outcomes = Vec::new();
     broker.submit(|core| core.start_stream(id, &resume, &mut outcomes)).await.result?;
 
-    let (unanswered, (fail, failure)) = (Unanswered::new(), oneshot::channel());
+    let (unanswered, (fail, failure)) = (Unanswered::default(), oneshot::channel());
     let patience =
         if wanted.answers_heartbeats { Some(MISSED_HEARTBEATS * heartbeat) } else { None };
     tokio::spawn(
@@ -141,6 +143,7 @@ impl Requests {
 
     async fn follow(&mut self) -> Result<(), Status> {
         loop {
+            self.unanswered.room().await;
             let next = self.requests.message();
             let request = match self.patience {
                 None => next.await?,
@@ -148,39 +151,39 @@ impl Requests {
                     time::timeout(patience, next).await.map_err(|_| Error::HeartbeatsMissed)??
                 }
             };
-            match (request.map(|request| request.request), self.patience) {
-                (None, None) => return Ok(()),
-                (None, Some(patience)) => {
-                    time::sleep(patience).await;
-                    return Err(Error::HeartbeatsMissed.into());
-                }
-                (Some(Some(Request::Settle(request))), _) => {
-                    let (settlements, mut outcomes) =
-                        (delivery::settlements(request.settlements), Vec::new());
-                    self.unanswered.add(settlements.len()).await;
-                    let (caller, id) = (&self.call.caller, self.id);
-                    let settle = self.broker.submit(|core| {
-                        core.settle_on_stream(caller, id, &settlements, &mut outcomes)
-                    });
-                    match settle.await.result {
-                        // The core ends the stream itself, after the outcomes that it still owes.
-                        Err(Error::ShuttingDown) => return Ok(()),
-                        result => result?,
-                    }
-                }
-                (Some(Some(Request::Close(_))), _) => {
+            let Some(asked) = request.map(|request| request::consume(&request.0)) else {
+                let Some(patience) = self.patience else { return Ok(()) };
+                time::sleep(patience).await;
+                return Err(Error::HeartbeatsMissed.into());
+            };
+            match asked? {
+                Asked::Settle(settlements) => match self.settle(&settlements).await {
+                    // The core ends the stream itself, after the outcomes that it still owes.
+                    Err(Error::ShuttingDown) => return Ok(()),
+                    result => result?,
+                },
+                Asked::Other(Some(Request::Close(_))) => {
                     self.broker.tell(|core| core.close_stream(self.id));
                     return Ok(());
                 }
-                (Some(Some(Request::Flow(flow))), _) => {
+                Asked::Other(Some(Request::Flow(flow))) => {
                     self.broker.tell(|core| core.set_prefetch(self.id, Some(flow.prefetch)));
                 }
-                (Some(Some(Request::Subscribe(_))), _) => {
+                Asked::Other(Some(Request::Subscribe(_))) => {
                     return Err(Error::Invalid("a stream can subscribe only once".into()).into());
                 }
-                (Some(Some(Request::Heartbeat(_)) | None), _) => {}
+                Asked::Other(Some(Request::Heartbeat(_) | Request::Settle(_)) | None) => {}
             }
         }
+    }
+
+    async fn settle(&mut self, settlements: &[Option<Settlement>]) -> Result<(), Error> {
+        self.unanswered.add(settlements.len());
+        let (caller, id) = (&self.call.caller, self.id);
+        let mut outcomes = Vec::with_capacity(settlements.len());
+        let settle =
+            |core: &mut Core| core.settle_on_stream(caller, id, settlements, &mut outcomes);
+        self.broker.submit(settle).await.result
     }
 }
 
@@ -202,10 +205,12 @@ impl Responses {
             weight <= RESPONSE_WEIGHT
         });
         let count = fitting.count().max(1).min(self.unsent.len());
-        ConsumeResponse {
-            deliveries: delivery::deliveries(self.unsent.drain(..count)),
-            ..Default::default()
-        }
+        let deliveries = if count == self.unsent.len() {
+            std::mem::take(&mut self.unsent).into()
+        } else {
+            self.unsent.drain(..count).collect()
+        };
+        ConsumeResponse { deliveries, others: api::ConsumeResponse::default() }
     }
 }
 
@@ -222,30 +227,29 @@ impl Stream for Responses {
         {
             return Poll::Ready(Some(Err(status)));
         }
-        let empty = ConsumeResponse::default();
+        let empty = api::ConsumeResponse::default();
         Poll::Ready(Some(Ok(match event {
             Poll::Pending => {
                 ready!(self.heartbeats.poll_tick(cx));
-                empty
+                empty.into()
             }
             Poll::Ready(Event::Subscribed { queue, resumed }) => {
                 let subscribed = Subscribed { queue, resumed: delivery::outcomes(resumed) };
-                ConsumeResponse { subscribed: Some(subscribed), ..empty }
+                api::ConsumeResponse { subscribed: Some(subscribed), ..empty }.into()
             }
             Poll::Ready(Event::Delivered { deliveries, oversized, .. }) => {
                 self.unsent = deliveries.into();
-                ConsumeResponse {
-                    oversized: delivery::oversized(oversized),
-                    ..self.next_deliveries()
-                }
+                let others =
+                    api::ConsumeResponse { oversized: delivery::oversized(oversized), ..empty };
+                ConsumeResponse { others, ..self.next_deliveries() }
             }
             Poll::Ready(Event::Settled(outcomes)) => {
                 self.unanswered.remove(outcomes.len());
                 let settled = SettleResponse { outcomes: delivery::outcomes(outcomes) };
-                ConsumeResponse { settled: Some(settled), ..empty }
+                api::ConsumeResponse { settled: Some(settled), ..empty }.into()
             }
             Poll::Ready(Event::Revoked(receipt, why)) => {
-                ConsumeResponse { stops: vec![delivery::stop(receipt, why)], ..empty }
+                api::ConsumeResponse { stops: vec![delivery::stop(receipt, why)], ..empty }.into()
             }
             Poll::Ready(Event::Ended(ending)) => {
                 return Poll::Ready(ending.err().map(|error| Err(error.into())));

@@ -5,7 +5,6 @@ mod admin;
 mod backup;
 mod broker;
 mod call;
-pub(crate) mod codec;
 mod connection;
 mod consume;
 mod convert;
@@ -16,6 +15,7 @@ mod publish;
 mod schedules;
 mod status;
 mod topology;
+pub(crate) mod wire;
 
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/server/leveret.v1.rs"));

@@ -1,23 +1,21 @@
 //! Publishing, one request at a time or pipelined.
 
-use std::pin::pin;
-
-use futures_util::{StreamExt, stream::BoxStream};
+use futures_util::{
+    StreamExt,
+    stream::{BoxStream, FuturesUnordered},
+};
 use tokio::sync::mpsc;
 use tonic::{Status, Streaming};
 
 use super::{
     call::{Call, Unanswered},
-    convert::delivery,
     status,
+    wire::request::{self, PublishRequest},
 };
 use crate::{
-    api::{PublishRequest, PublishResponse, Refusal},
-    broker::{Answer, Broker, Caller, Publication, VoidReceipts},
-    model::{
-        Error, Fate, Limit, Message, Outcome, Settlement,
-        limits::{self, Limits},
-    },
+    api::{PublishResponse, Refusal},
+    broker::{Answer, Broker, Caller, VoidReceipts},
+    model::{Error, Fate},
 };
 
 pub async fn submit(
@@ -25,37 +23,15 @@ pub async fn submit(
     caller: &Caller,
     request: PublishRequest,
 ) -> Answer<PublishResponse> {
-    let (mut publication, settlements) = match prepare(request, broker.limits()) {
+    let (mut publication, settlements) = match request::publish(&request.0, broker.limits()) {
         Ok(prepared) => prepared,
         Err(error) => return Answer::refusal(error),
     };
+    drop(request);
     let Answer { result, after } = broker
         .submit(|core| core.transact(caller, &mut publication, &settlements, VoidReceipts::FailIt))
         .await;
     Answer { result: result.map(|fates| response(publication.results(fates))), after }
-}
-
-fn prepare(
-    request: PublishRequest,
-    limits: &Limits,
-) -> Result<(Publication, Vec<Settlement>), Error> {
-    let PublishRequest { messages, allow_unroutable, idempotency_key, settlements, independent } =
-        request;
-    let body_bytes = messages.iter().map(|message| message.body.len()).sum();
-    let messages = messages.into_iter().map(Message::try_from);
-    let publication = if !independent {
-        Publication::whole(messages, body_bytes, allow_unroutable, limits)?
-    } else if settlements.is_empty() {
-        Publication::independent(messages, body_bytes, allow_unroutable, limits)?
-    } else {
-        return Err(Error::Invalid("a request with settlements cannot be independent".into()));
-    };
-    Limit::Batch.check(settlements.len(), limits::BATCH)?;
-    let settlements = delivery::settlements(settlements).into_iter().collect::<Option<_>>();
-    Ok((
-        publication.with_key(&idempotency_key)?,
-        settlements.ok_or(Error::VoidReceipt(Outcome::Invalid))?,
-    ))
 }
 
 fn response(results: impl Iterator<Item = Result<Fate, Error>>) -> PublishResponse {
@@ -84,7 +60,7 @@ pub fn stream(
 ) -> Result<BoxStream<'static, Result<PublishResponse, Status>>, Error> {
     let open = call.count_as_stream()?;
     let (answers, pending) = mpsc::unbounded_channel();
-    let unanswered = Unanswered::new();
+    let unanswered = Unanswered::default();
     let responses = futures_util::stream::unfold(
         (pending, broker.clone(), unanswered.clone()),
         async |(mut pending, broker, unanswered)| {
@@ -92,32 +68,43 @@ pub fn stream(
                 Ok(answer) => broker.confirm::<PublishResponse>(answer).await.map_err(Status::from),
                 Err(status) => Err(status),
             };
-            unanswered.remove(response.as_ref().map_or(0, |response| response.ids.len()));
+            if let Ok(response) = &response {
+                unanswered.remove(response.ids.len());
+            }
             Some((response, (pending, broker, unanswered)))
         },
     );
     tokio::spawn(async move {
-        let (_open, mut stopping, mut gone) =
-            (open, pin!(broker.stopping()), pin!(answers.closed()));
+        let _open = open;
+        // A set polls its future only when that is woken, and this one seldom is.
+        let mut ended = FuturesUnordered::from_iter([async {
+            tokio::select! {
+                () = broker.stopping() => {}
+                () = answers.closed() => {}
+            }
+        }]);
         loop {
             let admitted = async {
-                let request = requests.message().await?;
-                unanswered.add(request.as_ref().map_or(0, |request| request.messages.len())).await;
-                Ok(request)
+                unanswered.room().await;
+                requests.message().await
             };
             let request = tokio::select! {
                 biased;
                 request = admitted => request,
-                () = &mut stopping => Err(Error::ShuttingDown.into()),
-                () = &mut gone => return,
+                // If the client has gone, nobody reads this.
+                _ = ended.next() => Err(Error::ShuttingDown.into()),
             };
             let answer = match request {
                 Ok(Some(request)) => Ok(submit(&broker, &call.caller, request).await),
                 Ok(None) => return,
                 Err(status) => Err(status),
             };
-            let is_accepted = answer.as_ref().is_ok_and(|answer| answer.result.is_ok());
-            if answers.send(answer).is_err() || !is_accepted {
+            let Ok(Answer { result: Ok(accepted), .. }) = &answer else {
+                _ = answers.send(answer);
+                return;
+            };
+            unanswered.add(accepted.ids.len());
+            if answers.send(answer).is_err() {
                 return;
             }
         }

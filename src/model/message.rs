@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{Error, JobOptions, Limit, MessageId, Table, Timestamp, limits, table_weight};
+use super::{Error, JobOptions, Limit, MessageId, Table, Timestamp, Value, limits, table_weight};
 
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Message {
@@ -14,6 +14,17 @@ pub struct Message {
     pub properties: Option<Box<Properties>>,
     pub job: Option<Box<JobOptions>>,
     pub body: Bytes,
+}
+
+/// A [`Message`] whose parts may still lie in the request that brought them.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct MessageView<'a> {
+    pub exchange: &'a str,
+    pub routing_key: &'a str,
+    pub headers: &'a [(String, Value)],
+    pub properties: Option<&'a Properties>,
+    pub job: Option<&'a JobOptions>,
+    pub body: &'a [u8],
 }
 
 /// The well-known fields. An empty text is unset.
@@ -64,9 +75,17 @@ impl StoredMessage {
 }
 
 impl Message {
+    pub fn view(&self) -> MessageView<'_> {
+        let Self { exchange, routing_key, headers, properties, job, body } = self;
+        let (properties, job) = (properties.as_deref(), job.as_deref());
+        MessageView { exchange, routing_key, headers, properties, job, body }
+    }
+}
+
+impl MessageView<'_> {
     /// Checks the limits that must hold before its headers and properties can be encoded.
     pub fn check_fields(&self) -> Result<(), Error> {
-        table_weight(&self.headers)?;
+        table_weight(self.headers)?;
         self.check_times()?;
         let mut texts = self.properties.iter().flat_map(|properties| properties.texts());
         texts.try_for_each(|(what, text)| short_text(what, text).map(drop))
@@ -74,7 +93,7 @@ impl Message {
 
     /// Any message may reach an AMQP consumer, whose times have no sign.
     fn check_times(&self) -> Result<(), Error> {
-        let timestamp = self.properties.as_ref().and_then(|properties| properties.timestamp);
+        let timestamp = self.properties.and_then(|properties| properties.timestamp);
         let fault = match self.headers.iter().find(|(_, value)| value.has_time_before_1970()) {
             Some((name, _)) => format!("the header {name:?} has a time"),
             None if timestamp.is_some_and(|time| time.seconds < 0) => "the timestamp is".into(),

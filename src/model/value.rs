@@ -57,13 +57,13 @@ impl Value {
 }
 
 /// An upper bound on the table's size in any encoding, or the limit that it breaks.
-pub fn table_weight(table: &Table) -> Result<usize, Error> {
+pub fn table_weight(table: &[(String, Value)]) -> Result<usize, Error> {
     let weight = nested_weight(table, 0)?;
     Limit::Headers.check(weight, limits::HEADER_BYTES)?;
     Ok(weight)
 }
 
-fn nested_weight(table: &Table, depth: usize) -> Result<usize, Error> {
+fn nested_weight(table: &[(String, Value)], depth: usize) -> Result<usize, Error> {
     Limit::Nesting.check(depth, limits::NESTING)?;
     table.iter().try_fold(0, |sum, (name, value)| {
         Limit::Name("header name").check(name.len(), limits::NAME_BYTES)?;

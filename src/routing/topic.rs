@@ -17,10 +17,53 @@ pub struct Topics(Trie<Words>);
 
 #[derive(Debug, Default)]
 struct Words {
-    /// Short words are inline, which saves a cache miss at each level of a large trie.
-    exact: HashMap<SmallVec<[u8; 16]>, NodeId>,
+    exact: Exact,
     star: Option<NodeId>,
     hash: Option<NodeId>,
+}
+
+/// Short words are inline, and so is a node's only word. Most nodes of a large trie have one, and
+/// a table of its own would cost two more cache misses at each level.
+#[derive(Debug, Default)]
+enum Exact {
+    #[default]
+    None,
+    One(Word, NodeId),
+    #[expect(clippy::box_collection, reason = "it keeps the other nodes small")]
+    Many(Box<HashMap<Word, NodeId>>),
+}
+
+type Word = SmallVec<[u8; 16]>;
+
+impl Exact {
+    fn get(&self, word: &str) -> Option<NodeId> {
+        match self {
+            Self::None => None,
+            Self::One(only, child) => (only[..] == *word.as_bytes()).then_some(*child),
+            Self::Many(children) => children.get(word.as_bytes()).copied(),
+        }
+    }
+
+    fn insert(&mut self, word: Word, child: NodeId) {
+        match mem::take(self) {
+            Self::None => *self = Self::One(word, child),
+            Self::One(first, its_child) => {
+                *self = Self::Many(Box::new([(first, its_child), (word, child)].into()));
+            }
+            Self::Many(mut children) => {
+                children.insert(word, child);
+                *self = Self::Many(children);
+            }
+        }
+    }
+
+    /// The word must be there.
+    fn remove(&mut self, word: &str) {
+        match self {
+            Self::Many(children) if children.len() > 1 => _ = children.remove(word.as_bytes()),
+            _ => *self = Self::None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,7 +93,7 @@ impl Topics {
                 if place.repeats {
                     next.push(place);
                 }
-                if let Some(&child) = edges.exact.get(word.as_bytes()) {
+                if let Some(child) = edges.exact.get(word) {
                     self.enter(child, next);
                 }
                 if let Some(child) = edges.star {
@@ -99,7 +142,7 @@ impl Edges for Words {
         match word {
             "*" => self.star,
             "#" => self.hash,
-            _ => self.exact.get(word.as_bytes()).copied(),
+            _ => self.exact.get(word),
         }
     }
 
@@ -107,7 +150,7 @@ impl Edges for Words {
         match word {
             "*" => self.star = Some(child),
             "#" => self.hash = Some(child),
-            _ => _ = self.exact.insert(word.as_bytes().into(), child),
+            _ => self.exact.insert(word.as_bytes().into(), child),
         }
     }
 
@@ -115,11 +158,11 @@ impl Edges for Words {
         match word {
             "*" => self.star = None,
             "#" => self.hash = None,
-            _ => _ = self.exact.remove(word.as_bytes()),
+            _ => self.exact.remove(word),
         }
     }
 
     fn is_empty(&self) -> bool {
-        self.exact.is_empty() && self.star.is_none() && self.hash.is_none()
+        matches!(self.exact, Exact::None) && self.star.is_none() && self.hash.is_none()
     }
 }

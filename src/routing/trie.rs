@@ -2,12 +2,15 @@
 //!
 //! The nodes lie in one vector, so that neither walking nor dropping a deep path recurses.
 
-use std::{mem, ops::Index};
+use std::{
+    mem,
+    ops::{Index, IndexMut},
+};
 
 use super::targets::{Target, Targets};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct NodeId(usize);
+pub struct NodeId(u32);
 
 pub const ROOT: NodeId = NodeId(0);
 
@@ -43,7 +46,13 @@ impl<E> Index<NodeId> for Trie<E> {
     type Output = Node<E>;
 
     fn index(&self, id: NodeId) -> &Node<E> {
-        &self.nodes[id.0]
+        &self.nodes[id.0 as usize]
+    }
+}
+
+impl<E> IndexMut<NodeId> for Trie<E> {
+    fn index_mut(&mut self, id: NodeId) -> &mut Node<E> {
+        &mut self.nodes[id.0 as usize]
     }
 }
 
@@ -53,7 +62,7 @@ impl<E: Edges> Trie<E> {
         for &step in path {
             at = self[at].edges.get(step).unwrap_or_else(|| self.grow(at, step));
         }
-        self.nodes[at.0].targets.add(target);
+        self[at].targets.add(target);
     }
 
     /// Also frees the nodes that then lead nowhere.
@@ -64,15 +73,15 @@ impl<E: Edges> Trie<E> {
             let Some(child) = self[at].edges.get(step) else { return };
             trail.push((mem::replace(&mut at, child), step));
         }
-        self.nodes[at.0].targets.remove(target);
+        self[at].targets.remove(target);
         while self[at].targets.is_empty() && self[at].edges.is_empty() {
             let Some((parent, step)) = trail.pop() else {
                 *self = Self::default();
                 return;
             };
-            self.nodes[at.0] = Node::default();
+            self[at] = Node::default();
             self.vacant.push(at);
-            self.nodes[parent.0].edges.remove(step);
+            self[parent].edges.remove(step);
             at = parent;
         }
     }
@@ -80,9 +89,9 @@ impl<E: Edges> Trie<E> {
     fn grow(&mut self, parent: NodeId, step: E::Step<'_>) -> NodeId {
         let child = self.vacant.pop().unwrap_or_else(|| {
             self.nodes.push(Node::default());
-            NodeId(self.nodes.len() - 1)
+            NodeId((self.nodes.len() - 1).try_into().expect("memory runs out first"))
         });
-        self.nodes[parent.0].edges.insert(step, child);
+        self[parent].edges.insert(step, child);
         child
     }
 

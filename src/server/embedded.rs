@@ -116,6 +116,7 @@ fn run(
     // With one thread, no connection says anything more once `block_on` has returned.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let seed = [getrandom::u64()?, getrandom::u64()?];
+    let _within = runtime.enter();
     let (broker, threads) = Threads::start(&data_dir, args.limits(), seed)?;
     let on_ready = move |_: &Addresses| Ok(on_ready.send(())?);
     let serving = serve_all(ports, args.capacity()?, Security::default(), broker.clone(), on_ready);

@@ -15,6 +15,9 @@ use super::{
 /// Large writes go in pieces, so that a commit never queues long behind one.
 pub const PIECE_BYTES: u64 = 1 << 20;
 
+/// A spare is zeroed only while commits are small, and those must wait even less.
+const ZEROS_BYTES: u64 = 64 << 10;
+
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Space {
     /// What publishers may still add before only the reserve is left.
@@ -137,7 +140,7 @@ impl Files {
             return self.folder.remove(file.name());
         }
         let mut zeros = Aligned::new(BLOCK as usize);
-        zeros.resize(PIECE_BYTES.min(length) as usize, 0);
+        zeros.resize(ZEROS_BYTES.min(length) as usize, 0);
         for offset in (0..length).step_by(zeros.len()) {
             file.write_at(offset, &zeros)?;
         }

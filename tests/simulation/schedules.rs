@@ -83,7 +83,7 @@ fn live_until_fault(disk: &SimDisk, now: &mut Now, random: &mut Rng) -> storage:
             0 => pass(now, random.u64(..1_500)),
             1..5 => _ = server.step_keeper(*now)?,
             5..10 => _ = server.step_reader(*now, random.bool())?,
-            _ => _ = server.step_writer(*now)?,
+            _ => _ = server.step_announcer() || server.step_writer(*now)?,
         }
     }
 }

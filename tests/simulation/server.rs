@@ -61,7 +61,8 @@ pub struct Server {
     writer: Writer,
     loaded: Vec<LoadResult>,
     chore_done: Option<ChoreDone>,
-    has_progressed: bool,
+    /// A commit has been written and not yet announced.
+    has_news: bool,
 }
 
 impl Server {
@@ -83,7 +84,7 @@ impl Server {
         let core = Core::start((state, index, checkpoint), (LIMITS, TUNING), seed, now);
         let (writer, loaded, chore_done) = (Writer::Idle, Vec::new(), None);
         Ok((
-            Self { core, log, reader, keeper, writer, loaded, chore_done, has_progressed: false },
+            Self { core, log, reader, keeper, writer, loaded, chore_done, has_news: false },
             contents,
         ))
     }
@@ -99,19 +100,22 @@ impl Server {
             Writer::Writing(mut turn) => {
                 turn.write(&mut self.log).map(|()| Writer::Written(turn))?
             }
-            Writer::Written(turn) => {
-                self.core.written(&turn);
-                self.has_progressed = true;
+            Writer::Written(mut turn) => {
+                self.core.written(&mut turn);
+                self.has_news = true;
                 Writer::Finishing(turn)
             }
             Writer::Finishing(turn) => {
                 let report = turn.finish(&mut self.log)?;
-                self.has_progressed |= report.has_news();
                 self.core.finished(report);
                 Writer::Idle
             }
         };
         Ok(true)
+    }
+
+    pub fn step_announcer(&mut self) -> bool {
+        std::mem::take(&mut self.has_news).then(|| self.core.announce()).is_some()
     }
 
     pub fn step_reader(&mut self, now: Now, reads_ahead: bool) -> storage::Result<bool> {
@@ -136,12 +140,15 @@ impl Server {
 
     /// Whether the real threads would have woken the parked commands, since this was last asked.
     pub fn wakes_parked(&mut self) -> bool {
-        std::mem::take(&mut self.has_progressed) | self.core.take_nudge()
+        self.core.take_nudge()
     }
 
     /// Steps every thread once.
     pub fn step_all(&mut self, now: Now) -> storage::Result<bool> {
-        Ok(self.step_writer(now)? | self.step_reader(now, false)? | self.step_keeper(now)?)
+        Ok(self.step_writer(now)?
+            | self.step_announcer()
+            | self.step_reader(now, false)?
+            | self.step_keeper(now)?)
     }
 }
 

@@ -215,7 +215,10 @@ impl<C: Crowd> World<C> {
         let mut choice = self.random.u32(..writer + reader + keeper + 21);
         let mut is = |weight| choice.checked_sub(weight).map(|rest| choice = rest).is_none();
         if is(writer) {
-            server.step_writer(self.now)?;
+            // The announcer mostly follows at once, but may fall commits behind.
+            if self.random.u8(..4) == 0 || !server.step_announcer() {
+                server.step_writer(self.now)?;
+            }
             // Now and then a client acts before it has read what was just sent.
             if self.random.u8(..16) == 0 {
                 self.clients.leave(&mut server.core, self.now);

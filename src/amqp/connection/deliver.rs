@@ -11,7 +11,7 @@ use super::{Connection, owed::Debt, topology::count};
 use crate::{
     amqp::{fault::Fault, link::Output, unacked::Unacked, wire},
     broker::{Broker, Event, Inbox},
-    fields::Property,
+    fields::RawProperties,
     model::{Action, ChannelId, ConsumerId, Delivery, Error, Settlement, Value},
     storage::Envelope,
 };
@@ -54,7 +54,7 @@ impl Connection {
     pub(super) async fn get(&mut self, number: u16, request: basic::Get) -> Result<(), Fault> {
         let name = self.queue_name(number, &request.queue)?;
         let mailbox = self.mail.inbox.mailbox.clone();
-        let id = self.ask(|core, caller| core.get(caller, &name, &mailbox)).await?;
+        let id = self.ask(|core, caller| core.unanswered().get(caller, &name, &mailbox)).await?;
         let channel = self.channel(number);
         channel.is_getting = true;
         let get = Get { number, channel: channel.id, no_ack: request.no_ack, answer: None };
@@ -98,21 +98,23 @@ impl Connection {
             }
             (event, _) if let Some(early) = &mut consumer.early => early.push(event),
             (Event::Delivered { deliveries, .. }, Some(channel)) => {
-                for delivery in &deliveries {
-                    let envelope = Envelope::of(&delivery.message);
-                    let tag = issue(&mut channel.unacked, delivery, consumer.no_ack);
-                    let (out, route) =
-                        (&mut self.output, (envelope.exchange, envelope.routing_key));
-                    wire::put_deliver(
-                        out.bytes(),
-                        number,
-                        &consumer.tag,
-                        (tag, delivery.redelivered),
-                        route,
-                    );
-                    put_message(out, number, self.terms.frame_max, delivery, &envelope);
-                    if consumer.no_ack {
-                        self.unwritten.push_back((out.end(), delivery.receipt));
+                for alike in deliveries.chunk_by(|a, b| a.message.head() == b.message.head()) {
+                    let envelope = Envelope::of(&alike[0].message);
+                    for delivery in alike {
+                        let tag = issue(&mut channel.unacked, delivery, consumer.no_ack);
+                        let (out, route) =
+                            (&mut self.output, (envelope.exchange, envelope.routing_key));
+                        wire::put_deliver(
+                            out.bytes(),
+                            number,
+                            &consumer.tag,
+                            (tag, delivery.redelivered),
+                            route,
+                        );
+                        put_message(out, number, self.terms.frame_max, delivery, &envelope);
+                        if consumer.no_ack {
+                            self.unwritten.push_back((out.end(), delivery.receipt));
+                        }
                     }
                 }
             }
@@ -200,7 +202,7 @@ fn put_message(
         }
         let count = ("x-delivery-count".into(), Value::Int((delivery.attempt - 1).into()));
         let headers = envelope.properties.edited_headers(&[], &[count]);
-        envelope.properties.with(Property::Headers, Some(&headers)).write(out);
+        RawProperties::stored(&envelope.properties.with_headers(&headers)).write(out);
     };
     output.content(
         (number, frame_max),

@@ -233,16 +233,18 @@ fn add(
 ) -> Result<(), Fault> {
     let refusal = |error| refusal::of_method(error, vhost);
     let mut properties = RawProperties::from_client(content.properties).map_err(refusal)?;
+    let (addressed, portable);
     if properties.get(Property::ReplyTo) == Some(REPLY_TO.as_bytes()) {
         let missing = || Code::PreconditionFailed.because("fast reply consumer does not exist");
         let address = reply_address.ok_or_else(missing)?;
-        properties = properties.with(Property::ReplyTo, Some(address.as_bytes()));
+        addressed = properties.edited(&[(Property::ReplyTo, Some(address.as_bytes()))]);
+        properties = RawProperties::stored(&addressed);
     }
-    let headers = properties.portable_headers();
-    if headers.is_some() {
-        properties = properties.with(Property::Headers, headers.as_deref());
+    if let Some(headers) = properties.portable_headers() {
+        portable = properties.with_headers(&headers);
+        properties = RawProperties::stored(&portable);
     }
-    draft.push(content.exchange, content.routing_key, &properties, &[content.body]).map_err(refusal)
+    draft.push(content.exchange, content.routing_key, properties, content.body).map_err(refusal)
 }
 
 fn put_return(out: &mut Vec<u8>, number: u16, frame_max: usize, message: &StoredMessage) {

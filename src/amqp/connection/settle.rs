@@ -13,8 +13,10 @@ impl Connection {
     pub(super) async fn settle(&mut self, settlements: &mut Vec<Settlement>) {
         if !settlements.is_empty() {
             let mut outcomes = Vec::with_capacity(settlements.len());
-            let answer =
-                self.broker.submit(|core| core.settle_own(settlements, &mut outcomes)).await;
+            let answer = self
+                .broker
+                .submit(|core| core.unanswered().settle_own(settlements, &mut outcomes))
+                .await;
             self.owed.note(answer.after);
             settlements.clear();
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Mailbox;
+use super::{Mailbox, Streak};
 use crate::{
     broker::engine::{Caller, Mark},
     model::{
@@ -88,6 +88,7 @@ pub struct Consumer {
     pub prefetch_bytes: u64,
     pub held: Tally,
     pub in_turn: bool,
+    pub streak: Streak,
     pub last_served: Serial,
     /// It has been told of every oversized message below this.
     pub told_below: MessageId,
@@ -115,6 +116,7 @@ impl Consumer {
             prefetch_bytes: u64::MAX,
             held: Tally::default(),
             in_turn: false,
+            streak: Streak::default(),
             last_served: Serial::default(),
             told_below: MessageId(0),
             mark: Mark::default(),
@@ -130,6 +132,11 @@ impl Consumer {
             prefetch_bytes: if prefetch_bytes == 0 { u64::MAX } else { prefetch_bytes },
             ..self
         }
+    }
+
+    /// Whether its client says when a job is done. The server acks for one that does not.
+    pub fn acks(&self) -> bool {
+        self.label.as_ref().is_none_or(|label| label.acks)
     }
 
     pub fn is_pull(&self) -> bool {

@@ -4,6 +4,7 @@ mod alarms;
 mod consumer;
 mod line;
 mod outlet;
+mod streak;
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -12,6 +13,7 @@ pub use consumer::{ChannelOptions, Consumer, Kind, Label, PullOptions, Standing,
 pub use line::Line;
 pub use outlet::{Event, Mailbox, Outlet, Revoked};
 use rustc_hash::FxHashMap;
+use streak::Streak;
 
 use crate::model::{ConsumerId, MailboxId, Moment, OwnerId, QueueId, Tally, Uptime};
 

@@ -32,6 +32,23 @@ pub enum Event {
     Ended(Result<(), Error>),
 }
 
+impl Event {
+    /// Takes over the deliveries of the consumer's next event, if that leaves nothing of it.
+    pub fn absorb(&mut self, next: &mut Self) -> bool {
+        match (self, next) {
+            (
+                Self::Delivered { deliveries, oversized, waiting },
+                Self::Delivered { deliveries: more, oversized: notices, waiting: left },
+            ) if oversized.is_empty() && notices.is_empty() => {
+                deliveries.append(more);
+                *waiting = *left;
+                true
+            }
+            _ => false,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Revoked {
     /// It stays held until it is settled, and is not retried.

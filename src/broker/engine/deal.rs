@@ -14,7 +14,7 @@ use crate::{
     broker::connections::{Consumer, Line, Outlet},
     model::{
         ConsumerId, Delivery, Ending, Flags, MailboxId, Moment, Move, Oversized, Place, QueueId,
-        Receipt, Size, Taken, Track,
+        Receipt, Size, Taken, Track, Uptime,
     },
     queue::{self, Passing},
     storage,
@@ -46,6 +46,7 @@ struct Seats<'a> {
     consumers: &'a mut FxHashMap<ConsumerId, Consumer>,
     outlets: &'a mut FxHashMap<MailboxId, Outlet>,
     active: Option<ConsumerId>,
+    now: Uptime,
     under_cap: usize,
     /// Whether the queue has nothing held.
     is_idle: bool,
@@ -64,6 +65,10 @@ impl Seats<'_> {
             let position = if queue::is_large(size) { self.position(size.weight)? } else { 0 };
             let (priority, id) = self.line.turn.remove(position)?;
             let consumer = self.consumers.get_mut(&id)?;
+            if consumer.streak.end_stale_turn(self.now) {
+                self.line.join(priority, id);
+                continue;
+            }
             // Past the cap, whoever holds nothing still gets one, so no queue is starved by others.
             let holds_nothing = consumer.held.count == 0 && (!consumer.is_pull() || self.is_idle);
             if self.under_cap == 0 && !holds_nothing {
@@ -78,7 +83,11 @@ impl Seats<'_> {
             if consumer.in_turn {
                 consumer.held.add(size);
                 consumer.in_turn = consumer.has_credit();
-                if consumer.in_turn {
+                if !consumer.in_turn {
+                    consumer.streak.end_turn();
+                } else if !self.line.turn.is_empty() && consumer.streak.keeps_turn(self.now) {
+                    self.line.turn.insert(position, (priority, id));
+                } else {
                     self.line.join(priority, id);
                 }
                 break id;
@@ -112,6 +121,7 @@ impl Core {
         }
         let mut seats = Seats {
             active: line.active.filter(|_| settings.single_active_consumer()),
+            now: self.now.uptime,
             under_cap: self.limits.held.saturating_sub(self.state.held()),
             is_idle: queue.leases.is_empty(),
             outlets: &mut self.connections.outlets,

@@ -1,22 +1,63 @@
 //! The open commit, and the events that wait for a commit to be durable.
 
+use std::time::Duration;
+
 use crate::{
     broker::connections::{Consumer, Event, Mailbox},
-    model::{Change, ConsumerId, Delivery, Error, MessageId, Record},
+    model::{Change, ConsumerId, Delivery, Error, MessageId, Record, Uptime},
 };
+
+/// How long a record may stay unwritten while no client waits for it, as none does for an AMQP ack.
+const UNAWAITED_TIME: Duration = Duration::from_millis(2);
 
 /// Counts the commits of this run of the server. The default is always reached.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mark(u64);
+pub struct Mark(pub(in crate::broker) u64);
 
+/// Running totals, by which the writer judges how soon to commit.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Flow {
+    pub commands: u64,
+    /// Messages published, and deliveries settled.
+    pub arrived: u64,
+    /// Messages published and delivered. The news of each invites another arrival.
+    pub invited: u64,
+}
+
+impl Flow {
+    fn count(&mut self, record: &Record) {
+        let (arrived, invited) = match record {
+            Record::Published { messages, .. } => (messages.len(), messages.len()),
+            Record::Changed { change: Change::Delivered { messages, .. }, .. } => {
+                (0, messages.len())
+            }
+            Record::Changed { change: Change::Acked { messages }, .. } => (messages.len(), 0),
+            Record::Changed { change: Change::Moved { moves }, .. } => (moves.len(), 0),
+            _ => return,
+        };
+        self.arrived += arrived as u64;
+        self.invited += invited as u64;
+    }
+}
+
+#[derive(Default)]
 pub struct Journal {
     records: Vec<Record>,
     /// At least what the records will take in the log.
     pub bytes: u64,
+    pub flow: Flow,
     open: Mark,
     /// The last commit with a record that must survive a crash.
     pub lasting: Mark,
+    /// The last commit that a client is known to wait for.
+    awaited: Mark,
+    /// When the open commit got its first record that must last.
+    lasting_since: Uptime,
+    /// The last commit that the device has, and the last that clients have been told of.
+    synced: Mark,
     pub durable: Mark,
+    /// The records of the commits between those two.
+    spent: Vec<Vec<Record>>,
     /// Every message below this can be read back from the log.
     pub written_below: MessageId,
     held_back: Vec<(Mark, Mailbox, (ConsumerId, Event))>,
@@ -26,28 +67,24 @@ pub struct Journal {
 
 impl Journal {
     pub fn new(written_below: MessageId) -> Self {
-        let (records, bytes, lasting, durable, held_back, undelivered) = Default::default();
-        Self {
-            records,
-            bytes,
-            open: Mark(1),
-            lasting,
-            durable,
-            written_below,
-            held_back,
-            undelivered,
-        }
+        Self { open: Mark(1), written_below, ..Self::default() }
     }
 
     /// From now on, what waits for lasting state waits for the open commit. A record must follow.
-    pub fn await_open(&mut self, lasting: bool) {
-        if lasting {
-            self.lasting = self.open;
+    pub fn make_lasting(&mut self, now: Uptime) {
+        if self.lasting < self.open {
+            (self.lasting, self.lasting_since) = (self.open, now);
         }
+    }
+
+    /// A client waits for this commit.
+    pub fn hurry(&mut self, mark: Mark) {
+        self.awaited = self.awaited.max(mark);
     }
 
     pub fn append(&mut self, record: Record) {
         self.bytes += estimate(&record);
+        self.flow.count(&record);
         self.records.push(record);
     }
 
@@ -55,9 +92,11 @@ impl Journal {
         self.records.is_empty()
     }
 
-    /// Whether anyone may be waiting for the open commit.
-    pub fn is_awaited(&self) -> bool {
-        self.lasting == self.open
+    /// When the open commit must be written, if it has anything that must last.
+    pub fn due(&self) -> Option<Uptime> {
+        let is_awaited = self.awaited == self.open;
+        let due = if is_awaited { Uptime::default() } else { self.lasting_since + UNAWAITED_TIME };
+        (self.lasting == self.open).then_some(due)
     }
 
     pub fn close(&mut self) -> (Mark, Vec<Record>) {
@@ -67,11 +106,15 @@ impl Journal {
     }
 
     /// Sends the event once `after` is durable, and after the consumer's earlier events.
-    pub fn post(&mut self, id: ConsumerId, consumer: &mut Consumer, after: Mark, event: Event) {
+    pub fn post(&mut self, id: ConsumerId, consumer: &mut Consumer, after: Mark, mut event: Event) {
         consumer.mark = consumer.mark.max(after);
         if consumer.mark <= self.durable {
             send(&consumer.mailbox, (id, event), &mut self.undelivered);
-        } else {
+            return;
+        }
+        self.hurry(consumer.mark);
+        let last = self.held_back.last_mut().filter(|it| (it.0, it.2.0) == (consumer.mark, id));
+        if last.is_none_or(|(.., (_, earlier))| !earlier.absorb(&mut event)) {
             self.held_back.push((consumer.mark, consumer.mailbox.clone(), (id, event)));
         }
     }
@@ -83,11 +126,19 @@ impl Journal {
         }
     }
 
-    pub fn reach(&mut self, durable: Mark) {
-        self.durable = durable;
-        for (_, mailbox, event) in self.held_back.extract_if(.., |(mark, ..)| *mark <= durable) {
+    pub fn synced(&mut self, mark: Mark, records: Vec<Record>) {
+        self.synced = mark;
+        self.spent.push(records);
+    }
+
+    /// Sends the events whose commits are on the device, and returns the records of those.
+    pub fn announce(&mut self) -> Vec<Vec<Record>> {
+        self.durable = self.synced;
+        let is_durable = |(mark, ..): &mut (Mark, _, _)| *mark <= self.synced;
+        for (_, mailbox, event) in self.held_back.extract_if(.., is_durable) {
             send(&mailbox, event, &mut self.undelivered);
         }
+        std::mem::take(&mut self.spent)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Core, Turn};
+use super::Core;
 use crate::{
     broker::{
         meters::{Histogram, Meters, QUEUE_TICKS, SERVER_TICKS, Tick, Traffic},
@@ -68,10 +68,8 @@ impl Core {
     }
 
     /// `now` is when the device had it.
-    pub fn measure_sync(&mut self, turn: &Turn, now: Now) {
-        let Some(began) = turn.commit_began() else { return };
-        let (time, minute) =
-            (now.uptime.0.saturating_sub(began.0), now.uptime.0.as_secs() / MINUTE_SECONDS);
+    pub fn measure_sync(&mut self, time: Duration, now: Now) {
+        let minute = now.uptime.0.as_secs() / MINUTE_SECONDS;
         let recent = &mut self.meters.recent_syncs[minute as usize % 2];
         if recent.0 != minute {
             *recent = (minute, Histogram::default());

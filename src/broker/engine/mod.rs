@@ -43,7 +43,7 @@ pub use chore::{Chore, ChoreDone};
 pub use consume::Source;
 pub use jobs::{JobInfo, JobPage, JobStatus, Listed};
 use journal::Journal;
-pub use journal::Mark;
+pub use journal::{Flow, Mark};
 use load::Messages;
 pub use load::{Load, LoadResult};
 pub use mark::DeliveryMark;
@@ -100,6 +100,8 @@ pub struct Core {
     random: fastrand::Rng,
     /// Whether what the command in progress has touched survives a restart.
     touched_lasting: Option<bool>,
+    /// Whether no client will wait for its [`Answer`].
+    is_unanswered: bool,
     /// How many messages the chores have moved for it.
     effort: usize,
     /// See [`Rules::is_disk_short`](crate::queue::Rules::is_disk_short).
@@ -112,7 +114,7 @@ pub struct Core {
 enum Parking {
     None,
     Parked,
-    /// Something other than a commit may let a parked command go on.
+    /// Something has happened that may let a parked command go on.
     Nudged,
 }
 
@@ -179,6 +181,7 @@ impl Core {
             starved: Default::default(),
             random: fastrand::Rng::with_seed(seed),
             touched_lasting: None,
+            is_unanswered: false,
             stopping: false,
             state,
             index,
@@ -217,8 +220,12 @@ impl Core {
             return Some(Answer::refusal(Error::ShuttingDown));
         }
         self.begin(now);
+        self.journal.flow.commands += 1;
         let result = command(self);
         let after = self.mark_for(self.touched_lasting.unwrap_or(true));
+        if !std::mem::take(&mut self.is_unanswered) {
+            self.journal.hurry(after);
+        }
         self.dispatch_stirred();
         match result {
             Ok(value) => Some(Answer { result: Ok(value), after }),
@@ -232,7 +239,14 @@ impl Core {
         }
     }
 
-    /// Whether parked commands should be run again, though no commit has come.
+    /// Says that no client will wait for the answer to the command in progress. Its records can
+    /// then share a sync with those that follow.
+    pub fn unanswered(&mut self) -> &mut Self {
+        self.is_unanswered = true;
+        self
+    }
+
+    /// Whether parked commands should be run again.
     pub fn take_nudge(&mut self) -> bool {
         let is_nudged = self.parking == Parking::Nudged;
         if is_nudged {
@@ -249,7 +263,11 @@ impl Core {
         &self.state
     }
 
-    /// The last commit that the device has.
+    pub fn flow(&self) -> Flow {
+        self.journal.flow
+    }
+
+    /// The last commit that is on the device and has been announced.
     pub fn durable(&self) -> Mark {
         self.journal.durable
     }
@@ -267,6 +285,7 @@ impl Core {
     /// Nothing more will become durable, so what waits for that is dropped.
     pub fn halt(&mut self) {
         self.stop();
+        self.journal.announce();
         self.journal.abandon();
     }
 
@@ -294,7 +313,9 @@ impl Core {
     fn record(&mut self, record: Record) {
         let lasting = self.state.must_last(&record);
         self.touch(lasting);
-        self.journal.await_open(lasting);
+        if lasting {
+            self.journal.make_lasting(self.now.uptime);
+        }
         if let Record::Changed { queue, change } = &record {
             self.tell_holders(*queue, change);
         }
@@ -312,13 +333,16 @@ impl Core {
     fn follow(&mut self, record: &Record) {
         match record {
             Record::Published { route, messages } => {
-                self.messages.cache.add_recent(messages.clone());
+                self.messages.cache.add_recent(messages.clone(), route.len());
                 route.iter().for_each(|queue| self.stir(*queue));
             }
             Record::Changed {
                 queue,
-                change: Change::Acked { .. } | Change::Moved { .. } | Change::Purged { .. },
+                change:
+                    change @ (Change::Acked { .. } | Change::Moved { .. } | Change::Purged { .. }),
             } => {
+                let gone = change.departures().map(|(id, _)| id);
+                self.messages.cache.release(gone, self.journal.written_below);
                 self.stir(*queue);
                 if self.state.held() < self.limits.held {
                     std::mem::take(&mut self.starved)

@@ -7,10 +7,10 @@ use crate::{
         state::Slot,
     },
     model::{
-        Action, Cause, Change, ConsumerId, Delivery, Lease, Limit, MessageId, Outcome, Place,
-        QueueId, Receipt, Settlement, Tally, limits,
+        Action, Cause, Change, ConsumerId, Delivery, Lease, Limit, MessageId, Moment, Outcome,
+        Place, QueueId, Receipt, Settlement, Tally, limits,
     },
-    queue::{Holder, Rules, Verdict},
+    queue::{Held, Holder, Rules, Verdict},
 };
 
 /// Settlements of one kind on one queue, which share a record. Their ids rise, so none of them
@@ -294,14 +294,21 @@ impl Core {
 
     fn return_credit(&mut self, queue: QueueId, ids: impl Iterator<Item = MessageId>) {
         let Some(slot) = self.state.slot(queue) else { return };
-        let mut credit: Option<(ConsumerId, Tally)> = None;
-        for held in ids.filter_map(|id| slot.queue.leases.get(id)) {
-            let Holder::Stream(id) = held.holder else { continue };
-            if let Some((other, settled)) = credit.take_if(|(other, _)| *other != id) {
-                self.connections.settled(other, settled);
+        let of_streams = ids.filter_map(|id| match slot.queue.leases.get(id)? {
+            Held { holder: Holder::Stream(consumer), lease } => Some((*consumer, lease)),
+            _ => None,
+        });
+        let mut of_streams = of_streams.peekable();
+        while let Some(&(id, _)) = of_streams.peek() {
+            let (mut settled, mut earliest) = (Tally::default(), Moment::NEVER);
+            while let Some((_, lease)) = of_streams.next_if(|(other, _)| *other == id) {
+                settled.add(lease.size);
+                earliest = earliest.min(lease.started);
             }
-            credit.get_or_insert((id, Tally::default())).1.add(held.lease.size);
+            if let Some(consumer) = self.connections.consumers.get_mut(&id).filter(|it| it.acks()) {
+                consumer.streak.settled(settled.count, self.now.moment().since(earliest));
+            }
+            self.connections.settled(id, settled);
         }
-        credit.into_iter().for_each(|(id, settled)| self.connections.settled(id, settled));
     }
 }

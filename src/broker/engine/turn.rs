@@ -1,11 +1,11 @@
-//! Group commit. Whatever arrives during one sync is the next commit: there is no timer.
+//! Group commit: whatever has arrived since the last commit began is the next.
 
 use std::time::Duration;
 
 use super::{Core, Mark, chore::Chore};
 use crate::{
     broker::state::StateSnapshot,
-    model::{MessageId, Moment, Now, Uptime},
+    model::{MessageId, Moment, Now, Record, Uptime},
     storage::{self, Commit, Frozen, Log, Replay, Space},
 };
 
@@ -29,16 +29,10 @@ pub struct Report {
     chore: Option<Chore>,
 }
 
-impl Report {
-    /// Whether it may let a parked publish go on.
-    pub fn has_news(&self) -> bool {
-        self.space.is_some()
-    }
-}
-
 impl Turn {
-    pub(super) fn commit_began(&self) -> Option<Uptime> {
-        self.commit.as_ref().map(|_| self.began)
+    /// How long its commit took, if it has one and the device had that at `now`.
+    pub fn sync_time(&self, now: Now) -> Option<Duration> {
+        self.commit.as_ref().map(|_| now.uptime.0.saturating_sub(self.began.0))
     }
 
     pub fn write(&mut self, log: &mut Log) -> storage::Result<()> {
@@ -74,7 +68,8 @@ impl Core {
         let wait = |due: Moment| due.since(self.now.moment()).min(CLOCK_CHECK);
         let due = self.connections.wall_alarms.next().into_iter().chain(self.next_firing()).min();
         let by_wall = due.map(|due| self.now.uptime + wait(due));
-        [self.connections.alarms.next(), by_wall, self.upkeep.next_due(self.stopping)]
+        let by_upkeep = self.upkeep.next_due(self.stopping);
+        [self.journal.due(), self.connections.alarms.next(), by_wall, by_upkeep]
             .into_iter()
             .flatten()
             .min()
@@ -125,23 +120,33 @@ impl Core {
         })
     }
 
-    /// The device has the turn's commit: whatever waited for it can go.
-    pub fn written(&mut self, turn: &Turn) {
-        if let Some((mark, _)) = turn.commit {
-            self.journal.reach(mark);
+    /// The device has the turn's commit.
+    pub fn written(&mut self, turn: &mut Turn) {
+        if let Some((mark, commit)) = turn.commit.take() {
+            self.journal.synced(mark, commit.records);
             self.journal.written_below = turn.written_below;
             self.upkeep.written(turn.bytes);
         }
+        self.nudge_parked();
+    }
+
+    /// Lets go whatever waited for the commits that have been written. It returns their records, so
+    /// that they can be freed without the lock.
+    pub fn announce(&mut self) -> Vec<Vec<Record>> {
+        self.messages.cache.trim(self.journal.written_below);
+        self.journal.announce()
     }
 
     pub fn finished(&mut self, Report { rolled, space, chore }: Report) {
-        self.messages.cache.trim(self.journal.written_below);
+        if space.is_some() {
+            self.nudge_parked();
+        }
         self.upkeep.finished(rolled, space, chore, self.now.uptime);
     }
 
     /// Records of queues that do not survive a restart are written only to make room.
     fn must_commit(&self) -> bool {
-        self.journal.is_awaited()
+        self.journal.due().is_some_and(|due| due <= self.now.uptime)
             || self.upkeep.is_worth_writing(self.journal.bytes)
             || (self.stopping && !self.journal.is_empty())
     }

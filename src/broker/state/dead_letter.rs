@@ -2,7 +2,7 @@
 
 use super::{Draft, Publication, Slot, State};
 use crate::{
-    fields::Property,
+    fields::{Property, RawProperties},
     model::{Ending, Handling, QueueId, StoredMessage, Table, Timestamp, Value, limits::Limits},
     storage::Envelope,
 };
@@ -98,11 +98,13 @@ impl State {
         }
         set.extend(error.map(|error| (LAST_ERROR.into(), text(error))));
         let headers = original.properties.edited_headers(&[], &set);
-        let properties = original.properties.with(Property::Expiration, None);
+        let properties = original
+            .properties
+            .edited(&[(Property::Expiration, None), (Property::Headers, Some(&headers))]);
         let Handling { priority, group, .. } = original.handling;
         let mut copy = Envelope {
             exchange,
-            properties: properties.with(Property::Headers, Some(&headers)),
+            properties: RawProperties::stored(&properties),
             handling: Handling { priority, group, is_dead_letter: true, ..Handling::default() },
             unique_key: "",
             ..original
@@ -111,7 +113,7 @@ impl State {
             (copy.routing_key, copy.also_to) = (key, Vec::new());
         }
         let mut draft = Draft::new(limits, 0);
-        draft.push_copy(&copy, &[message.body()]);
+        draft.push_copy(&copy, message.body());
         Some(DeadLetter { publication: draft.finish(), barred, is_exhausted })
     }
 

@@ -1,12 +1,10 @@
 //! Checks and packs the messages of a publish. That work is done before the state is locked.
 
-use std::borrow::Borrow;
-
 use crate::{
     fields::{Property, RawProperties},
     model::{
-        Digest, Error, Fate, Group, Handling, JobOptions, Limit, Message, QueueId, Size,
-        StoredMessage, Value,
+        Digest, Error, Fate, Group, Handling, JobOptions, Limit, Message, MessageView, QueueId,
+        Size, StoredMessage, Value,
         limits::{self, Limits},
         short_text,
     },
@@ -34,7 +32,8 @@ pub struct Publication {
     /// The one queue that takes them, whatever their exchanges and keys are.
     pub(in crate::broker) only_for: Option<QueueId>,
     weight: u64,
-    pub(super) is_independent: bool,
+    /// Each message is stored or refused on its own. [`Publication::results`] tells which.
+    pub is_independent: bool,
     /// The independent messages that were left out as invalid, by their positions in the request.
     invalid: Vec<(usize, Error)>,
     /// Why each of those with the fate `Refused` was.
@@ -61,33 +60,9 @@ impl Publication {
         limits: &Limits,
     ) -> Result<Self, Error> {
         let body_bytes = messages.iter().map(|message| message.body.len()).sum();
-        Self::whole(messages.iter().map(Ok), body_bytes, allow_unroutable, limits)
-    }
-
-    /// Takes them one at a time, so that each can reuse the memory of the one before.
-    pub fn whole(
-        mut messages: impl ExactSizeIterator<Item = Result<impl Borrow<Message>, Error>>,
-        body_bytes: usize,
-        allow_unroutable: bool,
-        limits: &Limits,
-    ) -> Result<Self, Error> {
         let mut draft = Draft::expecting(limits, messages.len(), body_bytes)?;
-        messages.try_for_each(|message| draft.push_message(message?.borrow()))?;
+        messages.iter().try_for_each(|message| draft.push_message(message.view()))?;
         Ok(Self { allow_unroutable, ..draft.finish() })
-    }
-
-    /// Each of these is stored or refused on its own. [`Publication::results`] tells which.
-    pub fn independent(
-        messages: impl ExactSizeIterator<Item = Result<Message, Error>>,
-        body_bytes: usize,
-        allow_unroutable: bool,
-        limits: &Limits,
-    ) -> Result<Self, Error> {
-        let mut draft = Draft::expecting(limits, messages.len(), body_bytes)?;
-        let pushed = messages.map(|message| draft.push_message(&message?));
-        let invalid =
-            pushed.enumerate().filter_map(|(at, pushed)| Some((at, pushed.err()?))).collect();
-        Ok(Self { allow_unroutable, is_independent: true, invalid, ..draft.finish() })
     }
 
     /// One for each message of the request.
@@ -115,10 +90,11 @@ impl Publication {
     /// A dead job as a new one for another queue. It is neither delayed nor expired there.
     pub fn redirected(message: &StoredMessage, queue: &str, limits: &Limits) -> Self {
         let (original, mut draft) = (Envelope::of(message), Draft::new(limits, 0));
+        let properties = original.properties.edited(&[(Property::Expiration, None)]);
         let envelope = Envelope {
             exchange: "",
             routing_key: queue,
-            properties: original.properties.with(Property::Expiration, None),
+            properties: RawProperties::stored(&properties),
             handling: Handling {
                 start: None,
                 time_to_live: None,
@@ -128,7 +104,7 @@ impl Publication {
             also_to: Vec::new(),
             ..original
         };
-        draft.push_copy(&envelope, &[message.body()]);
+        draft.push_copy(&envelope, message.body());
         draft.finish()
     }
 
@@ -153,7 +129,7 @@ impl Draft {
         Self { body_limit: limits.body_bytes, packer, publication: Publication::default() }
     }
 
-    fn expecting(limits: &Limits, count: usize, body_bytes: usize) -> Result<Self, Error> {
+    pub fn expecting(limits: &Limits, count: usize, body_bytes: usize) -> Result<Self, Error> {
         Limit::Batch.check(count, limits::BATCH)?;
         Ok(Self::new(limits, body_bytes + count * DELIVERY_BYTES))
     }
@@ -166,32 +142,29 @@ impl Draft {
         self.publication.weight
     }
 
-    /// Adds a message whose body is the parts of `body`, joined. An error leaves the draft as it was.
+    /// Adds a message. An error leaves the draft as it was.
     pub fn push(
         &mut self,
         exchange: &str,
         routing_key: &str,
-        properties: &RawProperties,
-        body: &[&[u8]],
+        properties: RawProperties,
+        body: &[u8],
     ) -> Result<(), Error> {
-        self.add(
-            Envelope { exchange, routing_key, properties: *properties, ..Envelope::default() },
-            body,
-        )
+        self.add(&mut Envelope { exchange, routing_key, properties, ..Envelope::default() }, body)
     }
 
-    pub fn push_message(&mut self, message: &Message) -> Result<(), Error> {
-        let Message { exchange, routing_key, headers, properties, job, body } = message;
+    pub fn push_message(&mut self, message: MessageView) -> Result<(), Error> {
+        let MessageView { exchange, routing_key, headers, properties, job, body } = message;
         let (mut envelope, mut fields) =
             (Envelope { exchange, routing_key, ..Envelope::default() }, Vec::new());
         if !headers.is_empty() || properties.is_some() {
             message.check_fields()?;
-            RawProperties::encode(headers, properties.as_deref(), &mut fields);
+            RawProperties::encode(headers, properties, &mut fields);
             envelope.properties = RawProperties::stored(&fields);
         }
-        let Some(job) = job else { return self.add(envelope, &[body]) };
+        let Some(job) = job else { return self.add(&mut envelope, body) };
         job.check()?;
-        let JobOptions { start, replaces, keeps_outcome, time_limit, max_attempts, .. } = **job;
+        let JobOptions { start, replaces, keeps_outcome, time_limit, max_attempts, .. } = *job;
         (envelope.group, envelope.unique_key) = (&job.group, &job.unique_key);
         let is_unique = !job.unique_key.is_empty();
         envelope.handling = Handling {
@@ -210,9 +183,15 @@ impl Draft {
         };
         let key = Some(&job.idempotency_key).filter(|key| !key.is_empty());
         let key = key.map(|key| (self.count(), idempotency_digest("message", &envelope, key)));
-        self.add(envelope, &[body])?;
+        self.add(&mut envelope, body)?;
         self.publication.keys.extend(key);
         Ok(())
+    }
+
+    /// Notes why the next message of an independent request is not in the draft.
+    pub fn leave_out(&mut self, why: Error) {
+        let position = self.count() + self.publication.invalid.len();
+        self.publication.invalid.push((position, why));
     }
 
     pub fn finish(self) -> Publication {
@@ -220,26 +199,23 @@ impl Draft {
     }
 
     /// Adds a message that the server has made from one that was within the limits.
-    pub(super) fn push_copy(&mut self, envelope: &Envelope, body: &[&[u8]]) {
+    pub(super) fn push_copy(&mut self, envelope: &Envelope, body: &[u8]) {
         let Envelope { exchange, routing_key, properties, handling, group, unique_key, also_to } =
             envelope;
-        let length: usize = body.iter().map(|part| part.len()).sum();
-        let mut weight = DELIVERY_BYTES + length + exchange.len() + routing_key.len();
-        if !properties.is_empty() {
-            weight += properties.weight();
-        }
+        let names = exchange.len() + routing_key.len();
+        let mut weight = DELIVERY_BYTES + body.len() + names + properties.weight();
         if *handling != Handling::default() || !also_to.is_empty() {
             weight += HANDLING_BYTES + group.len() + unique_key.len();
             weight += also_to.iter().map(|key| key.len() + 3).sum::<usize>();
         }
         self.publication.weight += weight as u64;
         // The limits keep both far below `u32::MAX`.
-        self.packer.pack(envelope, body, Size { body: length as u32, weight: weight as u32 });
+        self.packer.pack(envelope, body, Size { body: body.len() as u32, weight: weight as u32 });
     }
 
     /// Works out what its properties ask of the server.
-    fn add(&mut self, mut envelope: Envelope, body: &[&[u8]]) -> Result<(), Error> {
-        Limit::Body.check(body.iter().map(|part| part.len()).sum(), self.body_limit)?;
+    fn add(&mut self, envelope: &mut Envelope, body: &[u8]) -> Result<(), Error> {
+        Limit::Body.check(body.len(), self.body_limit)?;
         short_text("exchange name", envelope.exchange)?;
         short_text("routing key", envelope.routing_key)?;
         let (properties, handling) = (&envelope.properties, &mut envelope.handling);
@@ -255,15 +231,16 @@ impl Draft {
             }
         }
         if keys.is_empty() && !has_bcc {
-            self.push_copy(&envelope, body);
+            self.push_copy(envelope, body);
             return Ok(());
         }
         Limit::ExtraKeys.check(keys.len(), limits::EXTRA_KEYS)?;
         keys.iter().try_for_each(|key| short_text("routing key", key).map(drop))?;
         let headers = properties.edited_headers(&[BCC], &[]);
-        let properties = properties.with(Property::Headers, Some(&headers));
+        let properties = properties.with_headers(&headers);
+        let properties = RawProperties::stored(&properties);
         let also_to = keys.iter().map(String::as_str).collect();
-        self.push_copy(&Envelope { properties, also_to, ..envelope }, body);
+        self.push_copy(&Envelope { properties, also_to, ..*envelope }, body);
         Ok(())
     }
 }

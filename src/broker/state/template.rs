@@ -2,7 +2,7 @@
 
 use super::{Draft, Publication};
 use crate::{
-    fields::Property,
+    fields::RawProperties,
     model::{
         Digest, Error, Limit, Message, MessageId, Moment, Plan, Start, StoredMessage, Template,
         Timestamp, Value,
@@ -46,13 +46,14 @@ impl Publication {
         ];
         added.extend(is_manual.then(|| (MANUAL_HEADER.into(), Value::Bool(true))));
         let headers = envelope.properties.edited_headers(&[MANUAL_HEADER], &added);
-        envelope.properties = envelope.properties.with(Property::Headers, Some(&headers));
+        let properties = envelope.properties.with_headers(&headers);
+        envelope.properties = RawProperties::stored(&properties);
         let key = format!("schedule:{}", plan.name);
         if !plan.allows_overlap && envelope.unique_key.is_empty() {
             (envelope.unique_key, envelope.handling.unique) = (&key, Digest::of(&[key.as_bytes()]));
         }
         let mut draft = Draft::new(limits, 0);
-        draft.push_copy(&envelope, &[message.body()]);
+        draft.push_copy(&envelope, message.body());
         let mut publication = draft.finish();
         publication.allow_unroutable = plan.allows_unroutable;
         publication

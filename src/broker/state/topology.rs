@@ -75,7 +75,7 @@ impl State {
     ) -> Result<Option<Record>, Error> {
         check_name("queue name", name)?;
         wanted.settings.check()?;
-        wanted.arguments.as_ref().map(table_weight).transpose()?;
+        wanted.arguments.as_ref().map(|table| table_weight(table)).transpose()?;
         let NewQueue { lifetime, settings, is_quorum, arguments, .. } = wanted.clone();
         if let Some(slot) = self.router(vhost)?.queue(name).and_then(|id| self.slot(id)) {
             let has = slot.definition.lifetime;

@@ -3,16 +3,21 @@
 //! On a stream every ack draws the next message, which would be marked as redelivered if nobody
 //! wanted it. So a fixed count is pulled instead, and never asks for more than it still needs.
 
-use std::{future, mem, time::Duration};
+use std::{future, mem, pin::Pin, time::Duration};
 
 use anyhow::Result;
-use tokio::{join, select, time::sleep};
+use futures_util::future::MaybeDone;
+use tokio::{
+    join, select,
+    task::{self, JoinHandle},
+    time::sleep,
+};
 
 use super::{ConsumeArgs, Stop};
 use crate::{
     api::{
-        Ack, Delivery, Extend, Oversized, PullRequest, Release, SettleRequest, Subscribe,
-        settlement::Action,
+        Ack, Delivery, Extend, Oversized, PullRequest, PullResponse, Release, SettleRequest,
+        Subscribe, settlement::Action,
     },
     cli::answer,
     client::{Client, Subscription},
@@ -39,9 +44,15 @@ struct Pulls {
     client: Client,
     request: PullRequest,
     remaining: u64,
+    looks_ahead: bool,
     /// Their acks go out beside the next pull, so that both share one sync.
     written: Vec<Delivery>,
+    /// The server works on the next batch while this one is written out.
+    next: MaybeDone<JoinHandle<Step>>,
 }
+
+/// What came of the acks for one batch, and of the pull beside them.
+type Step = (Result<()>, Result<PullResponse>);
 
 impl Source {
     pub async fn open(client: &Client, args: &ConsumeArgs) -> Result<Self> {
@@ -49,13 +60,15 @@ impl Source {
         let way = if let Some(remaining) = args.count {
             let request = PullRequest {
                 queue: args.queue.clone(),
-                max_messages: args.prefetch,
+                max_messages: args.prefetch.max(2) / 2,
                 wait: Some(PULL_WAIT.try_into()?),
                 lease: Some(PULL_LEASE.try_into()?),
                 max_response_bytes,
             };
             let client = client.clone();
-            Way::Pulls(Box::new(Pulls { client, request, remaining, written: Vec::new() }))
+            let looks_ahead = args.prefetch > 1;
+            let (written, next) = (Vec::new(), MaybeDone::Gone);
+            Way::Pulls(Box::new(Pulls { client, request, remaining, looks_ahead, written, next }))
         } else {
             let subscribe = Subscribe {
                 prefetch: args.prefetch,
@@ -85,24 +98,39 @@ impl Source {
                 };
             }
             Way::Pulls(pulls) => {
-                let written = mem::take(&mut pulls.written);
-                let (acked, pulled) = join!(pulls.client.ack(&written), pulls.pull());
+                if matches!(pulls.next, MaybeDone::Gone) {
+                    pulls.begin_step();
+                }
+                let (acked, pulled) = pulls.end_step().await?.expect("one has begun");
                 // Held first, so that `close` gives them back if the acks failed.
-                (self.held, oversized) = pulled?;
+                PullResponse { deliveries: self.held, oversized } = pulled?;
                 pulls.remaining = pulls.remaining.saturating_sub(self.held.len() as u64);
                 acked?;
+                if pulls.remaining == 0 {
+                    pulls.client.ack(&mem::take(&mut pulls.written)).await?;
+                } else if pulls.looks_ahead {
+                    pulls.begin_step();
+                    task::yield_now().await;
+                }
             }
         }
         Ok(oversized)
     }
 
-    /// Keeps the batch held however slow the reader is. Returns only if that fails.
-    pub async fn keep_holding(&self) -> anyhow::Error {
-        let Way::Pulls(pulls) = &self.way else { return future::pending().await };
+    /// Keeps the batches held however slow the reader is. Returns only if that fails.
+    pub async fn keep_holding(&mut self) -> anyhow::Error {
+        let Way::Pulls(pulls) = &mut self.way else { return future::pending().await };
         loop {
             sleep(PULL_LEASE / 3).await;
-            let extend = Action::Extend(Extend::default());
-            if let Err(error) = pulls.client.settle(&self.held, extend).await {
+            if !matches!(pulls.next, MaybeDone::Gone) {
+                (&mut pulls.next).await;
+            }
+            let next = match &pulls.next {
+                MaybeDone::Done(Ok((_, Ok(pulled)))) => &pulled.deliveries[..],
+                _ => &[],
+            };
+            let (held, extend) = ([&self.held, next].concat(), Action::Extend(Extend::default()));
+            if let Err(error) = pulls.client.settle(&held, extend).await {
                 return error.into();
             }
         }
@@ -122,19 +150,35 @@ impl Source {
     pub async fn close(self) -> Result<()> {
         match self.way {
             Way::Stream(subscription) => Ok(subscription.close().await?),
-            Way::Pulls(pulls) => {
+            Way::Pulls(mut pulls) => {
+                let (acked, pulled) =
+                    pulls.end_step().await?.unwrap_or((Ok(()), Ok(Default::default())));
+                let unwritten = [self.held, pulled.unwrap_or_default().deliveries].concat();
                 pulls.client.ack(&pulls.written).await?;
-                Ok(pulls.client.settle(&self.held, Action::Release(Release {})).await?)
+                pulls.client.settle(&unwritten, Action::Release(Release {})).await?;
+                acked
             }
         }
     }
 }
 
 impl Pulls {
-    async fn pull(&self) -> Result<(Vec<Delivery>, Vec<Oversized>)> {
+    fn begin_step(&mut self) {
         let max_messages = self.remaining.min(self.request.max_messages.into()) as u32;
         let request = PullRequest { max_messages, ..self.request.clone() };
-        let response = answer(self.client.broker().pull(request)).await?;
-        Ok((response.deliveries, response.oversized))
+        let (client, written) = (self.client.clone(), mem::take(&mut self.written));
+        self.next = MaybeDone::Future(tokio::spawn(async move {
+            let mut broker = client.broker();
+            let (acked, pulled) = join!(client.ack(&written), answer(broker.pull(request)));
+            (acked.map_err(Into::into), pulled.map_err(Into::into))
+        }));
+    }
+
+    /// `None` if none has begun.
+    async fn end_step(&mut self) -> Result<Option<Step>> {
+        if !matches!(self.next, MaybeDone::Gone) {
+            (&mut self.next).await;
+        }
+        Ok(Pin::new(&mut self.next).take_output().transpose()?)
     }
 }

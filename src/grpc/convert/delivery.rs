@@ -1,16 +1,13 @@
-//! Deliveries, receipts and settlements.
-
-use bytes::{BufMut, Bytes, BytesMut};
+//! Receipts, settlements, and notices about deliveries.
 
 use super::duration;
 use crate::{
     api::{self, fail, settlement},
     broker::Revoked,
     model::{
-        Action, Complaint, Delivery, MessageId, Outcome, Oversized, Progress, QueueId, Receipt,
-        Retry, Serial, Settlement, limits,
+        Action, Complaint, MessageId, Outcome, Oversized, Progress, QueueId, Receipt, Retry,
+        Serial, Settlement, limits,
     },
-    storage,
 };
 
 const RECEIPT_BYTES: usize = 24;
@@ -21,9 +18,10 @@ pub fn receipt(bytes: &[u8]) -> Option<Receipt> {
     Some(Receipt { queue: QueueId(queue), message: MessageId(message), serial: Serial(serial) })
 }
 
-fn encode(Receipt { queue, message, serial }: Receipt, buffer: &mut BytesMut) -> Bytes {
-    [queue.0, message.0, serial.0].into_iter().for_each(|part| buffer.put_u64(part));
-    buffer.split().freeze()
+pub fn receipt_bytes(Receipt { queue, message, serial }: Receipt) -> [u8; RECEIPT_BYTES] {
+    let mut bytes = [0; RECEIPT_BYTES];
+    bytes.copy_from_slice([queue.0, message.0, serial.0].map(u64::to_be_bytes).as_flattened());
+    bytes
 }
 
 pub fn stop(receipt: Receipt, why: Revoked) -> api::Stop {
@@ -31,20 +29,7 @@ pub fn stop(receipt: Receipt, why: Revoked) -> api::Stop {
         Revoked::Cancelled => api::StopReason::Cancelled,
         Revoked::TimedOut => api::StopReason::TimedOut,
     };
-    api::Stop { receipt: encode(receipt, &mut BytesMut::new()), reason: reason.into() }
-}
-
-pub fn deliveries(deliveries: impl ExactSizeIterator<Item = Delivery>) -> Vec<api::Delivery> {
-    let mut receipts = BytesMut::with_capacity(RECEIPT_BYTES * deliveries.len());
-    let convert = |Delivery { receipt, attempt, redelivered, message, .. }| api::Delivery {
-        receipt: encode(receipt, &mut receipts),
-        attempt,
-        redelivered,
-        id: message.id.0,
-        published_at: Some(message.published_at.into()),
-        message: Some(storage::unpack(message).into()),
-    };
-    deliveries.map(convert).collect()
+    api::Stop { receipt: receipt_bytes(receipt).to_vec().into(), reason: reason.into() }
 }
 
 pub fn oversized(notices: Vec<Oversized>) -> Vec<api::Oversized> {
@@ -59,33 +44,28 @@ pub fn oversized(notices: Vec<Oversized>) -> Vec<api::Oversized> {
     notices.into_iter().map(convert).collect()
 }
 
-/// `None` for one that makes no sense. It must not fail its neighbours.
-pub fn settlements(settlements: Vec<api::Settlement>) -> Vec<Option<Settlement>> {
-    let convert = |settlement: api::Settlement| {
-        let action = match settlement.action? {
-            settlement::Action::Ack(api::Ack { result: None }) => Action::Ack,
-            settlement::Action::Ack(api::Ack { result: Some(result) }) => {
-                Action::Complete(result.into())
-            }
-            settlement::Action::Fail(api::Fail { reason, retry }) => {
-                let retry = match retry {
-                    None | Some(fail::Retry::NoRetry(false)) => Retry::WithBackoff,
-                    Some(fail::Retry::NoRetry(true)) => Retry::Never,
-                    Some(fail::Retry::RetryAfter(delay)) => Retry::After(delay.try_into().ok()?),
-                };
-                Action::Fail(Complaint { reason, retry }.into())
-            }
-            settlement::Action::Release(_) => Action::Release,
-            settlement::Action::Extend(extend) => {
-                Action::Extend(duration("lease", extend.lease).ok()?)
-            }
-            settlement::Action::Progress(api::Progress { done, total, text }) => {
-                Action::Report(Progress { done, total, text }.into())
-            }
-        };
-        Some(Settlement { receipt: receipt(&settlement.receipt)?, action })
+/// `None` for one that makes no sense.
+pub fn settlement(settlement: api::Settlement) -> Option<Settlement> {
+    let action = match settlement.action? {
+        settlement::Action::Ack(api::Ack { result: None }) => Action::Ack,
+        settlement::Action::Ack(api::Ack { result: Some(result) }) => {
+            Action::Complete(result.into())
+        }
+        settlement::Action::Fail(api::Fail { reason, retry }) => {
+            let retry = match retry {
+                None | Some(fail::Retry::NoRetry(false)) => Retry::WithBackoff,
+                Some(fail::Retry::NoRetry(true)) => Retry::Never,
+                Some(fail::Retry::RetryAfter(delay)) => Retry::After(delay.try_into().ok()?),
+            };
+            Action::Fail(Complaint { reason, retry }.into())
+        }
+        settlement::Action::Release(_) => Action::Release,
+        settlement::Action::Extend(extend) => Action::Extend(duration("lease", extend.lease).ok()?),
+        settlement::Action::Progress(api::Progress { done, total, text }) => {
+            Action::Report(Progress { done, total, text }.into())
+        }
     };
-    settlements.into_iter().map(convert).collect()
+    Some(Settlement { receipt: receipt(&settlement.receipt)?, action })
 }
 
 pub fn outcomes(outcomes: Vec<Outcome>) -> Vec<i32> {
@@ -99,6 +79,3 @@ pub fn outcomes(outcomes: Vec<Outcome>) -> Vec<i32> {
     };
     outcomes.into_iter().map(|outcome| convert(outcome).into()).collect()
 }
-
-#[cfg(test)]
-mod tests;

@@ -73,20 +73,31 @@ impl Frames {
 
     /// Adds a frame of `fields` followed by `raw`, and returns where it lies.
     pub fn push(&mut self, fields: impl Encode, raw: &[u8]) -> Range<usize> {
+        let frame = self.push_headless(fields, raw);
+        self.fill_head(frame.clone());
+        frame
+    }
+
+    /// The frame is whole after [`Frames::fill_head`]. A checksum stalls on bytes that have only
+    /// just been written, so many small frames are faster in two passes.
+    pub fn push_headless(&mut self, fields: impl Encode, raw: &[u8]) -> Range<usize> {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(&[0; HEAD]);
         bincode::encode_into_writer(fields, &mut *self, CONFIG)
             .expect("encoding to memory cannot fail");
         self.bytes.extend_from_slice(raw);
-        let head = self.salt.head(&self.bytes[start + HEAD..]);
-        self.bytes[start..start + HEAD].copy_from_slice(&head);
         start..self.bytes.len()
+    }
+
+    pub fn fill_head(&mut self, frame: Range<usize>) {
+        let (head, content) = self.bytes[frame].split_at_mut(HEAD);
+        head.copy_from_slice(&self.salt.head(content));
     }
 
     /// Replaces the content of the first frame with as many other bytes.
     pub fn rewrite_first(&mut self, content: &[u8]) {
-        self.bytes[..HEAD].copy_from_slice(&self.salt.head(content));
         self.bytes[HEAD..HEAD + content.len()].copy_from_slice(content);
+        self.fill_head(0..HEAD + content.len());
     }
 
     /// Fills the last block with zeros.

@@ -27,7 +27,7 @@ fn records() -> Vec<(Record, &'static str)> {
     let changed = |change| Record::Changed { queue, change };
     let published = |envelope| {
         let mut packer = Packer::default();
-        packer.pack(&envelope, &[b"hi"], size);
+        packer.pack(&envelope, b"hi", size);
         let published_at = Timestamp { seconds: 1, nanos: 2 };
         let stored = StoredMessage { id, published_at, ..packer.finish().remove(0) };
         Record::Published { route: [queue].into_iter().collect(), messages: [stored].into() }

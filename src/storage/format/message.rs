@@ -17,6 +17,7 @@ const PLAIN: u8 = 0;
 const HANDLED: u8 = 1;
 /// The short form of a handling that is only a group: eight bytes, and its name after one of length.
 const GROUPED: u8 = 2;
+const CHECKED: &str = "a message is checked when it is read from disk";
 
 /// All of a message but its body, where it lies.
 #[derive(Debug, Default, Clone)]
@@ -32,10 +33,20 @@ pub struct Envelope<'a> {
 }
 
 fn borrow<'a, T: bincode::BorrowDecode<'a, ()>>(rest: &mut &'a [u8]) -> T {
-    let (value, used) = bincode::borrow_decode_from_slice(rest, CONFIG)
-        .expect("a message is checked when it is read from disk");
+    let (value, used) = bincode::borrow_decode_from_slice(rest, CONFIG).expect(CHECKED);
     *rest = &rest[used..];
     value
+}
+
+/// One byte of length, and the text.
+fn put_name(out: &mut Vec<u8>, name: &str) {
+    out.push(name.len().try_into().expect("a name has been checked"));
+    out.extend_from_slice(name.as_bytes());
+}
+
+fn take_name<'a>(rest: &mut &'a [u8]) -> &'a str {
+    let name = rest.split_off_first().and_then(|length| rest.split_off(..usize::from(*length)));
+    name.and_then(|name| str::from_utf8(name).ok()).expect(CHECKED)
 }
 
 /// `None` for a plain message, at the cost of reading one byte.
@@ -74,17 +85,14 @@ impl<'a> Envelope<'a> {
     pub fn of(message: &'a StoredMessage) -> Self {
         let (mut envelope, mut rest) = (Self::default(), message.head());
         if let Some((group, name, after)) = split_group(rest) {
-            let name =
-                str::from_utf8(name).expect("a message is checked when it is read from disk");
+            let name = str::from_utf8(name).expect(CHECKED);
             (envelope.handling.group, envelope.group, rest) = (group, name, after);
-        } else if borrow::<u8>(&mut rest) == HANDLED {
+        } else if rest.split_off_first() == Some(&HANDLED) {
             (envelope.handling, envelope.group, envelope.unique_key, envelope.also_to) =
                 borrow(&mut rest);
         }
-        (envelope.exchange, envelope.routing_key) = borrow(&mut rest);
-        if !rest.is_empty() {
-            envelope.properties = RawProperties::stored(rest);
-        }
+        (envelope.exchange, envelope.routing_key) = (take_name(&mut rest), take_name(&mut rest));
+        envelope.properties = RawProperties::stored(rest);
         envelope
     }
 
@@ -98,10 +106,10 @@ impl<'a> Envelope<'a> {
         } else {
             out.push(GROUPED);
             out.extend(handling.group.0.to_le_bytes());
-            out.push(group.len().try_into().expect("a group's name has been checked"));
-            out.extend_from_slice(group.as_bytes());
+            put_name(out, group);
         }
-        encode_into(&(exchange, routing_key), out);
+        put_name(out, exchange);
+        put_name(out, routing_key);
         self.properties.store(out);
     }
 
@@ -142,12 +150,12 @@ impl Packer {
     }
 
     /// Its id and its time are left for the broker to fill in.
-    pub fn pack(&mut self, envelope: &Envelope, body: &[&[u8]], size: Size) {
+    pub fn pack(&mut self, envelope: &Envelope, body: &[u8], size: Size) {
         let (id, published_at) = (MessageId::default(), Timestamp::default());
         let message = StoredMessage { id, published_at, size, packed: Bytes::new() };
         self.add(message, |buffer| {
             envelope.write(buffer);
-            body.iter().for_each(|part| buffer.extend_from_slice(part));
+            buffer.extend_from_slice(body);
         });
     }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bincode::{Decode, Encode};
 use bytes::Bytes;
+use smallvec::SmallVec;
 
 use super::map::Span;
 use crate::{
@@ -24,6 +25,9 @@ const CHECKPOINTED: u8 = 7;
 const SEAL: u8 = 8;
 const DOUBTED: u8 = 9;
 const REMEMBERED: u8 = 10;
+
+/// How many messages are written before their checksums are.
+const AT_ONCE: usize = 16;
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct CommitNumber(pub u64);
@@ -147,7 +151,7 @@ impl Item {
 
 fn push_message(frames: &mut Frames, route: &[QueueId], message: &StoredMessage) -> Range<usize> {
     let StoredMessage { id, published_at, size, packed } = message;
-    frames.push((MESSAGE, id, published_at, size, route), packed)
+    frames.push_headless((MESSAGE, id, published_at, size, route), packed)
 }
 
 /// Calls `placed` for each message, with where its frame lies.
@@ -158,8 +162,13 @@ pub fn push_record(
 ) {
     match record {
         Record::Published { route, messages } => {
-            for message in messages.iter() {
-                placed(message, push_message(frames, route, message));
+            for few in messages.chunks(AT_ONCE) {
+                let push = |message| push_message(frames, route, message);
+                let pushed: SmallVec<[_; AT_ONCE]> = few.iter().map(push).collect();
+                for (message, frame) in few.iter().zip(pushed) {
+                    frames.fill_head(frame.clone());
+                    placed(message, frame);
+                }
             }
         }
         Record::Changed { queue, change } => _ = frames.push((CHANGED, queue, change), &[]),

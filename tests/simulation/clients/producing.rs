@@ -24,7 +24,7 @@ static IMITATION: LazyLock<Vec<u8>> = LazyLock::new(|| {
         _ = server
             .core
             .run(Now::default(), |core| core.declare_vhost(&caller().login, &number.to_string()));
-        while server.step_writer(Now::default()).unwrap() {}
+        while server.step_writer(Now::default()).unwrap() | server.step_announcer() {}
     }
     let sector = disk.media().last_written.clone();
     let length = u32::from_le_bytes(*sector.first_chunk().unwrap()) as usize;

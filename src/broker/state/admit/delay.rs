@@ -33,7 +33,7 @@ impl<I: ReadIndex<Error: PartialEq>> Screening<'_, I> {
     pub(super) fn delay(&self, message: &mut StoredMessage, delay: Duration) {
         let (mut envelope, mut draft) = (Envelope::of(message), Draft::new(self.terms.limits, 0));
         envelope.handling.start = Some(Start::After(delay));
-        draft.push_copy(&envelope, &[message.body()]);
+        draft.push_copy(&envelope, message.body());
         *message = draft.finish().messages.remove(0);
     }
 }
