@@ -15,7 +15,10 @@ pub use properties::{Property, RawProperties};
 use crate::model::Error;
 
 fn take<'a>(rest: &mut &'a [u8], length: usize) -> Result<&'a [u8], Error> {
-    rest.split_off(..length).ok_or_else(|| Error::Malformed("a field is longer than what holds it"))
+    let Some(taken) = rest.split_off(..length) else {
+        return Err(Error::Malformed("a field is longer than what holds it"));
+    };
+    Ok(taken)
 }
 
 /// Takes a length of `N` bytes, and that many bytes after it.

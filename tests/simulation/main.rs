@@ -18,6 +18,7 @@ mod schedules;
 mod script;
 mod server;
 mod strays;
+mod turns;
 mod users;
 mod witness;
 mod world;

@@ -170,7 +170,7 @@ impl Pulls {
         self.next = MaybeDone::Future(tokio::spawn(async move {
             let mut broker = client.broker();
             let (acked, pulled) = join!(client.ack(&written), answer(broker.pull(request)));
-            (acked.map_err(Into::into), pulled.map_err(Into::into))
+            (acked.map_err(Into::into), pulled)
         }));
     }
 

@@ -223,11 +223,11 @@ proptest! {
         let bytes = altered(parts.into_iter().flat_map(encode).collect(), &edits);
         let by_prost = api::ConsumeRequest::decode(&bytes[..]).ok().map(|read| match read.request {
             Some(Request::Settle(it)) => Ok(Vec::from_iter(it.settlements.into_iter().map(delivery::settlement))),
-            other => Err(other),
+            other => Err(Box::new(other)),
         });
         let ours = request::consume(&bytes).ok().map(|asked| match asked {
             Asked::Settle(settlements) => Ok::<Vec<Option<Settlement>>, _>(settlements),
-            Asked::Other(other) => Err(other),
+            Asked::Other(other) => Err(Box::new(other)),
         });
         prop_assert_eq!(ours, by_prost);
     }

@@ -219,7 +219,7 @@ impl Crew {
             crew.run(
                 (core, now),
                 &mut outcomes,
-                |core, outcomes| core.settle_own(&settlements, outcomes),
+                |core, outcomes| core.unanswered().settle_own(&settlements, outcomes),
                 |crew, outcomes, _| {
                     let mut used = HashSet::new();
                     for (step, outcome) in steps.iter().zip(outcomes).skip(done) {
