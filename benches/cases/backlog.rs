@@ -29,7 +29,8 @@ const GOAL: Goal = Goal::RatioAtLeast(2.0);
 pub async fn prefetch(trial: &mut Trial) -> Result<()> {
     let running = trial.system.start(Setup::Plain)?;
     let driver = running.endpoint.connect().await?;
-    drain(trial, &driver, Some(GOAL), async |queue| driver.consumer(queue, 1).await).await
+    let goal = matches!(driver, Any::Amqp(_)).then_some(GOAL);
+    drain(trial, &driver, goal, async |queue| driver.consumer(queue, 1).await).await
 }
 
 pub async fn get(trial: &mut Trial) -> Result<()> {

@@ -16,6 +16,8 @@ use crate::model::Uptime;
 /// About what a worker takes for one command and its answer.
 const ANSWER_TIME: Duration = Duration::from_micros(10);
 const LONGEST_FOR_ANSWERS: Duration = Duration::from_micros(400);
+/// The core's timers wait too.
+const LONGEST_ON_TRUST: Duration = Duration::from_millis(10);
 /// The system's timers are no finer.
 const SHORTEST: Duration = Duration::from_micros(50);
 
@@ -57,7 +59,11 @@ impl Gathering {
         let for_answers = (ANSWER_TIME * answers / self.workers).min(LONGEST_FOR_ANSWERS);
         self.since_trial = (self.since_trial + 1) % TRIAL_EVERY;
         let is_on_trust = self.trust > 0 || self.since_trial == 0;
-        let time = if is_on_trust { for_answers.max(sync_time) } else { for_answers };
+        let time = if is_on_trust {
+            for_answers.max(sync_time.min(LONGEST_ON_TRUST))
+        } else {
+            for_answers
+        };
         let invited = last.invited - before.invited;
         let wait = Wait { until: now + time, all_back: flow.arrived + invited, is_on_trust };
         self.wait = (invited > 0 && time >= SHORTEST).then_some(wait);
@@ -176,6 +182,15 @@ mod tests {
         };
         assert_eq!([4, 20, 1_000_000].map(|requests| micros(1, requests)), [0, 200, 400]);
         assert_eq!(micros(4, 20), 50);
+    }
+
+    #[test]
+    fn a_stalled_sync_is_not_paid_for_twice() {
+        let (mut gathering, now) = (Gathering::new(1), Uptime::default());
+        let flow = Flow { commands: 1, arrived: 3, invited: 3 };
+        gathering.begin_commit(flow);
+        gathering.end_commit(flow, Duration::from_secs(2), now);
+        assert_eq!(gathering.poll(flow, now), Some(now + Duration::from_millis(10)));
     }
 
     #[test]

@@ -38,6 +38,15 @@ fn a_count_waits_for_more_and_acks_what_it_has_meanwhile() {
 }
 
 #[test]
+fn a_count_drains_a_queue_that_runs_one_job_at_a_time() {
+    let shell = Shell::new();
+    shell.ok("queue update q --max-running 1");
+    (0..5).for_each(|number| _ = shell.ok(&format!("publish q {number}")));
+    assert_eq!(shell.ok("consume q --count 5"), "0\n1\n2\n3\n4\n");
+    assert_eq!(shell.counts(), (0, 0));
+}
+
+#[test]
 fn an_interrupt_under_load_neither_loses_nor_repeats_a_message() {
     for (line, signal) in BOTH_WAYS.into_iter().zip([Signal::INT, Signal::TERM]) {
         let shell = Shell::new();

@@ -63,6 +63,8 @@ pub struct Server {
     chore_done: Option<ChoreDone>,
     /// A commit has been written and not yet announced.
     has_news: bool,
+    /// How often the real keeper would have given memory back.
+    pub rests: usize,
 }
 
 impl Server {
@@ -84,7 +86,17 @@ impl Server {
         let core = Core::start((state, index, checkpoint), (LIMITS, TUNING), seed, now);
         let (writer, loaded, chore_done) = (Writer::Idle, Vec::new(), None);
         Ok((
-            Self { core, log, reader, keeper, writer, loaded, chore_done, has_news: false },
+            Self {
+                core,
+                log,
+                reader,
+                keeper,
+                writer,
+                loaded,
+                chore_done,
+                has_news: false,
+                rests: 0,
+            },
             contents,
         ))
     }
@@ -130,7 +142,7 @@ impl Server {
 
     pub fn step_keeper(&mut self, now: Now) -> storage::Result<bool> {
         if let Some(done) = self.chore_done.take() {
-            _ = self.core.chore_done(now, done);
+            self.rests += usize::from(self.core.chore_done(now, done));
             return Ok(true);
         }
         self.chore_done =

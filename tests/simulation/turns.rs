@@ -1,4 +1,4 @@
-//! Whose turn it is among consumers, and when a commit's turn comes.
+//! Whose turn it is among consumers, and when the writer's next turn comes.
 
 use std::time::Duration;
 
@@ -86,6 +86,13 @@ fn quick_consumers_take_turns_at_messages_that_come_apart() {
 }
 
 #[test]
+fn after_a_pause_jobs_are_spread_evenly_however_quick_the_last_were() {
+    let mut pair = Pair::after_a_thousand_quick_jobs(true);
+    pair.script.pass(Duration::from_millis(25));
+    assert_eq!(pair.deal(8).0, "ab".repeat(4));
+}
+
+#[test]
 fn consumers_that_do_not_ack_get_no_runs() {
     assert_eq!(Pair::after_a_thousand_quick_jobs(false).work(16, QUICK), "ab".repeat(8));
 }
@@ -93,7 +100,8 @@ fn consumers_that_do_not_ack_get_no_runs() {
 #[test]
 fn an_ack_that_nobody_waits_for_joins_the_next_commit_or_gets_its_own_within_2_ms() {
     let mut pair = Pair::new(true);
-    let (acks, Pair { mut script, .. }) = (pair.deal(2).1, pair);
+    let (_, acks) = pair.deal(2);
+    let Pair { mut script, events: _still_read, .. } = pair;
     let ack = |script: &mut Script, ack: &[Settlement]| {
         let core = &mut script.server.core;
         let answer =
@@ -111,4 +119,15 @@ fn an_ack_that_nobody_waits_for_joins_the_next_commit_or_gets_its_own_within_2_m
     let mut next = Publication::new(&[message("q", "")], false, &LIMITS).unwrap();
     script.call(|core| core.publish(&caller(), &mut next));
     assert_eq!(script.server.core.durable(), followed);
+}
+
+#[test]
+fn memory_is_given_back_after_commands_that_change_nothing_and_then_no_timer_is_left() {
+    let mut script = Script::on(&SimDisk::default(), Now::default());
+    script.rest();
+    let before = script.server.rests;
+    script.call(|_| Ok(()));
+    script.rest();
+    assert_eq!(script.server.rests, before + 1);
+    assert_eq!(script.server.core.next_turn_at(), None);
 }

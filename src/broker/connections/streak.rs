@@ -1,4 +1,4 @@
-//! Consumers take turns, one message each. One that settles hundreds of jobs in milliseconds may
+//! Consumers take turns, one message each. One that is settling hundreds of jobs in milliseconds may
 //! have a few in a row, since a write to its socket costs more than such a job does.
 
 use std::time::Duration;
@@ -16,29 +16,31 @@ const TOGETHER: Duration = Duration::from_millis(1);
 #[derive(Default)]
 pub struct Streak {
     quick: u64,
-    /// How many it has had in its present turn, and until when that lasts.
-    turn: Option<(u32, Uptime)>,
+    last_settled: Uptime,
+    /// While it stays first in line.
+    pub kept: Option<KeptTurn>,
+}
+
+#[derive(Clone, Copy)]
+pub struct KeptTurn {
+    had: u32,
+    pub until: Uptime,
 }
 
 impl Streak {
     /// `took` is the time of the slowest.
-    pub fn settled(&mut self, count: u64, took: Duration) {
+    pub fn settled(&mut self, count: u64, took: Duration, now: Uptime) {
         self.quick = if took < QUICK { self.quick + count } else { 0 };
+        self.last_settled = now;
     }
 
-    /// Notes a delivery, and returns whether the consumer stays first in line.
-    pub fn keeps_turn(&mut self, now: Uptime) -> bool {
-        let (had, until) = self.turn.unwrap_or((0, now + TOGETHER));
-        self.turn = (self.quick >= PROOF && had + 1 < MOST_IN_A_ROW).then_some((had + 1, until));
-        self.turn.is_some()
-    }
-
-    /// Ends a turn that it has kept for too long, and returns whether there was one.
-    pub fn end_stale_turn(&mut self, now: Uptime) -> bool {
-        self.turn.take_if(|(_, until)| *until < now).is_some()
-    }
-
-    pub fn end_turn(&mut self) {
-        self.turn = None;
+    /// After a delivery, which went on with `kept`: whether the consumer stays first in line.
+    pub fn keeps_turn(&mut self, kept: Option<KeptTurn>, now: Uptime) -> bool {
+        // After a pause, the jobs may be of another kind.
+        let is_quick = self.quick >= PROOF && now < self.last_settled + QUICK;
+        let KeptTurn { had, until } = kept.unwrap_or(KeptTurn { had: 0, until: now + TOGETHER });
+        let longer = KeptTurn { had: had + 1, until };
+        self.kept = (is_quick && longer.had < MOST_IN_A_ROW).then_some(longer);
+        self.kept.is_some()
     }
 }

@@ -8,9 +8,18 @@ use crate::{
 };
 
 pub enum Chore {
-    Checkpoint { snapshot: StateSnapshot, frozen: Frozen, cut: Cut, frugal: bool },
-    Free { frugal: bool },
+    Checkpoint {
+        snapshot: StateSnapshot,
+        frozen: Frozen,
+        cut: Cut,
+        frugal: bool,
+    },
+    Free {
+        frugal: bool,
+    },
     WriteSpare,
+    /// Nothing but what follows any chore of a quiet server: its memory goes back to the system.
+    Rest,
     Backup(BackupRequest),
 }
 
@@ -18,6 +27,7 @@ pub type BackupRequest = oneshot::Sender<storage::Result<Backup>>;
 
 pub enum ChoreDone {
     Checkpointed(Checkpointed),
+    Rested,
     /// With whether something is left for a later checkpoint to free.
     Other(bool),
 }
@@ -31,6 +41,7 @@ impl Chore {
                     .map(ChoreDone::Checkpointed);
             }
             Self::Free { frugal } => return keeper.free(frugal).map(ChoreDone::Other),
+            Self::Rest => return Ok(ChoreDone::Rested),
             Self::WriteSpare => keeper.write_spare()?,
             // If it fails, that is the client's news, and no reason to stop the server.
             Self::Backup(request) => _ = request.send(keeper.backup()),

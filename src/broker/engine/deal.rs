@@ -65,7 +65,8 @@ impl Seats<'_> {
             let position = if queue::is_large(size) { self.position(size.weight)? } else { 0 };
             let (priority, id) = self.line.turn.remove(position)?;
             let consumer = self.consumers.get_mut(&id)?;
-            if consumer.streak.end_stale_turn(self.now) {
+            let kept = consumer.streak.kept.take();
+            if kept.is_some_and(|kept| kept.until < self.now) {
                 self.line.join(priority, id);
                 continue;
             }
@@ -83,11 +84,10 @@ impl Seats<'_> {
             if consumer.in_turn {
                 consumer.held.add(size);
                 consumer.in_turn = consumer.has_credit();
-                if !consumer.in_turn {
-                    consumer.streak.end_turn();
-                } else if !self.line.turn.is_empty() && consumer.streak.keeps_turn(self.now) {
+                let is_contested = consumer.in_turn && !self.line.turn.is_empty();
+                if is_contested && consumer.streak.keeps_turn(kept, self.now) {
                     self.line.turn.insert(position, (priority, id));
-                } else {
+                } else if consumer.in_turn {
                     self.line.join(priority, id);
                 }
                 break id;

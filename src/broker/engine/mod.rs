@@ -221,6 +221,7 @@ impl Core {
         }
         self.begin(now);
         self.journal.flow.commands += 1;
+        self.upkeep.commanded(now.uptime);
         let result = command(self);
         let after = self.mark_for(self.touched_lasting.unwrap_or(true));
         if !std::mem::take(&mut self.is_unanswered) {

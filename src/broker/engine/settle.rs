@@ -306,7 +306,8 @@ impl Core {
                 earliest = earliest.min(lease.started);
             }
             if let Some(consumer) = self.connections.consumers.get_mut(&id).filter(|it| it.acks()) {
-                consumer.streak.settled(settled.count, self.now.moment().since(earliest));
+                let took = self.now.moment().since(earliest);
+                consumer.streak.settled(settled.count, took, self.now.uptime);
             }
             self.connections.settled(id, settled);
         }

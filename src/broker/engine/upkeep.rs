@@ -1,4 +1,4 @@
-//! When to checkpoint, free and witness, and when publishers must wait for that.
+//! When to checkpoint, free, witness and rest, and when publishers must wait for that.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -18,6 +18,8 @@ const WITNESS_DELAY: Duration = Duration::from_millis(100);
 const CHECKPOINT_DELAY: Duration = Duration::from_secs(5);
 /// The same when the disk is nearly full.
 const FULL_DISK_DELAY: Duration = Duration::from_millis(200);
+/// How long after a command that changed nothing the memory that it took is given back.
+const REST_DELAY: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -50,6 +52,8 @@ pub struct Upkeep {
     /// When the index has expired entries to drop.
     expiry_due: Option<Uptime>,
     witness_due: Option<Uptime>,
+    rest_due: Option<Uptime>,
+    last_command: Uptime,
     /// Bytes of log since the last checkpoint began, and between that one and the one before.
     since_cut: u64,
     being_saved: u64,
@@ -68,6 +72,8 @@ impl Upkeep {
             checkpoint_due: None,
             expiry_due: None,
             witness_due: None,
+            rest_due: None,
+            last_command: Uptime::default(),
             since_cut: 0,
             being_saved: 0,
             room: Room::new(tuning.segment_bytes),
@@ -80,6 +86,11 @@ impl Upkeep {
         unwritten >= self.tuning.unwritten_bytes
             || self.since_cut + self.being_saved >= 3 * self.tuning.checkpoint_bytes
             || unsaved_entries >= 2 * self.tuning.index_entries
+    }
+
+    pub fn commanded(&mut self, now: Uptime) {
+        self.last_command = now;
+        self.rest_due.get_or_insert(now + REST_DELAY);
     }
 
     pub fn changed(&mut self, now: Uptime, unsaved_entries: usize) {
@@ -108,7 +119,10 @@ impl Upkeep {
         if self.room.must_measure || witness_now || matches!(self.stage, Stage::Saved(_)) {
             return Some(Uptime::default());
         }
-        self.witness_due.into_iter().chain(self.next_checkpoint(stopping)).min()
+        [self.witness_due, self.next_checkpoint(stopping), self.next_rest(stopping)]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// `None` if there is nothing to do yet.
@@ -126,6 +140,9 @@ impl Upkeep {
             .next_checkpoint(stopping)
             .filter(|due| *due <= now)
             .map(|_| self.begin_checkpoint(now));
+        if self.next_rest(stopping).is_some_and(|due| due <= now) {
+            self.start(Chore::Rest);
+        }
         let note = match self.stage {
             Stage::Saved(number) => Some(number),
             _ => None,
@@ -181,6 +198,12 @@ impl Upkeep {
             .filter(|_| self.stage == Stage::Idle && self.backups.is_empty() && !stopping)
     }
 
+    /// While checkpoints follow each other the server is not at rest, and the last of them will do.
+    fn next_rest(&self, stopping: bool) -> Option<Uptime> {
+        let is_quiet = self.stage == Stage::Idle && self.checkpoint_due.is_none();
+        self.rest_due.filter(|_| is_quiet && !stopping)
+    }
+
     /// Returns whether it is frugal: the log is quiet, or the disk is full.
     fn begin_checkpoint(&mut self, now: Uptime) -> bool {
         self.frugal = self.since_cut < self.tuning.segment_bytes / 4 || self.room.is_nearly_full();
@@ -225,6 +248,12 @@ impl Core {
         let upkeep = &mut self.upkeep;
         let Checkpointed { number, tables, unfinished } = match done {
             ChoreDone::Checkpointed(checkpointed) => checkpointed,
+            ChoreDone::Rested => {
+                upkeep.stage = Stage::Idle;
+                // A backup that was asked for meanwhile starts at the end of a turn.
+                upkeep.room.must_measure |= !upkeep.backups.is_empty();
+                return self.rest(now);
+            }
             ChoreDone::Other(is_more_to_free) => {
                 (upkeep.stage, upkeep.room.must_measure) = (Stage::Idle, true);
                 if is_more_to_free {
@@ -240,11 +269,18 @@ impl Core {
         if unfinished {
             upkeep.checkpoint_by(now.uptime);
         }
-        let is_at_rest = upkeep.checkpoint_due.is_none();
-        if is_at_rest {
-            self.messages.cache.empty(self.journal.written_below);
-            self.index.forget_pages();
+        self.rest(now)
+    }
+
+    fn rest(&mut self, now: Now) -> bool {
+        if self.upkeep.checkpoint_due.is_some() {
+            return false;
         }
-        is_at_rest
+        // A connection gives back its buffers a while after its last command.
+        let due = self.upkeep.last_command + REST_DELAY;
+        self.upkeep.rest_due = (due > now.uptime).then(|| now.uptime + REST_DELAY);
+        self.messages.cache.empty(self.journal.written_below);
+        self.index.forget_pages();
+        true
     }
 }

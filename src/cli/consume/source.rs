@@ -61,7 +61,7 @@ impl Source {
             let request = PullRequest {
                 queue: args.queue.clone(),
                 max_messages: args.prefetch.max(2) / 2,
-                wait: Some(PULL_WAIT.try_into()?),
+                wait: None,
                 lease: Some(PULL_LEASE.try_into()?),
                 max_response_bytes,
             };
@@ -99,7 +99,7 @@ impl Source {
             }
             Way::Pulls(pulls) => {
                 if matches!(pulls.next, MaybeDone::Gone) {
-                    pulls.begin_step();
+                    pulls.begin_step(PULL_WAIT);
                 }
                 let (acked, pulled) = pulls.end_step().await?.expect("one has begun");
                 // Held first, so that `close` gives them back if the acks failed.
@@ -108,8 +108,9 @@ impl Source {
                 acked?;
                 if pulls.remaining == 0 {
                     pulls.client.ack(&mem::take(&mut pulls.written)).await?;
-                } else if pulls.looks_ahead {
-                    pulls.begin_step();
+                } else if pulls.looks_ahead && !self.held.is_empty() {
+                    // It must not wait, since the queue may have no more until these are acked.
+                    pulls.begin_step(Duration::ZERO);
                     task::yield_now().await;
                 }
             }
@@ -163,9 +164,10 @@ impl Source {
 }
 
 impl Pulls {
-    fn begin_step(&mut self) {
+    fn begin_step(&mut self, wait: Duration) {
         let max_messages = self.remaining.min(self.request.max_messages.into()) as u32;
-        let request = PullRequest { max_messages, ..self.request.clone() };
+        let request =
+            PullRequest { max_messages, wait: wait.try_into().ok(), ..self.request.clone() };
         let (client, written) = (self.client.clone(), mem::take(&mut self.written));
         self.next = MaybeDone::Future(tokio::spawn(async move {
             let mut broker = client.broker();

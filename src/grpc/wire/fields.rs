@@ -13,6 +13,7 @@ use crate::model::Error;
 const MORE: u8 = 0x80;
 const NUMBER: u8 = WireType::Varint as u8;
 const SIZED: u8 = WireType::LengthDelimited as u8;
+const ERROR_BYTES: usize = 200;
 
 pub struct Field<'a> {
     pub number: u32,
@@ -78,7 +79,9 @@ fn cut_short() -> Error {
 
 #[cold]
 pub fn malformed(error: DecodeError) -> Error {
-    Error::Invalid(error.to_string())
+    // It names each level of a nested value, and a response may have thousands of refusals.
+    let text = error.to_string();
+    Error::Invalid(text[text.ceil_char_boundary(text.len().saturating_sub(ERROR_BYTES))..].into())
 }
 
 /// Appends the key and the length of a field whose content follows. Its number is below 16.

@@ -36,14 +36,14 @@ struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// The field with this number, and the others.
-    fn of<T: prost::Message + Default>(
+    /// Takes the items with this number, and returns the other fields.
+    fn gather<T: prost::Message + Default>(
+        &mut self,
         message: &'a [u8],
         wanted: u32,
-    ) -> Result<(Vec<&'a [u8]>, T), Error> {
-        let mut batch = Self::default();
-        let others = split(message, |number, item| number == wanted && batch.take(item))?;
-        Ok((batch.finish()?, others.unwrap_or_default()))
+    ) -> Result<T, Error> {
+        split(message, |number, item| number == wanted && self.take(item))
+            .map(Option::unwrap_or_default)
     }
 
     fn take(&mut self, item: &'a [u8]) -> bool {
@@ -117,9 +117,10 @@ fn check_header_bytes(mut message: &[u8]) -> Result<(), Error> {
 
 /// The queue that they are for, and the messages.
 pub fn import(request: &[u8], limits: &Limits) -> Result<(String, Publication), Error> {
-    let (messages, api::ImportRequest { queue, .. }) = Batch::of(request, number::MESSAGES)?;
+    let mut messages = Batch::default();
+    let api::ImportRequest { queue, .. } = messages.gather(request, number::MESSAGES)?;
     let mut draft = Draft::new(limits, request.len());
-    for message in messages {
+    for message in messages.finish()? {
         let api::ImportedMessage { exchange, routing_key, body, properties } =
             api::ImportedMessage::decode(message).map_err(malformed)?;
         draft.push(&exchange, &routing_key, RawProperties::from_client(&properties)?, &body)?;
@@ -134,22 +135,34 @@ pub enum Asked {
     Other(Option<Request>),
 }
 
-pub fn consume(request: &[u8]) -> Result<Asked, Error> {
-    let mut rest = request;
-    if let Some(Field { number: number::SETTLE, content: Some(only), .. }) = Field::take(&mut rest)?
-        && rest.is_empty()
-    {
-        return settle(only).map(Asked::Settle);
+pub fn consume(mut request: &[u8]) -> Result<Asked, Error> {
+    // In a `oneof`, each field replaces one of another number, and adds to one of its own.
+    let (mut settlements, mut other) = (None, api::ConsumeRequest::default());
+    while let Some(field) = Field::take(&mut request)? {
+        if let Field { number: number::SETTLE, content: Some(part), .. } = field {
+            other.request = None;
+            let batch: &mut Batch = settlements.get_or_insert_default();
+            batch.gather::<api::SettleRequest>(part, number::SETTLEMENTS)?;
+        } else {
+            other.merge(field.whole).map_err(malformed)?;
+            settlements.take_if(|_| other.request.is_some());
+        }
     }
-    match api::ConsumeRequest::decode(request).map_err(malformed)?.request {
-        Some(Request::Settle(merged)) => settle(&merged.encode_to_vec()).map(Asked::Settle),
-        other => Ok(Asked::Other(other)),
+    match settlements {
+        Some(batch) => decode_settlements(batch).map(Asked::Settle),
+        None => Ok(Asked::Other(other.request)),
     }
 }
 
 /// `None` for one that makes no sense. It must not fail its neighbours.
 pub fn settle(request: &[u8]) -> Result<Vec<Option<Settlement>>, Error> {
-    let (items, api::SettleRequest { .. }) = Batch::of(request, number::SETTLEMENTS)?;
+    let mut batch = Batch::default();
+    batch.gather::<api::SettleRequest>(request, number::SETTLEMENTS)?;
+    decode_settlements(batch)
+}
+
+fn decode_settlements(batch: Batch) -> Result<Vec<Option<Settlement>>, Error> {
+    let items = batch.finish()?;
     let mut settlements = Vec::with_capacity(items.len());
     for item in items {
         settlements.push(settlement(item)?);
