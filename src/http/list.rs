@@ -18,7 +18,7 @@ use serde_json::{
 use super::{
     body::loose,
     refusal::{Refusal, Reply},
-    threads::aside,
+    threads::{aside, share_core},
 };
 
 const DEFAULT_PAGE: usize = 100;
@@ -120,7 +120,7 @@ impl Listing {
         aside(move || {
             // Each is text at once, since a tree of them all is many times its size.
             let text = |row| to_raw_value(&self.columns_of(Row::json(row))).expect("it is JSON");
-            let items = &Vec::from_iter(rows.iter().map(text));
+            let items = &Vec::from_iter(rows.iter().inspect(|_| share_core()).map(text));
             match paging {
                 Some(paging) => {
                     Json(Page { paging, item_count: items.len(), items }).into_response()
@@ -174,6 +174,7 @@ impl Listing {
             .map_err(invalid)?;
         let mut found = Vec::with_capacity(rows.len());
         for row in rows {
+            share_core();
             if pattern.is_match(name(&row)).map_err(invalid)? {
                 found.push(row);
             }
@@ -183,10 +184,14 @@ impl Listing {
 
     /// Equals keep their order.
     fn sort<T>(&self, rows: &mut [T], key: impl Fn(&T) -> Value) {
+        let ranked = |row: &T| {
+            share_core();
+            rank(key(row))
+        };
         if self.is_reversed() {
-            rows.sort_by_cached_key(|row| Reverse(rank(key(row))));
+            rows.sort_by_cached_key(|row| Reverse(ranked(row)));
         } else {
-            rows.sort_by_cached_key(|row| rank(key(row)));
+            rows.sort_by_cached_key(ranked);
         }
     }
 

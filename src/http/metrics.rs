@@ -16,7 +16,7 @@ use super::{
     api::{ExchangeRow, all_exchanges, all_queues, discards},
     host::Health,
     refusal::Reply,
-    threads::{aside, give_way},
+    threads::{aside, give_way, share_core},
     visit::Visit,
     walk::STEP,
 };
@@ -108,7 +108,8 @@ impl Scrape {
     }
 
     fn encode_queues(&self, out: &mut DescriptorEncoder) -> fmt::Result {
-        let each = || self.queues.iter().map(|queue| (labels_of(queue), queue));
+        let each =
+            || self.queues.iter().inspect(|_| share_core()).map(|queue| (labels_of(queue), queue));
         let help = "Jobs, by state.";
         let mut depths = out.encode_descriptor("queue_jobs", help, None, MetricType::Gauge)?;
         for ([vhost, queue], counts) in each() {
