@@ -14,8 +14,8 @@ mod table;
 
 use std::{cell::RefCell, ops::Range, sync::Arc};
 
-use answers::Answers;
 pub use answers::Claim;
+use answers::{ANSWER_BYTES, Answers};
 pub use flush::Tables;
 use hashlink::LruCache;
 use memtable::{Memtable, Slot};
@@ -30,8 +30,8 @@ use crate::model::{
     index::{Entry, Key, WriteIndex},
 };
 
-/// How many answers are remembered for each page that the cache holds.
-const ANSWERS_FOR_A_PAGE: usize = 256;
+/// The room for answers, for each page that the cache holds.
+const ANSWER_BYTES_FOR_A_PAGE: usize = 256 * ANSWER_BYTES;
 
 pub struct Index {
     active: Memtable,
@@ -60,7 +60,7 @@ impl Index {
             frozen: None,
             tables: tables.list.clone(),
             pages: LruCache::new(tuning.cached_pages).into(),
-            answers: Answers::new(ANSWERS_FOR_A_PAGE * tuning.cached_pages).into(),
+            answers: Answers::new(ANSWER_BYTES_FOR_A_PAGE * tuning.cached_pages).into(),
             vacant: RefCell::default(),
         }
     }
