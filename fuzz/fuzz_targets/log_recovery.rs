@@ -19,7 +19,7 @@ mod world;
 
 use std::time::Duration;
 
-use leveret::{broker::State, storage::disk::BLOCK};
+use leveret::{broker::State, storage::{CheckMode, disk::BLOCK}};
 use world::World;
 
 thread_local! {
@@ -43,7 +43,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         assert!(error.is_damage(), "{error}");
     }
     damaged.pass(Duration::from_secs(60));
-    damaged.offline().check::<State>(true, &mut |_, _| {}).unwrap();
+    damaged.offline().check::<State>(CheckMode::Repair, &mut |_, _| {}).unwrap();
     damaged.start_afresh();
     damaged.drain();
 });

@@ -15,7 +15,7 @@ use super::output::{Output, progress_bar};
 use crate::{
     broker::State,
     server::DataDir,
-    storage::{Loss, Offline, StorageError, Tuning, disk::OsDisk},
+    storage::{CheckMode, Loss, Offline, StorageError, Tuning, disk::OsDisk},
 };
 
 #[derive(clap::Args)]
@@ -52,7 +52,8 @@ impl CheckArgs {
         // sled prints its read errors to standard output, where they would spoil the report.
         let stdout = rustix::io::dup(io::stdout())?;
         rustix::stdio::dup2_stdout(io::stderr())?;
-        let report = offline(path)?.check::<State>(self.repair, &mut |done, total| {
+        let mode = if self.repair { CheckMode::Repair } else { CheckMode::ReadOnly };
+        let report = offline(path)?.check::<State>(mode, &mut |done, total| {
             bar.set_length(total);
             bar.set_position(done);
         })?;

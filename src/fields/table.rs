@@ -5,6 +5,7 @@ use crate::model::{Error, FRAMING_BYTES, Float, Limit, Table, Timestamp, Value, 
 
 /// Seconds with a sign, and nanoseconds. AMQP has no such type, so it is only ever stored.
 const FINE_TIME: u8 = b'N';
+const UNKNOWN_TYPE: Error = Error::Malformed("a field has an unknown type");
 
 /// How much of a timestamp an encoding can hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -67,17 +68,24 @@ pub(super) fn copy(mut rest: &[u8], keep: impl Fn(&[u8]) -> bool, out: &mut Vec<
     }
 }
 
-/// Gives each `L` in checked content the tag `l`. Items of a list have no names.
-pub(super) fn retag_longs(mut rest: &mut [u8], has_names: bool) {
+/// Gives each `L` in a table's checked content the tag `l`.
+pub(super) fn retag_longs(content: &mut [u8]) {
+    retag_within(b'F', content);
+}
+
+/// `container` is the tag of a table, or of a list, whose items have no names.
+fn retag_within(container: u8, mut rest: &mut [u8]) {
     while let Some(&first) = rest.first() {
-        rest = &mut rest[if has_names { 1 + usize::from(first) } else { 0 }..];
+        if container == b'F' {
+            rest = &mut rest[1 + usize::from(first)..];
+        }
         let mut after = &*rest;
         let Ok(Field { tag, content }) = Field::take(&mut after) else { return };
         let (end, length) = (rest.len() - after.len(), content.len());
         let (field, after) = rest.split_at_mut(end);
         match tag {
             b'L' => field[0] = b'l',
-            b'A' | b'F' => retag_longs(&mut field[end - length..], tag == b'F'),
+            b'A' | b'F' => retag_within(tag, &mut field[end - length..]),
             _ => {}
         }
         rest = after;
@@ -105,7 +113,7 @@ impl<'a> Field<'a> {
             b'l' | b'L' | b'd' | b'T' => take(rest, 8)?,
             FINE_TIME => take(rest, 12)?,
             b'S' | b'x' | b'A' | b'F' => take_sized::<4>(rest)?,
-            _ => return Err(Error::Malformed("a field has an unknown type")),
+            _ => return Err(UNKNOWN_TYPE),
         };
         Ok(Self { tag, content })
     }
@@ -117,7 +125,7 @@ impl<'a> Field<'a> {
         let mut rest = self.content;
         let content = match self.tag {
             FINE_TIME if times == Times::Seconds => {
-                return Err(Error::Malformed("a field has an unknown type"));
+                return Err(UNKNOWN_TYPE);
             }
             b'F' => check_table(rest, times, depth + 1)?,
             b'A' => {

@@ -1,3 +1,5 @@
+//! Tables and properties, byte for byte.
+
 use std::time::Duration;
 
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};

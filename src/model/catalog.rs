@@ -1,10 +1,7 @@
 //! What users declare: virtual hosts, exchanges, queues and bindings.
 
-use std::time::Duration;
-
 use super::{
-    Digest, Discards, Error, Governing, Permission, Policy, QueueId, QueueSettings, Schedule,
-    Table, User, limits, short_text,
+    Digest, Discards, Governing, Permission, Policy, QueueId, QueueSettings, Schedule, Table, User,
 };
 
 pub const DEFAULT_VHOST: &str = "/";
@@ -193,30 +190,4 @@ pub struct QueueInfo {
     pub discards: Discards,
     pub consumers: usize,
     pub damaged: u64,
-}
-
-/// Checks the name of something that is about to be created.
-pub fn check_name(what: &'static str, name: &str) -> Result<(), Error> {
-    short_text(what, name)?;
-    if name.is_empty() {
-        return Err(Error::Invalid(format!("the {what} is empty")));
-    }
-    if name.chars().any(char::is_control) {
-        return Err(Error::Invalid(format!("the {what} {name:?} has a control character")));
-    }
-    Ok(())
-}
-
-pub fn check_lease(lease: Duration) -> Result<(), Error> {
-    if lease.is_zero() {
-        return Err(Error::Invalid("a lease must be longer than zero".into()));
-    }
-    check_term("lease", lease)
-}
-
-pub fn check_term(what: &str, term: Duration) -> Result<(), Error> {
-    if term > limits::LONGEST_TERM {
-        return Err(Error::Invalid(format!("the {what} is over the limit of 365 days")));
-    }
-    Ok(())
 }

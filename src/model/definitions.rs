@@ -32,7 +32,10 @@ impl Definitions {
     /// Leaves what an import can only add, and never replace.
     pub fn keep_topology(&mut self) {
         self.vhosts.iter_mut().for_each(|(_, profile)| *profile = None);
-        (self.users, self.permissions, self.policies, self.schedules) = Default::default();
+        self.users.clear();
+        self.permissions.clear();
+        self.policies.clear();
+        self.schedules.clear();
     }
 }
 

@@ -2,38 +2,7 @@
 
 use std::time::Duration;
 
-use sha2::{Digest as _, Sha256};
-
-use super::{Error, Moment, check_term, limits, short_text};
-
-/// Stands for a key in the index: 128 bits of its SHA-256, so nobody can make two keys collide.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Digest(pub u64, pub u64);
-
-impl Digest {
-    /// Each part has at most 255 bytes, but for the last.
-    pub fn of(parts: &[&[u8]]) -> Self {
-        let mut hash = Sha256::new();
-        for part in parts {
-            hash.update([part.len() as u8]);
-            hash.update(part);
-        }
-        let hash = hash.finalize();
-        let word = |at: usize| u64::from_be_bytes(hash.as_chunks().0[at]);
-        // The index keeps the last position of each range for itself, and zero means "none".
-        Self(word(0) >> 1, word(1) >> 1 | 1)
-    }
-
-    pub fn is_none(self) -> bool {
-        self.1 == 0
-    }
-
-    /// This key, within the scope of another.
-    #[must_use]
-    pub fn within(self, scope: Self) -> Self {
-        Self(self.0 ^ scope.0, self.1 ^ scope.1 | 1)
-    }
-}
+use super::{Digest, Error, Group, Moment, check_delay, check_term, short_text};
 
 /// When a job may first run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,13 +48,6 @@ impl JobOptions {
     }
 }
 
-pub fn check_delay(delay: Duration) -> Result<(), Error> {
-    if delay > limits::LONGEST_DELAY {
-        return Err(Error::Invalid("the delay is over the limit of 100 years".into()));
-    }
-    Ok(())
-}
-
 /// All that a queue needs to know of a message besides its size, worked out once and stored with
 /// it. Most messages have the default.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
@@ -113,27 +75,5 @@ impl Handling {
             Some(Start::After(delay)) => published_at + delay,
             Some(Start::At(time)) => time.max(published_at),
         }
-    }
-}
-
-/// 56 bits of the digest of a group's name. Two groups that shared them would share turns and a cap.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Group(pub u64);
-
-impl Group {
-    pub const NONE: Self = Self(0);
-    /// Above every group.
-    pub const END: Self = Self((1 << 56) - 1);
-
-    pub fn named(name: &str) -> Self {
-        if name.is_empty() {
-            return Self::NONE;
-        }
-        Self(1 + Digest::of(&[name.as_bytes()]).0 % (Self::END.0 - 1))
-    }
-
-    #[must_use]
-    pub fn next(self) -> Self {
-        Self(self.0 + 1)
     }
 }

@@ -127,6 +127,11 @@ impl IdRange {
         runs.get(runs.partition_point(|run| run.end <= id)).is_some_and(|run| run.contains(id))
     }
 
+    /// How many ids `runs` have.
+    pub fn count(runs: &[Self]) -> u64 {
+        runs.iter().map(|run| run.len()).sum()
+    }
+
     pub fn ids(self) -> impl Iterator<Item = MessageId> + Clone {
         (self.start.0..self.end.0).map(MessageId)
     }

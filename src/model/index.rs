@@ -5,7 +5,8 @@
 use std::ops::{ControlFlow, Range};
 
 use super::{
-    Card, Digest, Extras, Finished, IdRange, MessageId, Moment, Note, QueueId, Runs, Size, Track,
+    Card, Digest, Extras, Finished, IdRange, MessageId, Moment, Note, Place, QueueId, Runs, Size,
+    Track,
 };
 
 /// A queue's entries are adjacent, and so are those of each of its sections.
@@ -85,6 +86,10 @@ impl Entry {
         }
     }
 
+    pub fn number(&self) -> Option<u64> {
+        if let Self::Number(number) = self { Some(*number) } else { None }
+    }
+
     /// How much of it can be large.
     pub fn text_bytes(&self) -> usize {
         match self {
@@ -106,6 +111,11 @@ impl Entry {
 }
 
 impl Section {
+    /// Where the notes of a job in this place are.
+    pub fn of_notes(place: Place) -> Self {
+        if place == Place::Dead { Self::DeadNotes } else { Self::Notes }
+    }
+
     pub fn key(self, queue: QueueId, major: u64, minor: u64) -> Key {
         Key { queue, section: self as u8, major, minor }
     }
@@ -201,6 +211,23 @@ pub trait ReadIndex {
             scanned?;
         }
         Ok(read)
+    }
+
+    /// A job's notes in [`Section::Notes`] or [`Section::DeadNotes`], each with its slot.
+    fn notes(
+        &self,
+        section: Section,
+        queue: QueueId,
+        id: MessageId,
+    ) -> Result<Vec<(u32, Note)>, Self::Error> {
+        let mut notes = Vec::new();
+        self.scan(section.keys(queue, id.0, IdRange::ALL), |key, entry| {
+            if let Entry::Note(note) = entry {
+                notes.push((key.minor as u32, (**note).clone()));
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(notes)
     }
 }
 

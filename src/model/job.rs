@@ -74,7 +74,7 @@ pub struct Extras {
     pub unique: Digest,
     /// When its delivery runs out of time. Zero is never.
     pub deadline: Moment,
-    /// A bit for each slot that has a [`Note`], so that they can be removed without a read.
+    /// A bit for each slot that has a note, so that they can be removed without a read.
     pub notes: u32,
     /// Zero leaves it to the queue.
     pub max_attempts: u16,
@@ -186,56 +186,4 @@ pub struct Move {
     pub to: Place,
     /// As it is after the move.
     pub card: Card,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Note {
-    Failure(Failure),
-    Progress(Progress),
-}
-
-impl Note {
-    pub fn failure(&self) -> Option<&Failure> {
-        if let Self::Failure(failure) = self { Some(failure) } else { None }
-    }
-
-    pub fn text(&self) -> &str {
-        let (Self::Failure(Failure { reason: text, .. }) | Self::Progress(Progress { text, .. })) =
-            self;
-        text
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Failure {
-    pub attempt: u32,
-    pub at: Moment,
-    pub reason: String,
-}
-
-#[derive(Debug, Default, Clone, PartialEq, Eq)]
-pub struct Progress {
-    pub done: u64,
-    /// Zero if unknown.
-    pub total: u64,
-    pub text: String,
-}
-
-/// What is remembered, for a while, of a job that has left its queue.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Finished {
-    pub ending: Ending,
-    /// A copy went to the dead-letter exchange.
-    pub is_forwarded: bool,
-    pub attempts: u32,
-    pub at: Moment,
-    pub until: Moment,
-    pub notes: Vec<Note>,
-    pub result: Vec<u8>,
-}
-
-impl Finished {
-    pub fn text_bytes(&self) -> usize {
-        self.result.len() + self.notes.iter().map(|note| note.text().len()).sum::<usize>()
-    }
 }

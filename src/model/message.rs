@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{Error, JobOptions, Limit, MessageId, Table, Timestamp, Value, limits, table_weight};
+use super::{Error, JobOptions, MessageId, Table, Timestamp, Value, short_text, table_weight};
 
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Message {
@@ -119,10 +119,4 @@ impl Properties {
             ("cluster id", &self.cluster_id),
         ]
     }
-}
-
-/// The length of a name, key or text property, if it is within the limit.
-pub fn short_text(what: &'static str, text: &str) -> Result<usize, Error> {
-    Limit::Name(what).check(text.len(), limits::NAME_BYTES)?;
-    Ok(text.len())
 }

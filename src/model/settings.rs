@@ -50,7 +50,8 @@ macro_rules! settings {
 
             /// These settings without those that `unset` names, and with those that `changes` gives.
             pub fn updated(&self, changes: &Self, unset: &[String]) -> Result<Self, Error> {
-                if let Some(unknown) = unset.iter().find(|name| !Self::NAMES.contains(&&***name)) {
+                let is_known = |name: &str| Self::NAMES.contains(&name);
+                if let Some(unknown) = unset.iter().find(|name| !is_known(name)) {
                     let known = Self::NAMES.join(", ");
                     return Err(Error::Invalid(format!(
                         "there is no setting \"{unknown:.40}\"; the settings are {known}"
@@ -66,8 +67,11 @@ macro_rules! settings {
             /// The names of the settings that `wanted` gives and these have otherwise.
             pub fn differences(&self, wanted: &Self) -> Vec<&'static str> {
                 let has = self.with_defaults();
-                let differs = [$(wanted.$name.is_some() && wanted.$name != has.$name),*];
-                Self::NAMES.iter().zip(differs).filter(|named| named.1).map(|named| *named.0).collect()
+                let mut names = Vec::new();
+                $(if wanted.$name.is_some() && wanted.$name != has.$name {
+                    names.push(stringify!($name));
+                })*
+                names
             }
         }
     };

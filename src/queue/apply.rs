@@ -1,9 +1,9 @@
 //! How each record changes a queue. This only writes, so recovery never waits for a read.
 
-use super::Queue;
+use super::{Blocked, Queue, find::slots};
 use crate::model::{
-    Card, Change, Ending, Extras, Flags, Group, IdRange, Job, Lease, MessageId, Move, Place, Stock,
-    Taken, Tally,
+    Card, Change, Ending, Extras, Flags, Group, IdRange, Job, Lease, MessageId, Move, Place, Taken,
+    Tally,
     index::{Entry, Key, Section, WriteIndex},
 };
 
@@ -48,7 +48,8 @@ impl Queue {
             self.stock.waiting = Tally::default();
         }
         if self.is_empty() {
-            (self.stock.span, self.stock.has_expirations) = Default::default();
+            self.stock.span = IdRange::default();
+            self.stock.has_expirations = false;
         }
     }
 
@@ -85,8 +86,8 @@ impl Queue {
     }
 
     pub(super) fn enter(&mut self, Job { id, place, card }: Job, index: &mut impl WriteIndex) {
-        let (queue, Lease { size, extras: Extras { track, flags, .. }, .. }) =
-            (self.id, card.lease);
+        let queue = self.id;
+        let Lease { size, extras: Extras { track, flags, .. }, .. } = card.lease;
         match place {
             Place::Fresh => {
                 self.stock.waiting.add(size);
@@ -124,8 +125,8 @@ impl Queue {
     }
 
     fn leave(&mut self, Job { id, place, card }: Job, index: &mut impl WriteIndex) {
-        let (queue, Lease { size, extras: Extras { track, flags, .. }, .. }) =
-            (self.id, card.lease);
+        let queue = self.id;
+        let Lease { size, extras: Extras { track, flags, .. }, .. } = card.lease;
         match place {
             Place::Fresh => {
                 self.stock.waiting.remove(size);
@@ -210,8 +211,7 @@ impl Queue {
         extras: &Extras,
         index: &mut impl WriteIndex,
     ) {
-        super::find::slots(extras.notes)
-            .for_each(|slot| index.remove(section.key(self.id, id.0, slot.into())));
+        slots(extras.notes).for_each(|slot| index.remove(section.key(self.id, id.0, slot.into())));
     }
 
     /// Held jobs stay, with their unique keys and their notes.
@@ -221,7 +221,9 @@ impl Queue {
         index.remove_range(Section::Fresh.all(queue).start..Section::Notes.all(queue).start);
         for (id, held) in self.leases.iter() {
             self.claim_key(id, &held.lease.extras, index);
-            noted.extend((held.lease.extras.notes != 0).then_some(id));
+            if held.lease.extras.notes != 0 {
+                noted.push(id);
+            }
         }
         noted.sort_unstable();
         let mut rest = Section::Notes.all(queue);
@@ -230,7 +232,10 @@ impl Queue {
             rest.start = Section::Notes.key(queue, id.next().0, 0);
         }
         index.remove_range(rest);
-        let Stock { waiting, delayed, lanes, damaged, .. } = &mut self.stock;
-        (*waiting, *delayed, *lanes, *damaged, self.blocked) = Default::default();
+        self.stock.waiting = Tally::default();
+        self.stock.delayed = Tally::default();
+        self.stock.lanes = Vec::new();
+        self.stock.damaged = Vec::new();
+        self.blocked = Blocked::default();
     }
 }

@@ -41,6 +41,7 @@ impl<'a> Arrivals<'a> {
     }
 }
 
+/// The place and the card that a message starts out with.
 pub fn arriving(
     message: &StoredMessage,
     handling: &Handling,
@@ -98,11 +99,9 @@ impl Queue {
         is_quorum: bool,
         index: &mut impl WriteIndex,
     ) {
-        let (queue, stock) = (self.id, &mut self.stock);
-        stock.waiting.count += arrivals.plain.count;
-        stock.waiting.bytes += arrivals.plain.bytes;
-        stock.waiting.weight += arrivals.plain.weight;
-        stock.span = stock.span.span(arrivals.span);
+        let queue = self.id;
+        self.stock.waiting.add_all(arrivals.plain);
+        self.stock.span = self.stock.span.span(arrivals.span);
         let mut rest = arrivals.span;
         for (message, handling) in &arrivals.others {
             if rest.start < message.id {

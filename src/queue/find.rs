@@ -1,10 +1,10 @@
-//! Finds one job by its id or its key, and lists the jobs in each place. It changes nothing.
+//! Finds one job by its id or its key, and what is noted of it. It changes nothing.
 
 use super::{Candidate, Queue};
 use crate::model::{
     Card, Change, Digest, Finished, Group, IdRange, Job, MessageId, Moment, Note, Place, Size,
     Track,
-    index::{Entry, Key, ReadIndex, Section, stop_if},
+    index::{Entry, Key, ReadIndex, Section},
 };
 
 pub enum Found {
@@ -29,6 +29,7 @@ impl Found {
     }
 }
 
+/// The slots whose bits are set.
 pub(super) fn slots(mut bits: u32) -> impl Iterator<Item = u32> {
     std::iter::from_fn(move || {
         let slot = (bits != 0).then(|| bits.trailing_zeros())?;
@@ -37,12 +38,8 @@ pub(super) fn slots(mut bits: u32) -> impl Iterator<Item = u32> {
     })
 }
 
-fn notes_section(job: &Job) -> Section {
-    if job.place == Place::Dead { Section::DeadNotes } else { Section::Notes }
-}
-
-pub(super) fn number_in(entry: &Entry) -> Option<u64> {
-    if let Entry::Number(number) = entry { Some(*number) } else { None }
+fn number_at<I: ReadIndex>(key: Key, index: &I) -> Result<Option<u64>, I::Error> {
+    Ok(index.get(key)?.and_then(|entry| entry.number()))
 }
 
 pub(super) fn card_at<I: ReadIndex>(key: Key, index: &I) -> Result<Option<Card>, I::Error> {
@@ -76,27 +73,27 @@ impl Queue {
             return Ok(Some(held.job(id)));
         }
         let (queue, stock) = (self.id, &self.stock);
-        let key_in = |section: Section, count: u64| {
-            (count > 0 && stock.span.contains(id)).then(|| section.by_id(queue, id))
-        };
-        let number = |key: Option<Key>| {
-            Ok(key.map_or(Ok(None), |key| index.get(key))?.as_ref().and_then(number_in))
-        };
-        let job = |place, key: Option<Key>| {
-            let card = key.map_or(Ok(None), |key| card_at(key, index))?;
-            Ok(card.map(|card| Job { id, place, card }))
-        };
-        if let Some(track) = number(key_in(Section::ReadyById, self.ready_count()))? {
-            job(Place::Ready, Some(Key::ready(queue, Track(track), id)))
-        } else if let Some(due) = number(key_in(Section::DelayedById, stock.delayed.count))? {
-            job(Place::Delayed(Moment(due)), Some(Section::Delayed.key(queue, due, id.0)))
-        } else if let leaving @ Some(_) =
-            job(Place::Leaving, key_in(Section::Leaving, stock.leaving))?
-        {
-            Ok(leaving)
-        } else {
-            job(Place::Dead, key_in(Section::Dead, stock.dead))
+        if !stock.span.contains(id) {
+            return Ok(None);
         }
+        let number_in = |section: Section| number_at(section.by_id(queue, id), index);
+        let job = |place, key| Ok(card_at(key, index)?.map(|card| Job { id, place, card }));
+        if self.ready_count() > 0
+            && let Some(track) = number_in(Section::ReadyById)?
+        {
+            return job(Place::Ready, Key::ready(queue, Track(track), id));
+        }
+        if stock.delayed.count > 0
+            && let Some(due) = number_in(Section::DelayedById)?
+        {
+            return job(Place::Delayed(Moment(due)), Section::Delayed.key(queue, due, id.0));
+        }
+        if stock.leaving > 0
+            && let Some(leaving) = job(Place::Leaving, Section::Leaving.by_id(queue, id))?
+        {
+            return Ok(Some(leaving));
+        }
+        if stock.dead > 0 { job(Place::Dead, Section::Dead.by_id(queue, id)) } else { Ok(None) }
     }
 
     /// The waiting, delayed or running job that has this unique key.
@@ -105,7 +102,7 @@ impl Queue {
         key: Digest,
         index: &I,
     ) -> Result<Option<MessageId>, I::Error> {
-        Ok(index.get(Key::unique(self.id, key))?.as_ref().and_then(number_in).map(MessageId))
+        Ok(number_at(Key::unique(self.id, key), index)?.map(MessageId))
     }
 
     pub fn finished<I: ReadIndex>(
@@ -122,19 +119,10 @@ impl Queue {
 
     /// Each with its slot.
     pub fn notes<I: ReadIndex>(&self, job: &Job, index: &I) -> Result<Vec<(u32, Note)>, I::Error> {
-        let mut notes = Vec::new();
-        if job.card.lease.extras.notes != 0 {
-            index.scan(
-                notes_section(job).keys(self.id, job.id.0, IdRange::ALL),
-                |key, entry| {
-                    if let Entry::Note(note) = entry {
-                        notes.push((key.minor as u32, (**note).clone()));
-                    }
-                    stop_if(false)
-                },
-            )?;
+        if job.card.lease.extras.notes == 0 {
+            return Ok(Vec::new());
         }
-        Ok(notes)
+        index.notes(Section::of_notes(job.place), self.id, job.id)
     }
 
     /// The same for a job that is about to leave. The index remembers single look-ups, so one step
@@ -146,54 +134,11 @@ impl Queue {
     ) -> Result<Vec<(u32, Note)>, I::Error> {
         let mut notes = Vec::new();
         for slot in slots(job.card.lease.extras.notes) {
-            let key = notes_section(job).key(self.id, job.id.0, slot.into());
+            let key = Section::of_notes(job.place).key(self.id, job.id.0, slot.into());
             if let Some(Entry::Note(note)) = index.get(key)? {
                 notes.push((slot, *note));
             }
         }
         Ok(notes)
     }
-
-    /// The first `count` held jobs from `from` on.
-    pub fn held_from(&self, from: MessageId, count: usize) -> Vec<Job> {
-        let mut held: Vec<_> = self.leases.iter().filter(|(id, _)| *id >= from).collect();
-        if held.len() > count {
-            held.select_nth_unstable_by_key(count, |(id, _)| *id);
-            held.truncate(count);
-        }
-        held.sort_unstable_by_key(|(id, _)| *id);
-        held.into_iter().map(|(id, held)| held.job(id)).collect()
-    }
-
-    /// Some of the first `count` delayed jobs from `from` on, in the order that they are due.
-    pub fn delayed_from<I: ReadIndex>(
-        &self,
-        (due, id): (Moment, MessageId),
-        count: usize,
-        index: &I,
-    ) -> Result<Vec<Job>, I::Error> {
-        let keys = Section::Delayed.key(self.id, due.0, id.0)..Section::Delayed.all(self.id).end;
-        index.first(keys, count, |key, entry| job_at(Place::Delayed(Moment(key.major)), key, entry))
-    }
-
-    /// Some of the first `count` jobs from `from` on that are dead, or else leaving.
-    pub fn ended_from<I: ReadIndex>(
-        &self,
-        place: Place,
-        from: MessageId,
-        count: usize,
-        index: &I,
-    ) -> Result<Vec<Job>, I::Error> {
-        let section = if place == Place::Dead { Section::Dead } else { Section::Leaving };
-        let keys = section.keys(self.id, 0, IdRange { start: from, ..IdRange::ALL });
-        index.first(keys, count, |key, entry| job_at(place, key, entry))
-    }
-
-    pub(super) fn ready_count(&self) -> u64 {
-        self.stock.lanes.iter().map(|lane| lane.ungrouped + lane.grouped).sum()
-    }
-}
-
-fn job_at(place: Place, key: Key, entry: &Entry) -> Job {
-    Job { id: key.id(), place, card: entry.card(key).unwrap_or_default() }
 }

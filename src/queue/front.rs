@@ -68,9 +68,17 @@ pub struct Front<'a, I> {
 
 impl Queue {
     pub fn front<'a, I: ReadIndex>(&'a self, group_cap: Option<u32>, index: &'a I) -> Front<'a, I> {
-        let (turns, again, taken, blocked) = Default::default();
-        let lanes = &self.stock.lanes;
-        Front { queue: self, index, group_cap, lanes, lap: None, turns, again, taken, blocked }
+        Front {
+            queue: self,
+            index,
+            group_cap,
+            lanes: &self.stock.lanes,
+            lap: None,
+            turns: VecDeque::new(),
+            again: VecDeque::new(),
+            taken: FxHashMap::default(),
+            blocked: Vec::new(),
+        }
     }
 
     pub fn is_redelivery(&self, candidate: &Candidate) -> bool {
@@ -88,21 +96,22 @@ impl<I: ReadIndex> Front<'_, I> {
                 let has_room = cap.is_none_or(|cap| {
                     self.queue.leases.running(group) + self.taken.get(&group).unwrap_or(&0) < cap
                 });
+                let is_strict = cap == Some(1);
                 if has_room
-                    && let next @ Some(_) =
-                        strand.peek((self.queue.id, lane), cap == Some(1), self.index)?
+                    && let Some(next) = strand.peek(self.queue.id, lane, is_strict, self.index)?
                 {
-                    return Ok(next);
+                    return Ok(Some(next));
                 }
                 self.turns.pop_front();
                 continue;
             }
             let lap = self.lap.get_or_insert_with(|| Lap::of(lane));
             if !lap.is_over() && !lane.is_empty() {
-                let within = (self.queue, lane, self.group_cap);
-                lap.search(within, self.index, &mut self.turns, &mut self.blocked)?;
+                let (found, blocked) = (&mut self.turns, &mut self.blocked);
+                lap.search(self.queue, lane, self.group_cap, self.index, found, blocked)?;
             } else if self.again.is_empty() {
-                (self.lanes, self.lap) = (&self.lanes[1..], None);
+                self.lanes = &self.lanes[1..];
+                self.lap = None;
             } else {
                 std::mem::swap(&mut self.turns, &mut self.again);
             }
@@ -124,7 +133,11 @@ impl<I: ReadIndex> Front<'_, I> {
                 if cap.is_some() {
                     *self.taken.entry(group).or_default() += 1;
                 }
-                self.again.extend(self.turns.pop_front().filter(|strand| !strand.is_spent()));
+                if let Some(strand) = self.turns.pop_front()
+                    && !strand.is_spent()
+                {
+                    self.again.push_back(strand);
+                }
             }
             Passing::Skipped if cap == Some(1) => _ = self.turns.pop_front(),
             Passing::Skipped | Passing::Dropped => {}

@@ -69,7 +69,9 @@ impl Lap {
     /// Goes some way further. What it finds blocked is added to `blocked`, even if a page is missing.
     pub fn search<I: ReadIndex>(
         &mut self,
-        (queue, lane, cap): (&Queue, &Lane, Option<u32>),
+        queue: &Queue,
+        lane: &Lane,
+        cap: Option<u32>,
         index: &I,
         found: &mut VecDeque<Strand>,
         blocked: &mut Vec<Range<Track>>,
@@ -95,7 +97,7 @@ impl Lap {
             if is_cut_short {
                 return ControlFlow::Break(());
             }
-            if let Some(last) = found.back_mut().filter(|_| is_last_open) {
+            if is_last_open && let Some(last) = found.back_mut() {
                 last.end_here();
             }
             let (card, next) = (entry.card(key), Track(track.0 + 1));
@@ -113,7 +115,9 @@ impl Lap {
         });
         if scanned.is_ok() && !is_cut_short {
             tracks.start = end;
-            found.back_mut().filter(|_| is_last_open).into_iter().for_each(Strand::end_here);
+            if is_last_open && let Some(last) = found.back_mut() {
+                last.end_here();
+            }
         }
         if found.is_empty() { scanned } else { Ok(()) }
     }

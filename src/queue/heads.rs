@@ -1,9 +1,6 @@
 //! The first waiting messages of a queue, by age or in the order of delivery. It changes nothing.
 
-use super::{
-    Candidate, Passing, Queue,
-    find::{card_at, number_in},
-};
+use super::{Candidate, Passing, Queue, find::card_at};
 use crate::model::{
     Group, IdRange, MessageId, Track,
     index::{Key, ReadIndex, Section, stop_if},
@@ -110,7 +107,7 @@ impl Queue {
         if self.ready_count() > 0 {
             lowest.gather(|ids, found, enough| {
                 index.scan(Section::ReadyById.keys(self.id, 0, ids), |key, entry| {
-                    let track = Track(number_in(entry).unwrap_or_default());
+                    let track = Track(entry.number().unwrap_or_default());
                     found.push(Waiting { id: key.id(), track, has_card: true });
                     stop_if(found.len() == enough)
                 })

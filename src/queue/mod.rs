@@ -22,6 +22,7 @@ mod front;
 mod groups;
 mod heads;
 mod leases;
+mod list;
 mod live;
 mod retry;
 mod settle;
@@ -37,7 +38,9 @@ pub use leases::{Held, Holder, Leases};
 pub use retry::{Rules, revival};
 pub use settle::Verdict;
 
-use crate::model::{Change, Lane, Moment, QueueId, QueueImage, Size, Stock, Tally, limits};
+use crate::model::{
+    Change, IdRange, Lane, Moment, QueueId, QueueImage, Size, Stock, Tally, limits,
+};
 
 #[derive(Debug, Clone)]
 pub struct Queue {
@@ -60,8 +63,8 @@ impl Queue {
     }
 
     pub fn from_image(id: QueueId, QueueImage { stock, held }: QueueImage) -> Self {
-        let (blocked, next_due) = Default::default();
-        Self { id, stock, leases: held.into_iter().collect(), blocked, next_due }
+        let leases = held.into_iter().collect();
+        Self { id, stock, leases, blocked: Blocked::default(), next_due: Moment::ZERO }
     }
 
     pub fn image(&self) -> QueueImage {
@@ -79,7 +82,7 @@ impl Queue {
     }
 
     pub fn damaged(&self) -> u64 {
-        self.stock.damaged.iter().map(|run| run.len()).sum()
+        IdRange::count(&self.stock.damaged)
     }
 
     pub fn has_groups(&self) -> bool {
@@ -112,6 +115,10 @@ impl Queue {
         waiting.count + delayed.count + leaving + dead == 0
             && self.leases.is_empty()
             && damaged.is_empty()
+    }
+
+    fn ready_count(&self) -> u64 {
+        self.stock.lanes.iter().map(|lane| lane.ungrouped + lane.grouped).sum()
     }
 
     fn lane_mut(&mut self, priority: u8) -> &mut Lane {

@@ -88,13 +88,14 @@ impl Rules<'_> {
         job.card.cause = cause;
         let Lease { attempt, extras, .. } = job.card.lease;
         let most = if extras.max_attempts > 0 { extras.max_attempts.into() } else { most };
+        let has_reached = |limit| limit > 0 && attempt >= limit;
         let delay = match retry {
             _ if extras.flags.contains(Flags::CANCELLED) => {
                 return self.end(job, Ending::Cancelled);
             }
             _ if !cause.uses_attempt() || self.is_disk_short => Duration::ZERO,
             Retry::Never => return self.end(job, Ending::Failed),
-            _ if (1..=attempt).contains(&most) || (1..=attempt).contains(&self.most_attempts) => {
+            _ if has_reached(most) || has_reached(self.most_attempts) => {
                 return self.end(job, Ending::Exhausted);
             }
             Retry::After(delay) => delay,
@@ -157,13 +158,14 @@ impl Queue {
                 Holder::Renewed(_) => (Cause::Interrupted, ""),
                 _ => (Cause::Lapsed, "its worker was lost, or let its lease lapse"),
             };
-            changes.extend(
-                (cause.uses_attempt() && !rules.is_disk_short)
-                    .then(|| rules.note_failure(&mut job, reason)),
-            );
+            if cause.uses_attempt() && !rules.is_disk_short {
+                changes.push(rules.note_failure(&mut job, reason));
+            }
             moves.push(rules.give_back(job, cause, Retry::WithBackoff));
         }
-        changes.extend((!moves.is_empty()).then_some(Change::Moved { moves }));
+        if !moves.is_empty() {
+            changes.push(Change::Moved { moves });
+        }
         changes
     }
 }

@@ -147,7 +147,8 @@ impl Queue {
         rules: &Rules,
         index: &I,
     ) -> Result<Verdict, I::Error> {
-        let (job, flags) = (job.ending(Ending::Completed), job.card.lease.extras.flags);
+        let job = job.ending(Ending::Completed);
+        let flags = job.card.lease.extras.flags;
         let mut changes = Vec::new();
         let is_kept = flags.intersects(Flags::KEEPS_OUTCOME | Flags::CANCELLED);
         if *action != Action::Ack || (is_kept && !rules.is_disk_short) {

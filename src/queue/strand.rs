@@ -64,7 +64,8 @@ impl Strand {
     /// In strict order, nothing passes a resting job.
     pub fn peek<I: ReadIndex>(
         &mut self,
-        (queue, lane): (QueueId, &Lane),
+        queue: QueueId,
+        lane: &Lane,
         is_strict: bool,
         index: &I,
     ) -> Result<Option<Candidate>, I::Error> {

@@ -11,7 +11,7 @@ use super::{
     targets::{Target, Targets},
     trie::{Edges, NodeId, ROOT, Trie},
 };
-use crate::model::{Error, Table, Value};
+use crate::model::{Error, Table, Value, lookup};
 
 const MODE_ARGUMENT: &str = "x-match";
 
@@ -37,9 +37,9 @@ impl Mode {
                 "{MODE_ARGUMENT} is {found}; use \"all\", \"any\", \"all-with-x\" or \"any-with-x\""
             ))
         };
-        let name = match arguments.iter().find(|(name, _)| name == MODE_ARGUMENT) {
+        let name = match lookup(arguments, MODE_ARGUMENT) {
             None => "all",
-            Some((_, Value::Text(name))) => name,
+            Some(Value::Text(name)) => name,
             Some(_) => return Err(invalid("not text")),
         };
         match name {

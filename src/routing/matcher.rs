@@ -68,7 +68,11 @@ impl Matcher {
     ) {
         let mut each = |targets: &'a Targets| targets.iter().for_each(&mut found);
         match self {
-            Self::Direct(keys) => keys.get(key).into_iter().for_each(each),
+            Self::Direct(keys) => {
+                if let Some(targets) = keys.get(key) {
+                    each(targets);
+                }
+            }
             Self::Fanout(targets) => each(targets),
             Self::Topic(topics) => topics.find(key, each),
             Self::Headers(conditions) => conditions.find((**headers).borrow(), each),

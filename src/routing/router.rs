@@ -33,14 +33,8 @@ pub struct Router {
 }
 
 impl Default for Router {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl Router {
     /// A router with the default exchange and the `amq.*` exchanges.
-    pub fn new() -> Self {
+    fn default() -> Self {
         let mut router = Self {
             exchanges: Named::new(),
             fallbacks: BTreeMap::new(),
@@ -60,7 +54,9 @@ impl Router {
         }
         router
     }
+}
 
+impl Router {
     pub fn exchange(&self, name: &str) -> Option<&Exchange> {
         self.exchanges.get(name).map(|(exchange, _)| exchange)
     }

@@ -26,7 +26,7 @@ use super::{
     keeper::Keeper,
     log,
     name::Name,
-    space::PIECE_BYTES,
+    tuning::PIECE_BYTES,
 };
 
 #[derive(Encode, Decode)]

@@ -1,4 +1,5 @@
-//! The messages that are in memory: the most recent that are not yet done with, and those that were read ahead of consumers.
+//! The messages that are in memory: the most recent that are not yet done with, and those that were
+//! read ahead of consumers.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -6,13 +7,15 @@ use rustc_hash::FxHashMap;
 
 use crate::model::{MessageId, StoredMessage};
 
+#[derive(Default)]
 pub struct Cache {
     capacity: u64,
     /// By their first ids.
     recent: BTreeMap<MessageId, Batch>,
     recent_bytes: u64,
-    /// Two generations: when the newer is full, the older goes.
-    loaded: [FxHashMap<MessageId, StoredMessage>; 2],
+    /// Those that were read back, in two generations: when the newer is full, the older goes.
+    newer: FxHashMap<MessageId, StoredMessage>,
+    older: FxHashMap<MessageId, StoredMessage>,
     newer_bytes: u64,
 }
 
@@ -31,23 +34,23 @@ fn cost(message: &StoredMessage) -> u64 {
 
 impl Cache {
     pub fn new(capacity: u64) -> Self {
-        let (recent, loaded) = Default::default();
-        Self { capacity, recent, recent_bytes: 0, loaded, newer_bytes: 0 }
+        Self { capacity, ..Self::default() }
     }
 
     pub fn get(&self, id: MessageId) -> Option<&StoredMessage> {
         let batch = self.recent.range(..=id).next_back();
         let recent = batch.and_then(|(first, batch)| batch.messages.get((id.0 - first.0) as usize));
-        recent.or_else(|| self.loaded.iter().find_map(|generation| generation.get(&id)))
+        recent.or_else(|| self.newer.get(&id)).or_else(|| self.older.get(&id))
     }
 
     /// Whether a message that was read back will still be here after the next read.
     pub fn will_keep(&self, id: MessageId) -> bool {
-        self.loaded[0].contains_key(&id)
+        self.newer.contains_key(&id)
     }
 
     pub fn add_recent(&mut self, messages: Arc<[StoredMessage]>, queues: usize) {
-        let (cost, copies) = (messages.iter().map(cost).sum(), messages.len() * queues);
+        let cost = messages.iter().map(cost).sum();
+        let copies = messages.len() * queues;
         self.recent_bytes += cost;
         self.recent.insert(messages[0].id, Batch { messages, cost, copies });
     }
@@ -76,12 +79,12 @@ impl Cache {
     /// They stay at least until the next call.
     pub fn add_loaded(&mut self, messages: Vec<StoredMessage>) {
         if self.newer_bytes >= self.capacity / 4 {
-            self.loaded.swap(0, 1);
-            self.loaded[0].clear();
+            std::mem::swap(&mut self.newer, &mut self.older);
+            self.newer.clear();
             self.newer_bytes = 0;
         }
         self.newer_bytes += messages.iter().map(cost).sum::<u64>();
-        self.loaded[0].extend(messages.into_iter().map(|message| (message.id, message)));
+        self.newer.extend(messages.into_iter().map(|message| (message.id, message)));
     }
 
     /// Shrinks to its capacity. Only messages below `written` can be read back, so only they go.
@@ -92,7 +95,9 @@ impl Cache {
     /// Gives back all the memory that it can.
     pub fn empty(&mut self, written: MessageId) {
         self.trim_to(0, written);
-        (self.loaded, self.newer_bytes) = Default::default();
+        self.newer = FxHashMap::default();
+        self.older = FxHashMap::default();
+        self.newer_bytes = 0;
     }
 
     fn trim_to(&mut self, bytes: u64, written: MessageId) {

@@ -58,10 +58,6 @@ fn waste(file: &FileInfo) -> u64 {
     if file.usage.damaged { 0 } else { file.length.saturating_sub(allowed) }
 }
 
-fn count(runs: &[IdRange]) -> u64 {
-    runs.iter().map(|run| run.len()).sum()
-}
-
 impl<'a> Compaction<'a> {
     pub fn new(
         files: &'a Files,
@@ -109,7 +105,7 @@ impl<'a> Compaction<'a> {
         self.plan.unfinished = suspects.len() > PROBES_IN_A_ROUND;
         for file in suspects.into_iter().take(PROBES_IN_A_ROUND) {
             let mut usage = Usage { probed_at: file.released, ..file.usage };
-            let live = self.live_in(&file).map(|live| count(&live));
+            let live = self.live_in(&file).map(|live| IdRange::count(&live));
             match self.unless_damaged(&FileInfo { usage, ..file.clone() }, live)? {
                 None => {}
                 Some(0) => self.replace(vec![file], None),
@@ -154,7 +150,7 @@ impl<'a> Compaction<'a> {
 
     fn measure(&self, file: &FileInfo) -> Result<Usage> {
         let live = self.live_in(file)?;
-        let (messages, mut bytes) = (count(&live), file.usage.bytes);
+        let (messages, mut bytes) = (IdRange::count(&live), file.usage.bytes);
         if messages != file.usage.messages {
             bytes = 0;
             self.reader.source(file)?.read(&live, |_, _, length| {

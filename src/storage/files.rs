@@ -18,8 +18,15 @@ pub struct Files {
 
 impl Files {
     pub fn new(folder: Folder, tuning: Tuning, identity: u64, random: fastrand::Rng) -> Self {
-        let (map, spares, reading) = Default::default();
-        Self { folder, tuning, identity, map, spares, reading, random: Mutex::new(random) }
+        Self {
+            folder,
+            tuning,
+            identity,
+            map: Mutex::default(),
+            spares: Mutex::default(),
+            reading: RwLock::default(),
+            random: Mutex::new(random),
+        }
     }
 
     pub fn random_number(&self) -> u64 {

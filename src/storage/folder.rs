@@ -36,6 +36,14 @@ fn fault(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Storage
     move |cause| StorageError::Io { action, path: path.into(), cause }
 }
 
+/// `None` if the file or folder is not there.
+fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
 impl Folder {
     /// Creates the folder if it is not there.
     pub fn lock(disk: Arc<dyn Disk>, root: &Path) -> Result<Self> {
@@ -74,11 +82,9 @@ impl Folder {
     }
 
     pub fn open_if_present(&self, name: Name) -> Result<Option<File>> {
-        match self.0.disk.open(&self.path(name)) {
-            Ok(inner) => Ok(Some(File { inner, folder: self.clone(), name })),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(cause) => Err(self.fault("open", name, cause)),
-        }
+        let inner = if_present(self.0.disk.open(&self.path(name)));
+        let inner = inner.map_err(|cause| self.fault("open", name, cause))?;
+        Ok(inner.map(|inner| File { inner, folder: self.clone(), name }))
     }
 
     /// Opens a file that must be there.
@@ -121,16 +127,9 @@ impl Folder {
     pub fn move_into(&self, names: &[Name], dir: Name) -> Result<()> {
         for &name in names {
             let from = self.path(name);
-            match self
-                .0
-                .disk
-                .rename(&from, &self.path(dir).join(from.file_name().unwrap_or_default()))
-            {
-                Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
-                    return Err(self.fault("move", name, cause));
-                }
-                _ => {}
-            }
+            let to = self.path(dir).join(from.file_name().unwrap_or_default());
+            if_present(self.0.disk.rename(&from, &to))
+                .map_err(|cause| self.fault("move", name, cause))?;
         }
         self.0.disk.sync_dir(&self.path(dir)).map_err(|cause| self.fault("sync", dir, cause))?;
         self.sync_names()
@@ -149,12 +148,8 @@ impl Folder {
     }
 
     pub fn remove(&self, name: Name) -> Result<()> {
-        match self.0.disk.remove(&self.path(name)) {
-            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
-                Err(self.fault("remove", name, cause))
-            }
-            _ => Ok(()),
-        }
+        let removed = if_present(self.0.disk.remove(&self.path(name)));
+        removed.map(drop).map_err(|cause| self.fault("remove", name, cause))
     }
 
     pub fn create_log_dir(&self) -> Result<()> {
@@ -171,10 +166,7 @@ impl Folder {
     }
 
     fn list_dir(&self, dir: &Path) -> Result<Vec<String>> {
-        match self.0.disk.list(dir) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            result => result.map_err(fault("list", dir)),
-        }
+        Ok(if_present(self.0.disk.list(dir)).map_err(fault("list", dir))?.unwrap_or_default())
     }
 
     /// Makes the names in the log's subfolder last.

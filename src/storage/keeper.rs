@@ -105,7 +105,9 @@ impl Keeper {
         self.checkpoints
             .save(&root, Changes { catalog: cut.catalog, queues, files: &plan.sealed })?;
 
-        (self.root, self.tables, self.replacements) = (root, tables.clone(), plan.replacements);
+        self.root = root;
+        self.tables = tables.clone();
+        self.replacements = plan.replacements;
         Ok(Checkpointed { number: self.root.number, tables, unfinished: plan.unfinished })
     }
 

@@ -6,6 +6,7 @@
 
 mod backup;
 mod cache;
+mod catalog;
 mod checkpoint;
 mod compact;
 pub mod disk;
@@ -18,6 +19,7 @@ mod keeper;
 mod log;
 mod marker;
 mod name;
+mod offline;
 mod open;
 mod repair;
 mod restore;
@@ -28,12 +30,16 @@ pub use backup::Backup;
 pub use cache::Cache;
 pub use checkpoint::Saved;
 pub use error::{Result, StorageError};
-pub use format::catalog_bytes;
-pub use format::message::{Envelope, Packer, count_alike, due, handling, unpack};
+pub use format::{
+    catalog_bytes,
+    message::{Envelope, count_alike, due, handling, unpack},
+    packer::Packer,
+};
 pub use index::{Claim, Frozen, Index, NotLoaded, Page, Tables};
 pub use keeper::{Checkpointed, Keeper, Snapshot};
 pub use log::{Commit, Cut, Loaded, Log, Reader, probe};
+pub use offline::Offline;
 pub use open::{Replay, Storage, open};
-pub use repair::{Loss, Offline, Report};
+pub use repair::{CheckMode, Loss, Report};
 pub use space::Space;
 pub use tuning::Tuning;

@@ -3,7 +3,8 @@
 use std::{path::Path, sync::Arc};
 
 use super::{
-    checkpoint::{self, CatalogChanges, Changes, Checkpoints, Root, Saved},
+    catalog::CatalogChanges,
+    checkpoint::{self, Changes, Checkpoints, Root, Saved},
     disk::Disk,
     error::Result,
     files::Files,

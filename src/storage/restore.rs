@@ -13,8 +13,8 @@ use super::{
     log::Commit,
     marker::{self, Marker},
     name::Name,
+    offline::Offline,
     open::{self, Replay},
-    repair::Offline,
 };
 use crate::model::Record;
 
@@ -43,7 +43,8 @@ impl<R: Read> Parts<R> {
         self.read(&mut frame, length)?;
         let (part, data) =
             salt.verify(&frame).and_then(format::decode_prefix).ok_or_else(|| self.bad(damaged))?;
-        (self.frames, self.offset) = (self.frames + 1, self.offset + frame.len() as u64);
+        self.frames += 1;
+        self.offset += frame.len() as u64;
         Ok((part, Aligned::from_slice(BLOCK as usize, data)))
     }
 
@@ -77,10 +78,9 @@ impl Offline {
         copy(&mut parts, &folder, &mut checkpoints)?;
 
         let mut random = fastrand::Rng::with_seed(self.seed);
-        let mut log =
-            open::recover(folder.clone(), checkpoints, self.tuning, random.fork(), state)?
-                .resume()?
-                .log;
+        let recovered =
+            open::recover(folder.clone(), checkpoints, self.tuning, random.fork(), state)?;
+        let mut log = recovered.resume()?.log;
         // The server that was backed up may have gone on to deliver any of these messages.
         let counters = state.snapshot().counters().far_ahead(random.u64(..));
         log.commit(&Commit {
@@ -116,7 +116,9 @@ fn copy(
             *offset += data.len() as u64;
             continue;
         }
-        open.take().map_or(Ok(()), |(file, _)| file.sync())?;
+        if let Some((file, _)) = open.take() {
+            file.sync()?;
+        }
         match part {
             Part::Checkpoint(entries) => checkpoints.import(entries)?,
             Part::File {

@@ -12,9 +12,6 @@ use super::{
     tuning::Tuning,
 };
 
-/// Large writes go in pieces, so that a commit never queues long behind one.
-pub const PIECE_BYTES: u64 = 1 << 20;
-
 /// A spare is zeroed only while commits are small, and those must wait even less.
 const ZEROS_BYTES: u64 = 64 << 10;
 
@@ -30,10 +27,14 @@ pub struct Space {
     pub wants_spare: bool,
 }
 
+struct Spare {
+    number: u64,
+    length: u64,
+}
+
 #[derive(Default)]
 pub struct Spares {
-    /// The number and the length of each.
-    ready: Vec<(u64, u64)>,
+    ready: Vec<Spare>,
     last_number: u64,
     /// The disk showed room for one and refused it, as under a quota. No use trying until some is freed.
     refused: bool,
@@ -41,7 +42,7 @@ pub struct Spares {
 
 impl Spares {
     pub fn add(&mut self, number: u64, length: u64) {
-        self.ready.push((number, length));
+        self.ready.push(Spare { number, length });
         self.last_number = self.last_number.max(number);
     }
 
@@ -69,13 +70,12 @@ impl Files {
     /// `unused` is what is left of the segment that is being written.
     pub fn space(&self, unused: u64) -> Result<Space> {
         let free = self.folder.free_bytes()?;
-        let spare: u64 = self.spares.lock().ready.iter().map(|(_, length)| length).sum();
-        let room = (free + spare + unused).saturating_sub(self.tuning.reserve_bytes);
+        let spare: u64 = self.spares.lock().ready.iter().map(|spare| spare.length).sum();
+        let usable = free + spare + unused;
         let roomy = free >= 2 * self.tuning.segment_bytes;
         Ok(Space {
-            room,
-            room_with_loan: (free + spare + unused)
-                .saturating_sub(self.tuning.reserve_bytes / 3 * 2),
+            room: usable.saturating_sub(self.tuning.reserve_bytes),
+            room_with_loan: usable.saturating_sub(self.tuning.reserve_bytes / 3 * 2),
             cramped: spare == 0 && !roomy,
             wants_spare: spare == 0 && roomy && !self.spares.lock().refused,
         })
@@ -85,7 +85,7 @@ impl Files {
     pub fn take_spare(&self) -> Result<(File, u64)> {
         let spare = self.spares.lock().ready.pop();
         let file = match spare {
-            Some((number, _)) => self.folder.open(Name::Spare(number))?,
+            Some(Spare { number, .. }) => self.folder.open(Name::Spare(number))?,
             None => self.create_spare()?.1,
         };
         let mut length = file.length()? / BLOCK * BLOCK;
@@ -122,7 +122,7 @@ impl Files {
 
     /// Returns whether there was one.
     pub fn give_up_spare(&self) -> Result<bool> {
-        let Some((number, _)) = self.spares.lock().ready.pop() else { return Ok(false) };
+        let Some(Spare { number, .. }) = self.spares.lock().ready.pop() else { return Ok(false) };
         self.folder.remove(Name::Spare(number))?;
         self.folder.sync_names()?;
         Ok(true)
@@ -151,7 +151,9 @@ impl Files {
 
     /// Removes files that nothing needs any more. Segments become spares, up to `spares` in all.
     pub fn dispose(&self, names: &[Name], spares: usize) -> Result<()> {
-        self.spares.lock().refused &= names.is_empty();
+        if !names.is_empty() {
+            self.spares.lock().refused = false;
+        }
         let mut kept = Vec::new();
         for &name in names {
             let wanted = matches!(name, Name::Segment(_))
@@ -162,7 +164,7 @@ impl Files {
                     let number = self.spares.lock().new_number();
                     file.rename(Name::Spare(number))?;
                     file.truncate(length)?;
-                    kept.push((number, length));
+                    kept.push(Spare { number, length });
                 }
                 _ => self.folder.remove(name)?,
             }
@@ -174,7 +176,7 @@ impl Files {
             ready.extend(kept);
             ready.split_off(spares.min(ready.len()))
         };
-        surplus.into_iter().try_for_each(|(number, _)| self.folder.remove(Name::Spare(number)))
+        surplus.into_iter().try_for_each(|spare| self.folder.remove(Name::Spare(spare.number)))
     }
 
     /// Makes the ballast, or makes it again once there is room.

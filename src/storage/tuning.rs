@@ -3,6 +3,9 @@
 const KIB: u64 = 1024;
 const MIB: u64 = 1024 * KIB;
 
+/// Large reads and writes go in pieces, so that a commit never queues long behind one.
+pub const PIECE_BYTES: u64 = MIB;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Tuning {
     pub segment_bytes: u64,

@@ -10,7 +10,7 @@ use std::{
 use leveret::{
     broker::State,
     model::{MessageId, QueueId},
-    storage::{Report, StorageError, disk::BLOCK},
+    storage::{CheckMode, Report, StorageError, disk::BLOCK},
 };
 
 use crate::{disk::Fault, for_seeds, model::Contents, world::World};
@@ -57,8 +57,8 @@ fn catalog(contents: &Contents) -> Vec<(String, QueueId, bool)> {
     durable.map(|(name, queue)| (name.clone(), queue.id, queue.bound)).collect()
 }
 
-fn check(world: &mut World, repair: bool) -> Result<Report, StorageError> {
-    world.offline().check::<State>(repair, &mut |_, _| {})
+fn check(world: &mut World, mode: CheckMode) -> Result<Report, StorageError> {
+    world.offline().check::<State>(mode, &mut |_, _| {})
 }
 
 fn edited(world: &World, path: &Path, edit: impl FnOnce(&mut Vec<u8>)) -> World {
@@ -112,10 +112,10 @@ fn repair(mut world: World, keeps_catalog: bool) -> (Report, BTreeSet<MessageId>
     let (expected, declared) =
         (copies(&world.clients.model.now), catalog(&world.clients.model.now));
     world.pass(Duration::from_secs(60));
-    let found = check(&mut world, false).unwrap();
-    let report = check(&mut world, true).unwrap();
+    let found = check(&mut world, CheckMode::ReadOnly).unwrap();
+    let report = check(&mut world, CheckMode::Repair).unwrap();
     assert_eq!((&found.problems, &found.lost), (&report.problems, &report.lost));
-    let again = check(&mut world, false).unwrap();
+    let again = check(&mut world, CheckMode::ReadOnly).unwrap();
     assert!(again.is_sound(), "after\n{report}there is still\n{again}");
     let contents = world.start_afresh();
     assert!(!keeps_catalog || catalog(&contents) == declared, "the catalog changed:\n{report}");
@@ -132,11 +132,14 @@ fn listed(report: &Report) -> BTreeSet<MessageId> {
 fn one_flipped_bit_costs_at_most_one_message_and_never_in_silence() {
     for_seeds(0..25, |seed| {
         let mut world = stopped_world(seed);
-        assert!(check(&mut world, false).unwrap().is_sound());
+        assert!(check(&mut world, CheckMode::ReadOnly).unwrap().is_sound());
         for _ in 0..24 {
             let mut damaged = flip_a_bit(&mut world);
             let started = starts(&damaged);
-            if matches!(check(&mut damaged, false), Err(StorageError::NewerFormat { .. })) {
+            if matches!(
+                check(&mut damaged, CheckMode::ReadOnly),
+                Err(StorageError::NewerFormat { .. })
+            ) {
                 continue;
             }
             let (report, gone) = repair(damaged, is_checkpointed(seed));
@@ -310,7 +313,7 @@ fn a_repair_that_a_power_cut_interrupts_can_be_run_again() {
             let mut world = damaged.fork(damaged.disk.copy());
             let at = world.disk.media().steps + step;
             world.disk.media().fault = Some((at, Fault::Stop));
-            if check(&mut world, true).is_ok() {
+            if check(&mut world, CheckMode::Repair).is_ok() {
                 assert!(step > 10);
                 break;
             }
@@ -330,7 +333,7 @@ fn a_folder_that_a_crash_left_checks_as_sound() {
         while world.server.is_some() {
             world.run(1);
         }
-        let report = check(&mut world, false).unwrap();
+        let report = check(&mut world, CheckMode::ReadOnly).unwrap();
         assert!(report.is_sound(), "{report}");
     });
 }

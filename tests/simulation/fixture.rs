@@ -13,7 +13,7 @@ use leveret::{
         Action, ApplyTo, Binding, Destination, Exchange, ExchangeKind, Float, Message, Now, Policy,
         Profile, Properties, Tier, Timestamp, Value,
     },
-    storage::{self, Offline, Tuning, disk::OsDisk},
+    storage::{self, CheckMode, Offline, Tuning, disk::OsDisk},
 };
 
 use crate::{
@@ -159,7 +159,7 @@ fn the_kept_folder_opens_whole() {
         tuning: Tuning::default(),
         seed: 1,
     };
-    let report = offline.check::<State>(false, &mut |_, _| {}).unwrap();
+    let report = offline.check::<State>(CheckMode::ReadOnly, &mut |_, _| {}).unwrap();
     assert!(
         report.is_sound() && report.messages == 2 * (ROUNDS as u64 + kept::MESSAGES),
         "{report}"

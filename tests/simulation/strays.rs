@@ -9,7 +9,7 @@ use std::{
 use leveret::{
     broker::{Publication, State},
     model::{Exchange, ExchangeKind, Now},
-    storage::{Offline, disk::BLOCK},
+    storage::{CheckMode, Offline, disk::BLOCK},
 };
 
 use crate::{
@@ -71,7 +71,7 @@ fn repaired(disk: &SimDisk, path: &Path, edit: impl FnOnce(&mut [u8])) -> (Conte
     disk.media().replace(path, Some(bytes));
     let offline =
         Offline { disk: Arc::new(disk.clone()), path: FOLDER.into(), tuning: TUNING, seed: 2 };
-    offline.check::<State>(true, &mut |_, _| {}).unwrap();
+    offline.check::<State>(CheckMode::Repair, &mut |_, _| {}).unwrap();
     let (server, contents) = Server::start(&disk, 3, Now::default()).unwrap();
     (contents, server.core.state().exchange("/", "old").is_ok())
 }

@@ -1,11 +1,13 @@
 //! Policies: settings for every queue or exchange whose name matches a pattern.
 
+mod effects;
 mod keys;
 mod precedence;
 
 use std::{fmt, str::FromStr};
 
-pub use keys::{Effects, KeyKind};
+pub use effects::Effects;
+pub use keys::KeyKind;
 pub use precedence::{Governing, Parsed};
 
 use super::{Error, Table};

@@ -5,7 +5,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Effects, Policy, Tier};
-use crate::model::{Overflow, QueueDefinition, QueueSettings, Rate, Table};
+use crate::model::{Overflow, QueueDefinition, QueueSettings, Rate, Table, lookup};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Parsed {
@@ -116,7 +116,7 @@ impl QueueDefinition {
     /// Its settings, without the defaults that an AMQP declaration has filled in. Those give way
     /// to a policy.
     fn chosen_settings(&self) -> QueueSettings {
-        let lacks = |key| self.arguments.as_ref().is_some_and(|it| it.iter().all(|it| it.0 != key));
+        let lacks = |key| self.arguments.as_ref().is_some_and(|it| lookup(it, key).is_none());
         let mut chosen = self.settings.clone();
         chosen.overflow.take_if(|it| *it == Overflow::DropHead && lacks("x-overflow"));
         let usual = QueueSettings::attempts_for(QueueSettings::QUORUM_REDELIVERIES);

@@ -13,7 +13,7 @@ fn to_queue(source: &str, key: &str) -> Binding {
 }
 
 fn router_with(binding: Binding) -> Router {
-    let mut router = Router::new();
+    let mut router = Router::default();
     router.add_queue("q", QUEUE);
     router.bind(binding);
     router
@@ -30,7 +30,7 @@ fn table(pairs: &[(&str, &str)]) -> Table {
 
 #[test]
 fn a_new_router_has_the_built_in_exchanges() {
-    let router = Router::new();
+    let router = Router::default();
     let names: Vec<_> = router.exchanges(None).map(|exchange| &exchange.name).collect();
     assert_eq!(names, ["", "amq.direct", "amq.fanout", "amq.headers", "amq.match", "amq.topic"]);
 }

@@ -79,7 +79,7 @@ struct Both {
 
 impl Both {
     fn new() -> Self {
-        let mut both = Self { router: Router::new(), model: Model::default() };
+        let mut both = Self { router: Router::default(), model: Model::default() };
         for (name, kind) in EXCHANGES.into_iter().zip(KINDS) {
             both.apply(Change::AddExchange(exchange(name, kind, None)));
         }

@@ -1,37 +1,30 @@
-//! The checkpoint in sled: the state as of one log position, under four kinds of key.
-//!
-//! | Key | Value |
-//! | --- | --- |
-//! | `c`, kind, identity | An entry of the catalog |
-//! | `f`, name | A sealed segment or a pack |
-//! | `q`, id | A queue's state |
-//! | `root` | The number, the log position, the index's tables, and a digest of all the rest |
+//! The checkpoint in sled: the state as of one log position. `format::keys` lists its parts.
 //!
 //! A damaged sled can open without complaint, at an older or a partial state. The digest catches
 //! a partial one, and the log's notes catch an older one.
 
-mod catalog;
+mod copy;
 
 use std::collections::BTreeMap;
 
 use bincode::{Decode, Encode};
-pub use catalog::{CatalogChanges, write_copy};
+pub use copy::write_copy;
 
 use super::{
+    catalog::CatalogChanges,
     disk::{Batch, Entries, Store},
     error::Result,
     folder::Folder,
-    format::{self, frame::Salt},
+    format::{
+        self,
+        frame::Salt,
+        keys::{self, CATALOG, FILE, QUEUE, ROOT},
+    },
     index::TableInfo,
     log::{FileInfo, Position},
     name::Name,
 };
 use crate::model::{Counters, Definition, QueueId, QueueImage};
-
-const ROOT: &[u8] = b"root";
-const CATALOG: u8 = b'c';
-const FILE: u8 = b'f';
-const QUEUE: u8 = b'q';
 
 #[derive(Debug, Clone, PartialEq, Eq, Encode, Decode)]
 pub struct Root {
@@ -76,10 +69,6 @@ fn checksum(key: &[u8], value: &[u8]) -> u64 {
     Salt(Salt(0).checksum(key)).checksum(value).into()
 }
 
-fn queue_key(id: QueueId) -> Vec<u8> {
-    format::encode(&(QUEUE, id.0.to_be_bytes()))
-}
-
 impl Checkpoints {
     pub fn open(folder: &Folder) -> Result<Self> {
         let store = folder.open_store()?;
@@ -102,14 +91,17 @@ impl Checkpoints {
         let root: Root = format::decode(&root).ok_or_else(unsound)?;
         let mut saved = Saved { counters: root.counters, ..Saved::default() };
         for (key, value) in entries {
-            let decoded = match key.first() {
-                Some(&CATALOG) => format::decode(&value).map(|entry| saved.definitions.push(entry)),
-                Some(&QUEUE) => format::decode(&value).map(|queue| saved.queues.push(queue)),
-                Some(&FILE) => format::decode(&value)
-                    .map(|file: FileInfo| _ = self.files.insert(file.name, file)),
-                _ => None,
-            };
-            decoded.ok_or_else(unsound)?;
+            match key.first() {
+                Some(&CATALOG) => {
+                    saved.definitions.push(format::decode(&value).ok_or_else(unsound)?)
+                }
+                Some(&QUEUE) => saved.queues.push(format::decode(&value).ok_or_else(unsound)?),
+                Some(&FILE) => {
+                    let file: FileInfo = format::decode(&value).ok_or_else(unsound)?;
+                    self.files.insert(file.name, file);
+                }
+                _ => return Err(unsound()),
+            }
         }
         Ok(Some((root, saved)))
     }
@@ -139,17 +131,17 @@ impl Checkpoints {
     /// One atomic step, on the device when it returns.
     pub fn save(&mut self, root: &Root, changes: Changes) -> Result<()> {
         let mut batch = changes.catalog.0;
-        for queue in changes.queues {
-            batch.insert(queue_key(queue.0), Some(format::encode(&queue)));
+        for (id, image) in changes.queues {
+            batch.insert(keys::queue(id), Some(format::encode(&(id, image))));
         }
         let mut before = std::mem::take(&mut self.files);
         for file in changes.files {
             if before.remove(&file.name).as_ref() != Some(file) {
-                batch.insert(format::encode(&(FILE, file.name)), Some(format::encode(file)));
+                batch.insert(keys::file(file.name), Some(format::encode(file)));
             }
             self.files.insert(file.name, file.clone());
         }
-        batch.extend(before.keys().map(|name| (format::encode(&(FILE, name)), None)));
+        batch.extend(before.keys().map(|name| (keys::file(*name), None)));
         self.commit(root, batch)
             .map_err(|cause| self.folder.fault("write", Name::Checkpoint, cause))
     }

@@ -52,8 +52,9 @@ fn ensure_next_log(metadata: &Path) -> io::Result<()> {
     for entry in fs::read_dir(metadata)? {
         let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
         let number = name.to_str().and_then(|name| name.strip_prefix("snapshot_"));
-        snapshots
-            .extend(number.and_then(|number| Some((u64::from_str_radix(number, 16).ok()?, path))));
+        if let Some(Ok(number)) = number.map(|number| u64::from_str_radix(number, 16)) {
+            snapshots.insert(number, path);
+        }
     }
     let Some((newest, _)) = snapshots.pop_last() else { return Ok(()) };
     // A crash can also leave an older snapshot, which sled would look for in the working directory.

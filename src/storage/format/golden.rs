@@ -6,7 +6,8 @@ use bytes::Bytes;
 
 use super::{
     frame::{self, Frames, Salt},
-    message::{Envelope, Packer},
+    message::Envelope,
+    packer::Packer,
 };
 use crate::{
     fields::RawProperties,

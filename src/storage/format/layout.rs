@@ -232,10 +232,12 @@ impl Encode for Runs {
     fn encode<E: Encoder>(&self, out: &mut E) -> Result<(), EncodeError> {
         self.len().encode(out)?;
         let mut end = 0;
-        self.iter().try_for_each(|run| {
-            (run.start.0.wrapping_sub(std::mem::replace(&mut end, run.end.0)), run.len())
-                .encode(out)
-        })
+        for run in self.iter() {
+            let gap = run.start.0.wrapping_sub(end);
+            (gap, run.len()).encode(out)?;
+            end = run.end.0;
+        }
+        Ok(())
     }
 }
 

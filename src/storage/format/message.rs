@@ -1,18 +1,14 @@
 //! A message's own bytes: a flag, its handling if it has any, its exchange and routing key, its
 //! properties as AMQP encodes them, and then its body as it is.
 
-use bytes::Bytes;
+use bytes::Buf;
 
 use super::{CONFIG, decode_prefix, encode_into};
 use crate::{
     fields::RawProperties,
-    model::{
-        Group, Handling, JobOptions, Message, MessageId, Moment, Size, StoredMessage, Timestamp,
-    },
+    model::{Group, Handling, JobOptions, Message, Moment, StoredMessage},
 };
 
-/// Messages share a buffer up to about this size, so one that waits long pins little memory.
-const SHARED_BYTES: usize = 64 * 1024;
 const PLAIN: u8 = 0;
 const HANDLED: u8 = 1;
 /// The short form of a handling that is only a group: eight bytes, and its name after one of length.
@@ -85,18 +81,20 @@ impl<'a> Envelope<'a> {
     pub fn of(message: &'a StoredMessage) -> Self {
         let (mut envelope, mut rest) = (Self::default(), message.head());
         if let Some((group, name, after)) = split_group(rest) {
-            let name = str::from_utf8(name).expect(CHECKED);
-            (envelope.handling.group, envelope.group, rest) = (group, name, after);
+            envelope.handling.group = group;
+            envelope.group = str::from_utf8(name).expect(CHECKED);
+            rest = after;
         } else if rest.split_off_first() == Some(&HANDLED) {
             (envelope.handling, envelope.group, envelope.unique_key, envelope.also_to) =
                 borrow(&mut rest);
         }
-        (envelope.exchange, envelope.routing_key) = (take_name(&mut rest), take_name(&mut rest));
+        envelope.exchange = take_name(&mut rest);
+        envelope.routing_key = take_name(&mut rest);
         envelope.properties = RawProperties::stored(rest);
         envelope
     }
 
-    fn write(&self, out: &mut Vec<u8>) {
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
         let Self { exchange, routing_key, handling, group, unique_key, also_to, .. } = self;
         let only_group = Handling { group: handling.group, ..Handling::default() };
         if *handling != only_group || !also_to.is_empty() {
@@ -114,8 +112,11 @@ impl<'a> Envelope<'a> {
     }
 
     fn job_options(&self) -> Option<Box<JobOptions>> {
+        if self.handling == Handling::default() {
+            return None;
+        }
         let Handling { start, replaces, keeps_outcome, time_limit, max_attempts, .. } =
-            Some(self.handling).filter(|handling| *handling != Handling::default())?;
+            self.handling;
         let options = JobOptions {
             group: self.group.into(),
             unique_key: self.unique_key.into(),
@@ -130,69 +131,6 @@ impl<'a> Envelope<'a> {
     }
 }
 
-/// Copies messages out of a buffer that must not stay in memory, into shared ones.
-#[derive(Default)]
-pub struct Packer {
-    messages: Vec<StoredMessage>,
-    buffer: Vec<u8>,
-    /// Where each message that is still in `buffer` ends.
-    ends: Vec<usize>,
-    expected_bytes: usize,
-}
-
-impl Packer {
-    pub fn expecting(bytes: usize) -> Self {
-        Self { expected_bytes: bytes, ..Self::default() }
-    }
-
-    pub fn count(&self) -> usize {
-        self.messages.len()
-    }
-
-    /// Its id and its time are left for the broker to fill in.
-    pub fn pack(&mut self, envelope: &Envelope, body: &[u8], size: Size) {
-        let (id, published_at) = (MessageId::default(), Timestamp::default());
-        let message = StoredMessage { id, published_at, size, packed: Bytes::new() };
-        self.add(message, |buffer| {
-            envelope.write(buffer);
-            buffer.extend_from_slice(body);
-        });
-    }
-
-    pub fn copy(&mut self, mut message: StoredMessage) {
-        let packed = std::mem::take(&mut message.packed);
-        self.add(message, |buffer| buffer.extend_from_slice(&packed));
-    }
-
-    pub fn finish(mut self) -> Vec<StoredMessage> {
-        self.share();
-        self.messages
-    }
-
-    fn add(&mut self, message: StoredMessage, write: impl FnOnce(&mut Vec<u8>)) {
-        let weight = message.size.weight as usize;
-        if self.buffer.len() + weight > SHARED_BYTES {
-            self.share();
-        }
-        if self.buffer.is_empty() {
-            self.buffer.reserve_exact(self.expected_bytes.min(SHARED_BYTES).max(weight));
-        }
-        write(&mut self.buffer);
-        self.ends.push(self.buffer.len());
-        self.messages.push(message);
-    }
-
-    /// Slicing is atomic, and would stall on each copy if it came between them.
-    fn share(&mut self) {
-        let buffer = Bytes::from(std::mem::take(&mut self.buffer).into_boxed_slice());
-        self.expected_bytes = self.expected_bytes.saturating_sub(buffer.len());
-        let (first, mut start) = (self.messages.len() - self.ends.len(), 0);
-        for (message, end) in self.messages[first..].iter_mut().zip(self.ends.drain(..)) {
-            message.packed = buffer.slice(std::mem::replace(&mut start, end)..end);
-        }
-    }
-}
-
 /// The message as it was published, but for an idempotency key and a BCC header.
 pub fn unpack(stored: StoredMessage) -> Message {
     let envelope = Envelope::of(&stored);
@@ -203,11 +141,11 @@ pub fn unpack(stored: StoredMessage) -> Message {
         ..Message::default()
     };
     if !envelope.properties.is_empty() {
-        (message.headers, message.properties) =
-            (envelope.properties.headers(), envelope.properties.decode());
+        message.headers = envelope.properties.headers();
+        message.properties = envelope.properties.decode();
     }
     let head_length = stored.head().len();
     message.body = stored.packed;
-    bytes::Buf::advance(&mut message.body, head_length);
+    message.body.advance(head_length);
     message
 }

@@ -3,8 +3,10 @@
 pub mod frame;
 #[cfg(test)]
 mod golden;
+pub mod keys;
 mod layout;
 pub mod message;
+pub mod packer;
 
 use bincode::{
     Decode, Encode,

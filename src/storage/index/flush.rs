@@ -8,9 +8,11 @@ use std::{
 
 use super::{
     Frozen,
+    choose::{is_half_expired, tables_to_merge},
     memtable::{Hidden, Memtable},
     merge::{self, Layer},
-    table::{Page, Table, TableInfo, TableWriter},
+    table::{Page, PageId, Table, TableInfo},
+    writer::TableWriter,
 };
 use crate::{
     model::{
@@ -31,7 +33,7 @@ pub struct Tables {
     /// Changes on top of them, for a check that must write nothing.
     unwritten: Option<Arc<Memtable>>,
     /// The page last read from each table. Queues are read in order, so the next often needs it.
-    last_read: RefCell<Vec<(u64, usize, Page)>>,
+    last_read: RefCell<Vec<(PageId, Page)>>,
 }
 
 impl Tables {
@@ -88,8 +90,7 @@ impl Tables {
         layers.extend(self.list.iter().map(Layer::Disk));
         let free = files.folder.free_bytes()?;
         let room = free.saturating_sub(files.tuning.ballast_bytes).max(free / 2);
-        let merged =
-            tables_to_merge(&layers, room, is_half_expired(&self.list, frozen.at), frozen.at);
+        let merged = tables_to_merge(&frozen.changes, &self.list, room, frozen.at);
         let (layers, older) = layers.split_at(1 + merged);
         let matters = |keys: &Range<Key>| older.iter().any(|layer| layer.may_have(keys));
 
@@ -116,51 +117,6 @@ impl Tables {
     }
 }
 
-fn is_half_expired(tables: &[Arc<Table>], now: Moment) -> bool {
-    let expired: u64 = tables.iter().map(|table| table.footer.expired(now)).sum();
-    let pages = tables.iter().filter_map(|table| table.footer.pages.last());
-    2 * expired > pages.map(|last| last.bytes.end).sum()
-}
-
-/// How many of the newest tables to merge with the frozen layer. A table joins when it is no more
-/// than twice what is above it, so each entry is rewritten a logarithmic number of times; all of
-/// them join when half of the index is dead. None joins unless the disk has `room` for the result.
-fn tables_to_merge(layers: &[Layer], room: u64, is_stale: bool, now: Moment) -> usize {
-    let (mut total, mut dead, mut needed, mut merged, mut affordable) = (0, 0, 0, 0, 0);
-    for (depth, layer) in layers.iter().enumerate() {
-        let footer = match layer {
-            Layer::Disk(table) if !table.damaged.lock().is_empty() => break,
-            Layer::Disk(table) => &table.footer,
-            Layer::Memory(memtable) => {
-                needed += memtable.bytes();
-                total += memtable.entries.len() as u64;
-                dead += 2 * memtable.entries.values().filter(|slot| slot.entry.is_none()).count()
-                    as u64;
-                continue;
-            }
-        };
-        let is_hidden = |first, last| {
-            layers[..depth].iter().any(|newer| newer.hidden().end_of(first) > Some(last))
-        };
-        let shown = footer.pages.iter().filter(|page| !is_hidden(page.first, page.last));
-        let (count, bytes) = shown.fold((0, 0), |(count, bytes), page| {
-            (count + 1, bytes + page.bytes.end - page.bytes.start)
-        });
-        let (pages, live) = (footer.pages.len() as u64, bytes.saturating_sub(footer.expired(now)));
-        // With the filter and the list of pages.
-        needed += live + live / 8;
-        if needed <= room {
-            affordable = depth;
-            if merged + 1 == depth && footer.entries <= 2 * total.max(1) {
-                merged = depth;
-            }
-        }
-        total += footer.entries;
-        dead += footer.entries * (pages - count) / pages.max(1) + 2 * footer.removals;
-    }
-    if 2 * dead >= total || is_stale { affordable } else { merged }
-}
-
 impl ReadIndex for Tables {
     type Error = StorageError;
 
@@ -172,13 +128,14 @@ impl ReadIndex for Tables {
         let unwritten = self.unwritten.iter().map(|memtable| Layer::Memory(memtable));
         let layers: Vec<_> = unwritten.chain(self.list.iter().map(Layer::Disk)).collect();
         let read = |table: &Arc<Table>, number| {
-            let (mut last, id) = (self.last_read.borrow_mut(), table.info.number);
-            if let Some((.., page)) = last.iter().find(|last| (last.0, last.1) == (id, number)) {
+            let id = table.page_id(number);
+            let mut last_read = self.last_read.borrow_mut();
+            if let Some((_, page)) = last_read.iter().find(|(other, _)| *other == id) {
                 return Ok(page.clone());
             }
             let page = table.read_page(number)?;
-            last.retain(|last| last.0 != id);
-            last.push((id, number, page.clone()));
+            last_read.retain(|(other, _)| other.table != id.table);
+            last_read.push((id, page.clone()));
             Ok(page)
         };
         merge::scan(&layers, keys, read, |key, entry| {

@@ -5,12 +5,14 @@
 //! in memory says so, and never waits for it.
 
 mod answers;
+mod choose;
 mod filter;
 mod flush;
 mod memtable;
 mod merge;
 mod read;
 mod table;
+mod writer;
 
 use std::{cell::RefCell, ops::Range, sync::Arc};
 
@@ -21,8 +23,8 @@ use hashlink::LruCache;
 use memtable::{Memtable, Slot};
 use merge::Layer;
 pub use read::NotLoaded;
-use table::Table;
 pub use table::{Page, TableInfo};
+use table::{PageId, Table};
 
 use super::tuning::Tuning;
 use crate::model::{
@@ -39,7 +41,7 @@ pub struct Index {
     frozen: Option<Arc<Memtable>>,
     /// Newest first.
     tables: Vec<Arc<Table>>,
-    pages: RefCell<LruCache<(u64, usize), Page>>,
+    pages: RefCell<LruCache<PageId, Page>>,
     answers: RefCell<Answers>,
     /// Ranges in which reads found only removed keys. Unless later reads can skip them, each would
     /// go through them again, and a stretch longer than the cache could never be crossed.

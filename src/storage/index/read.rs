@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::{
     Index,
     merge::{self, Layer},
-    table::{Page, Table},
+    table::{Page, PageId, Table},
 };
 use crate::{
     model::index::{Entry, Key, ReadIndex},
@@ -19,9 +19,11 @@ use crate::{
 
 /// This many marks of removed keys in a row are replaced by one hidden range.
 const LONG_STRETCH: usize = 16;
+/// How many such stretches are noted between two writes.
+const MOST_STRETCHES: usize = 64;
 
-/// The pages that one read has opened, by table and number.
-type Opened = SmallVec<[((u64, usize), Page); 4]>;
+/// The pages that one read has opened.
+type Opened = SmallVec<[(PageId, Page); 4]>;
 
 /// A page that a read needs. Any thread can load it.
 #[derive(Clone)]
@@ -34,7 +36,7 @@ pub struct NotLoaded {
 
 impl PartialEq for NotLoaded {
     fn eq(&self, other: &Self) -> bool {
-        self.key() == other.key()
+        self.id() == other.id()
     }
 }
 
@@ -48,8 +50,8 @@ impl NotLoaded {
         self.table.damaged.lock().contains(&self.page)
     }
 
-    fn key(&self) -> (u64, usize) {
-        (self.table.info.number, self.page)
+    fn id(&self) -> PageId {
+        self.table.page_id(self.page)
     }
 }
 
@@ -58,7 +60,7 @@ impl Index {
     pub fn add_page(&mut self, wanted: &NotLoaded, page: Page) -> f32 {
         let pages = self.pages.get_mut();
         pages.extend(wanted.opened.iter().cloned());
-        pages.insert(wanted.key(), page);
+        pages.insert(wanted.id(), page);
         (wanted.opened.len() + 1) as f32 / pages.capacity() as f32
     }
 
@@ -68,15 +70,15 @@ impl Index {
         page: usize,
         opened: &mut Opened,
     ) -> Result<Page, NotLoaded> {
-        let key = (table.info.number, page);
-        let Some(cached) = self.pages.borrow_mut().get(&key).cloned() else {
+        let id = table.page_id(page);
+        let Some(cached) = self.pages.borrow_mut().get(&id).cloned() else {
             return Err(NotLoaded {
                 table: Arc::clone(table),
                 page,
                 opened: opened.clone().into(),
             });
         };
-        opened.push((key, cached.clone()));
+        opened.push((id, cached.clone()));
         Ok(cached)
     }
 
@@ -116,7 +118,8 @@ impl Index {
             if shelf.is_some_and(|shelf| key < end && visit(key, shelf).is_break()) {
                 return Ok(());
             }
-            (from, is_first) = (key.successor(), is_first && shelf.is_none());
+            from = key.successor();
+            is_first &= shelf.is_none();
         }
         let (mut first, mut opened) = (None, Opened::new());
         let scanned = self.scan_layers(from..end, &mut opened, |key, shelf| {
@@ -142,7 +145,7 @@ impl Index {
             std::iter::once(Layer::Memory(&self.active)).chain(self.older_layers()).collect();
         let note = |stretch: Range<Key>| {
             let mut vacant = self.vacant.borrow_mut();
-            if !vacant.contains(&stretch) && vacant.len() < 64 {
+            if !vacant.contains(&stretch) && vacant.len() < MOST_STRETCHES {
                 vacant.push(stretch);
             }
         };
@@ -150,7 +153,8 @@ impl Index {
         let open = |table: &Arc<Table>, page| self.open(table, page, opened);
         let scanned = merge::scan(&layers, keys, open, |key, entry| {
             let Some(entry) = entry else {
-                (stretch.end, removed) = (key.successor(), removed + 1);
+                stretch.end = key.successor();
+                removed += 1;
                 return Ok(ControlFlow::Continue(()));
             };
             if std::mem::take(&mut removed) >= LONG_STRETCH {

@@ -85,14 +85,17 @@ impl Appender {
         let written = self.offset..self.end();
         self.frames.pad();
         self.file.write_at(self.offset, self.frames.bytes())?;
-        (self.offset, self.number) = (written.end, self.number.next());
+        self.offset = written.end;
+        self.number = self.number.next();
         self.begin();
         Ok(written)
     }
 
     /// Goes on in another file, with the same memory. No commit may be open.
     pub fn switch(&mut self, file: File, salt: Salt, offset: u64) {
-        (self.file, self.frames.salt, self.offset) = (file, salt, offset);
+        self.file = file;
+        self.frames.salt = salt;
+        self.offset = offset;
     }
 
     /// Gives back the memory that large commits took. No commit may be open.

@@ -3,7 +3,7 @@
 use super::{Appender, CommitNumber, Contents, FileInfo, Header};
 use crate::{
     model::{Record, Route, StoredMessage},
-    storage::{disk::BLOCK, error::Result, files::Files, name::Name, space::PIECE_BYTES},
+    storage::{disk::BLOCK, error::Result, files::Files, name::Name, tuning::PIECE_BYTES},
 };
 
 /// The header, the seal and padding: what even the smallest pack takes.
@@ -49,7 +49,8 @@ impl<'a> PackWriter<'a> {
 
     /// Syncs the file, but not its name.
     pub fn finish(self) -> Result<FileInfo> {
-        let Self { mut appender, header, contents: Contents { ids, usage, directory }, .. } = self;
+        let Self { mut appender, header, contents, .. } = self;
+        let Contents { ids, usage, directory } = contents;
         appender.write()?;
         appender.push_seal(None, directory);
         let seal = appender.write()?;

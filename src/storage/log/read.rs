@@ -22,10 +22,10 @@ use crate::{
         folder::File,
         format::{
             frame::{self, Salt},
-            message::Packer,
+            packer::Packer,
         },
         name::Name,
-        space::PIECE_BYTES,
+        tuning::PIECE_BYTES,
     },
 };
 
@@ -189,7 +189,8 @@ impl Source {
             if id >= end_of(last + 1) || next.end - piece.start > PIECE_BYTES {
                 break;
             }
-            (last, piece.end) = (last + 1, next.end);
+            last += 1;
+            piece.end = next.end;
         }
         (piece, end_of(last))
     }

@@ -23,7 +23,7 @@ use super::{
 use crate::{
     model::{Record, Route, StoredMessage},
     storage::{
-        checkpoint::CatalogChanges,
+        catalog::CatalogChanges,
         disk::BLOCK,
         error::{Result, StorageError},
         files::Files,

@@ -13,7 +13,7 @@ use crate::storage::{
     error::Result,
     folder::File,
     format::frame::{self, HEAD, Salt},
-    space::PIECE_BYTES,
+    tuning::PIECE_BYTES,
 };
 
 pub struct Scanner<'a> {
@@ -110,7 +110,8 @@ pub fn items(
         let content = salt.content_length(rest).and_then(|length| rest.get(HEAD..HEAD + length));
         let length = content.map_or(rest.len(), |content| HEAD + content.len());
         let start = at;
-        (rest, at) = (&rest[length..], at + length as u64);
+        rest = &rest[length..];
+        at += length as u64;
         Some((start..at, content.and_then(|content| Item::decode(content, frames))))
     })
 }

@@ -8,7 +8,7 @@ use super::{Appender, CommitNumber, FileInfo, Header, SegmentId, Tail};
 use crate::{
     model::Record,
     storage::{
-        checkpoint::CatalogChanges, disk::BLOCK, error::Result, files::Files, folder::File,
+        catalog::CatalogChanges, disk::BLOCK, error::Result, files::Files, folder::File,
         name::Name, space::Space,
     },
 };
@@ -151,7 +151,9 @@ impl Log {
         map.seal(self.length, seal);
         map.active = Some((header.name, header.salt));
         self.appender.switch(file, header.salt, BLOCK);
-        (self.segment, self.length, self.first_commit) = (segment, header.length, first_commit);
+        self.segment = segment;
+        self.length = header.length;
+        self.first_commit = first_commit;
         Ok(())
     }
 }

@@ -45,6 +45,17 @@ pub fn load(folder: &Folder) -> Result<Loaded> {
 }
 
 impl Loaded {
+    /// Why it cannot be trusted, if the log contradicts it.
+    fn objection(&self, survey: &Survey) -> Option<&'static str> {
+        if self.root.identity != survey.identity {
+            Some("it belongs to another data folder")
+        } else if self.root.number < survey.noted {
+            Some("it is older than the log says")
+        } else {
+            None
+        }
+    }
+
     pub fn salts(&self) -> BTreeMap<Name, Salt> {
         let open = self.root.position.segment;
         let sealed = self.sealed.iter().map(|file| (file.name, file.salt));
@@ -60,20 +71,16 @@ impl Base {
         survey: &Survey,
         report: &mut Report,
     ) -> Result<Option<Self>> {
-        let objection = loaded.as_ref().and_then(|Loaded { root, .. }| {
-            let foreign =
-                (root.identity != survey.identity).then_some("it belongs to another data folder");
-            foreign.or((root.number < survey.noted).then_some("it is older than the log says"))
-        });
-        objection
-            .iter()
-            .for_each(|problem| report.add(&files.folder.damage(Name::Checkpoint, None, problem)));
+        let objection = loaded.as_ref().and_then(|loaded| loaded.objection(survey));
+        if let Some(problem) = objection {
+            report.add(&files.folder.damage(Name::Checkpoint, None, problem));
+        }
         let Some(Loaded { root, saved, sealed, tables }) = loaded.filter(|_| objection.is_none())
         else {
             report.remarks.push(
-                "Without the checkpoint, messages that were acked or purged may come back, dead jobs \
-                 may wait again, and a \
-                 file that is missing cannot be told from one that was freed."
+                "Without the checkpoint, messages that were acked or purged may come back, dead \
+                 jobs may wait again, and a file that is missing cannot be told from one that was \
+                 freed."
                     .into(),
             );
             return Ok(None);
@@ -102,10 +109,8 @@ impl Base {
                 snapshot.set_aside()
             ));
         }
-        let (tables, sealed) = (
-            tables.under(index.freeze(Moment::ZERO)),
-            sealed.iter().map(|file| file.name).collect(),
-        );
+        let tables = tables.under(index.freeze(Moment::ZERO));
+        let sealed = sealed.iter().map(|file| file.name).collect();
         Ok(Some(Self { root, definitions, snapshot, tables, sealed }))
     }
 

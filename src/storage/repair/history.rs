@@ -1,16 +1,19 @@
 //! The catalog and the acks, from every record that is intact.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::ControlFlow,
+};
 
 use super::{Report, base::Base, survey::Survey};
 use crate::{
     model::{
         Change, Counters, DEFAULT_VHOST, Definition, Destination, IdRange, Job, MessageId, Move,
         Permission, Place, QueueDefinition, QueueId, RESERVED_PREFIX, Record,
-        index::{Entry, Key, ReadIndex, Section, stop_if},
+        index::{Entry, Key, ReadIndex, Section},
     },
     storage::{
-        checkpoint::CatalogChanges,
+        catalog::CatalogChanges,
         error::Result,
         folder::Folder,
         log::{CommitNumber, Item},
@@ -45,10 +48,9 @@ impl History {
         let mut known_through = base.map(|base| base.root.position.after);
         if let Some(base) = base {
             history.learn(&Record::Started { counters: base.root.counters });
-            base.definitions
-                .iter()
-                .cloned()
-                .for_each(|definition| history.learn(&Record::Defined { definition }));
+            for definition in base.definitions.iter().cloned() {
+                history.learn(&Record::Defined { definition });
+            }
             history.learn_ended(base)?;
         } else if let Some(copy) = copy {
             known_through = Some(copy.header.first_commit);
@@ -62,7 +64,7 @@ impl History {
         if base.is_some() || copy.is_some_and(|copy| copy.damage.is_empty()) {
             history.first_unknown = history.counters.queue;
         } else {
-            history.define(Definition::VirtualHost { vhost: DEFAULT_VHOST.into() });
+            history.catalog.define(&Definition::VirtualHost { vhost: DEFAULT_VHOST.into() });
         }
         for file in survey.files.iter().filter(|file| matches!(file.header.name, Name::Segment(_)))
         {
@@ -130,13 +132,16 @@ impl History {
                     if !exists(Destination::Exchange(binding.source.clone()))
                         || !exists(binding.destination.clone())
                     {
-                        report.remarks.push(format!("A binding in {vhost:?} has lost one of its ends, and is dropped: {binding:?}"));
+                        report.remarks.push(format!(
+                            "A binding in {vhost:?} has lost one of its ends, and is dropped: \
+                             {binding:?}"
+                        ));
                         continue;
                     }
                 }
             }
-            all.note(&Record::Defined { definition: Definition::VirtualHost { vhost } });
-            all.note(&Record::Defined { definition });
+            all.define(&Definition::VirtualHost { vhost });
+            all.define(&definition);
         }
         let all: Vec<_> = all.definitions().collect();
         if all.iter().any(|definition| matches!(definition, Definition::Policy { .. })) {
@@ -164,13 +169,15 @@ impl History {
     fn learn_ended(&mut self, base: &Base) -> Result<()> {
         let keys = Section::Leaving.all(QueueId(0)).start..Key::MAX;
         base.tables.scan(keys, |key, entry| {
-            let places = [(Section::Leaving, Place::Leaving), (Section::Dead, Place::Dead)];
-            if let Entry::Card(card) = entry
-                && let Some((_, place)) = places.into_iter().find(|it| it.0 as u8 == key.section)
-            {
+            let place = match key.section {
+                section if section == Section::Leaving as u8 => Place::Leaving,
+                section if section == Section::Dead as u8 => Place::Dead,
+                _ => return ControlFlow::Continue(()),
+            };
+            if let Entry::Card(card) = entry {
                 self.ended.insert((key.queue, key.id()), Job { id: key.id(), place, card: **card });
             }
-            stop_if(false)
+            ControlFlow::Continue(())
         })
     }
 
@@ -209,10 +216,6 @@ impl History {
         }
     }
 
-    fn define(&mut self, definition: Definition) {
-        self.catalog.note(&Record::Defined { definition });
-    }
-
     /// Two queues have one name if the older one's deletion is lost. The newer keeps it.
     fn settle_queues(&mut self, report: &mut Report) {
         self.acked.values_mut().for_each(IdRange::join);
@@ -240,6 +243,6 @@ impl History {
             ));
             self.queues.insert(queue.id, (vhost.clone(), queue.clone()));
         }
-        self.define(Definition::Queue { vhost, queue: queue.into() });
+        self.catalog.define(&Definition::Queue { vhost, queue: queue.into() });
     }
 }

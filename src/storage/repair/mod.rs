@@ -18,39 +18,34 @@ mod report;
 mod salvage;
 mod survey;
 
-use std::{path::PathBuf, sync::Arc};
-
 pub use report::{Loss, Report};
 
 use super::{
-    disk::Disk,
     error::{Result, StorageError},
     files::Files,
     folder::Folder,
     marker,
+    offline::Offline,
     open::Replay,
-    tuning::Tuning,
 };
 use base::Base;
 use history::History;
 use rebuild::Rebuild;
+use salvage::Salvage;
 use survey::Survey;
 
-/// A folder that no server is using.
-pub struct Offline {
-    pub disk: Arc<dyn Disk>,
-    pub path: PathBuf,
-    pub tuning: Tuning,
-    /// For salts.
-    pub seed: u64,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CheckMode {
+    ReadOnly,
+    /// Also mends what it finds. A sound folder is left as it is.
+    Repair,
 }
 
 /// Told how many bytes have been read, and how many there are to read.
 type Progress<'a> = &'a mut dyn FnMut(u64, u64);
 
 impl Offline {
-    /// With `repair`, also mends what it finds. A sound folder is left as it is.
-    pub fn check<S: Replay + Default>(self, repair: bool, progress: Progress) -> Result<Report> {
+    pub fn check<S: Replay + Default>(self, mode: CheckMode, progress: Progress) -> Result<Report> {
         let folder = Folder::lock(self.disk, &self.path)?;
         let mut report = Report::default();
         if report.note(marker::is_ready(&folder))? == Some(false) {
@@ -65,27 +60,14 @@ impl Offline {
         let mut history = History::read(&files.folder, &survey, base.as_ref(), &mut report)?;
 
         // A first pass that writes nothing finds what is lost, and so whether there is work to do.
-        salvage::run(
-            &files,
-            &survey,
-            base.as_ref(),
-            &mut history,
-            &mut report,
-            None::<&mut Rebuild<S>>,
-            progress,
-        )?;
-        if repair && !report.is_sound() {
+        let salvage = Salvage { folder: &files.folder, survey: &survey, base: base.as_ref() };
+        salvage.run(&mut history, &mut report, progress, |_, _, _| Ok(()))?;
+        if mode == CheckMode::Repair && !report.is_sound() {
             let mut rebuild = Rebuild::<S>::begin(&files, &history, &mut report)?;
             let unused = &mut Report::default();
-            salvage::run(
-                &files,
-                &survey,
-                base.as_ref(),
-                &mut history,
-                unused,
-                Some(&mut rebuild),
-                progress,
-            )?;
+            salvage.run(&mut history, unused, progress, |group, messages, history| {
+                rebuild.add(group, messages, history, base.as_ref())
+            })?;
             rebuild.finish(&survey)?;
         }
         Ok(report)

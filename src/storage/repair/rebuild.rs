@@ -12,11 +12,12 @@ use super::{
 };
 use crate::{
     model::{
-        Change, Definition, IdRange, Job, Moment, Place, QueueId, Record,
-        index::{Entry, ReadIndex, Section, stop_if},
+        Change, Definition, Job, Moment, Place, QueueId, Record,
+        index::{ReadIndex, Section},
     },
     storage::{
-        checkpoint::{self, CatalogChanges, Changes, Checkpoints, Root},
+        catalog::CatalogChanges,
+        checkpoint::{self, Changes, Checkpoints, Root},
         error::Result,
         files::Files,
         index::{Index, Tables},
@@ -57,7 +58,8 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
         while folder.is_occupied(Name::Kept(number))? {
             number += 1;
         }
-        let (kept, definitions) = (Name::Kept(number), history.definitions(report));
+        let kept = Name::Kept(number);
+        let definitions = history.definitions(report);
         report.kept_in = Some(folder.path(kept));
         folder.create_dir(kept)?;
         folder.write_whole(Name::Report(number), report.to_string().as_bytes())?;
@@ -74,7 +76,7 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
             _ => None,
         });
         let first_file = numbers.max().unwrap_or(1);
-        let (sealed, next_file) = (Vec::new(), first_file);
+
         Ok(Self {
             files,
             kept,
@@ -84,9 +86,9 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
             index,
             tables,
             unwritten_copies: 0,
-            sealed,
+            sealed: Vec::new(),
             first_file,
-            next_file,
+            next_file: first_file,
         })
     }
 
@@ -101,17 +103,14 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
         match group {
             // Counted as all released, so that the next checkpoint measures it.
             [Surveyed { header, contents, seal: Some(seal), damage, .. }] if damage.is_empty() => {
-                let (length, usage) = (header.length.max(seal.end), contents.usage);
-                let (name, salt, ids, released) =
-                    (header.name, header.salt, contents.ids, usage.bytes);
                 self.sealed.push(FileInfo {
-                    name,
-                    salt,
-                    length,
+                    name: header.name,
+                    salt: header.salt,
+                    length: header.length.max(seal.end),
                     seal: seal.clone(),
-                    ids,
-                    usage,
-                    released,
+                    ids: contents.ids,
+                    usage: contents.usage,
+                    released: contents.usage.bytes,
                 });
             }
             _ if messages.is_empty() => {}
@@ -146,21 +145,19 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
             .old
             .iter()
             .filter_map(|name| if let Name::Segment(number) = name { Some(*number) } else { None });
-        let (number, after) = (segments.max().unwrap_or(1) + 1, survey.last_commit.next());
+        let number = segments.max().unwrap_or(1) + 1;
+        let after = survey.last_commit.next();
 
         // A start must not take the old checkpoint's word for anything that is written from here on.
         folder.move_into(&[Name::Checkpoint], self.kept)?;
-        let salt = log::begin_segment(files, number, after.next())?.1.salt;
+        let salt = log::begin_segment(files, number, after.next()).map(|(_, it)| it.salt)?;
         // A copy, not a move: a repair that is run again may need it.
         if let Some(file) = folder.open_if_present(Name::Catalog)? {
             folder.write_whole(Name::OldCatalog, &survey::read_all(&file)?)?;
             self.old.push(Name::OldCatalog);
         }
         let mut catalog = CatalogChanges::default();
-        self.definitions
-            .iter()
-            .cloned()
-            .for_each(|definition| catalog.note(&Record::Defined { definition }));
+        self.definitions.iter().for_each(|definition| catalog.define(definition));
         if !checkpoint::write_copy(files, self.definitions, snapshot.counters(), after)? {
             return Err(folder.full(Name::Catalog));
         }
@@ -193,18 +190,9 @@ impl<'a, S: Replay + Default> Rebuild<'a, S> {
         let (id, is_dead) = (job.id, job.place == Place::Dead);
         let mut changes = vec![Job { place: Place::Gone, ..*job }.moving(job.place).into()];
         if let Some(base) = base {
-            let section = if is_dead { Section::DeadNotes } else { Section::Notes };
-            base.tables.scan(section.keys(queue, id.0, IdRange::ALL), |key, entry| {
-                if let Entry::Note(note) = entry {
-                    changes.push(Change::Noted {
-                        id,
-                        slot: key.minor as u32,
-                        note: (**note).clone(),
-                        is_dead,
-                    });
-                }
-                stop_if(false)
-            })?;
+            for (slot, note) in base.tables.notes(Section::of_notes(job.place), queue, id)? {
+                changes.push(Change::Noted { id, slot, note, is_dead });
+            }
         }
         for change in changes {
             self.state.apply(&Record::Changed { queue, change }, &mut self.index);

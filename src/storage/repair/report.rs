@@ -62,7 +62,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.problems.iter().try_for_each(|problem| writeln!(f, "Damaged: {problem}"))?;
         for Loss { queue, ids } in &self.lost {
-            let count: u64 = ids.iter().map(|run| run.len()).sum();
+            let count = IdRange::count(ids);
             match queue {
                 Some((vhost, name)) => {
                     write!(f, "Lost: {count} from the queue {name:?} in {vhost:?}:")?

@@ -9,14 +9,16 @@ use super::{
     base::{Base, Loaded},
     order::Order,
 };
-use crate::model::IdRange;
-use crate::storage::{
-    disk::BLOCK,
-    error::{Result, StorageError},
-    folder::{File, Folder},
-    format::frame,
-    log::{CommitNumber, Contents, Header, Item, SegmentId, expect_length, intact_items},
-    name::Name,
+use crate::{
+    model::IdRange,
+    storage::{
+        disk::BLOCK,
+        error::{Result, StorageError},
+        folder::{File, Folder},
+        format::frame,
+        log::{CommitNumber, Contents, Header, Item, SegmentId, expect_length, intact_items},
+        name::Name,
+    },
 };
 
 pub struct Survey {
@@ -42,7 +44,8 @@ pub struct Surveyed {
     /// Frames from here on are not part of the log.
     pub end: u64,
     /// Where the last whole commit ends, and the number that the one after it would have.
-    whole_until: (u64, CommitNumber),
+    whole_until: u64,
+    after_whole: CommitNumber,
     pub last_commit: CommitNumber,
     noted: u64,
     gaps: Vec<Range<u64>>,
@@ -53,7 +56,7 @@ impl Survey {
     pub fn of(folder: &Folder, checkpoint: Option<&Loaded>, progress: Progress) -> Result<Self> {
         let mut names = folder.list()?;
         names.retain(|name| matches!(name, Name::Segment(_) | Name::Pack(_)));
-        let (mut votes, mut headers) = (BTreeMap::<u64, u32>::new(), Vec::new());
+        let mut headers = Vec::new();
         for name in names.into_iter().chain([Name::Catalog]) {
             match folder.open(name).and_then(|file| Header::read(&file)) {
                 Err(error) if !error.is_damage() => return Err(error),
@@ -61,12 +64,7 @@ impl Survey {
             }
         }
         let readable = || headers.iter().filter_map(|(_, header)| header.as_ref().ok());
-        readable().for_each(|header| *votes.entry(header.identity).or_default() += 2);
-        checkpoint
-            .into_iter()
-            .for_each(|loaded| *votes.entry(loaded.root.identity).or_default() += 3);
-        let identity =
-            votes.into_iter().max_by_key(|(_, votes)| *votes).map_or(0, |(identity, _)| identity);
+        let identity = commonest_identity(readable(), checkpoint);
         let total: u64 = readable().map(|header| header.length).sum();
 
         // A file's salt is also in the checkpoint, or in the seal before it.
@@ -91,7 +89,9 @@ impl Survey {
                     continue;
                 }
             };
-            salts.extend(surveyed.successor.map(|next| (Name::Segment(next.number), next.salt)));
+            if let Some(next) = surveyed.successor {
+                salts.insert(Name::Segment(next.number), next.salt);
+            }
             done += surveyed.header.length;
             progress(done, 2 * total);
             files.push(surveyed);
@@ -122,6 +122,21 @@ impl Survey {
     }
 }
 
+/// The checkpoint outvotes one file, but not two.
+fn commonest_identity<'a>(
+    headers: impl Iterator<Item = &'a Header>,
+    checkpoint: Option<&Loaded>,
+) -> u64 {
+    let mut votes = BTreeMap::<u64, u32>::new();
+    for header in headers {
+        *votes.entry(header.identity).or_default() += 2;
+    }
+    if let Some(loaded) = checkpoint {
+        *votes.entry(loaded.root.identity).or_default() += 3;
+    }
+    votes.into_iter().max_by_key(|(_, votes)| *votes).map_or(0, |(identity, _)| identity)
+}
+
 impl Surveyed {
     fn read(file: &File, header: Header) -> Result<Self> {
         file.sync_for_reading()?;
@@ -134,14 +149,17 @@ impl Surveyed {
             seal: None,
             successor: None,
             end: bytes.len() as u64,
-            whole_until: (BLOCK, header.first_commit),
+            whole_until: BLOCK,
+            after_whole: header.first_commit,
             last_commit: header.first_commit.previous(),
             noted: 0,
             gaps: Vec::new(),
             damage: expect_length(file, header.length).err().into_iter().collect(),
         };
-        // The commit under way, if its header and all since were intact.
-        let (mut expected, mut commit, mut commit_end) = (BLOCK, None, None);
+        let mut expected = BLOCK;
+        // The start and number of the commit under way, if its header and all since were intact.
+        let mut commit = None;
+        let mut commit_end = None;
         for (at, item) in surveyed.items_in(&bytes) {
             if at.start != expected {
                 surveyed.gaps.push(expected..at.start);
@@ -149,8 +167,8 @@ impl Surveyed {
             }
             match &item {
                 Item::Commit(found) => {
-                    (commit, commit_end) =
-                        (Some((at.start, found.number)), Some(at.end + found.length));
+                    commit = Some((at.start, found.number));
+                    commit_end = Some(at.end + found.length);
                     surveyed.last_commit = found.number;
                     surveyed.ids = surveyed.ids.span(found.ids).span(surveyed.contents.ids);
                 }
@@ -160,9 +178,11 @@ impl Surveyed {
                 Item::Checkpointed(number) => surveyed.noted = *number,
                 Item::Seal(_) | Item::Record(_) => {}
             }
-            expected = if Some(at.end) == commit_end { frame::padded(at.end) } else { at.end };
-            if let Some((_, number)) = commit.filter(|_| Some(at.end) == commit_end) {
-                surveyed.whole_until = (expected, number.next());
+            let ends_commit = Some(at.end) == commit_end;
+            expected = if ends_commit { frame::padded(at.end) } else { at.end };
+            if ends_commit && let Some((_, number)) = commit {
+                surveyed.whole_until = expected;
+                surveyed.after_whole = number.next();
                 surveyed.ids_in_whole_commits = surveyed.ids;
             }
             if let Item::Seal(seal) = item {
@@ -177,11 +197,11 @@ impl Surveyed {
     }
 
     fn conclude(&mut self, synced: CommitNumber, folder: &Folder) {
-        let (name, (whole_until, next)) = (self.header.name, self.whole_until);
+        let (name, whole_until) = (self.header.name, self.whole_until);
         let is_finished =
             self.seal.is_some() || (name == Name::Catalog && whole_until == self.header.length);
         if !is_finished {
-            if matches!(name, Name::Segment(_)) && next > synced {
+            if matches!(name, Name::Segment(_)) && self.after_whole > synced {
                 // A torn tail was never confirmed, so it goes whole.
                 self.end = self.end.min(whole_until);
                 self.ids = self.ids_in_whole_commits;

@@ -8,7 +8,7 @@ use leveret::{
         Action, Complaint, Ending, Fate, JobOptions, Message, Now, Outcome, Place, QueueSettings,
         Rate, Retry, Settlement, Timestamp, Value,
     },
-    storage::Offline,
+    storage::{CheckMode, Offline},
 };
 
 use super::queues::millis;
@@ -129,7 +129,7 @@ fn a_repair_keeps_a_dead_job_that_is_older_than_its_ttl() {
     disk.media().stores.clear();
     let offline =
         Offline { disk: Arc::new(disk.clone()), path: FOLDER.into(), tuning: TUNING, seed: 2 };
-    offline.check::<State>(true, &mut |_, _| {}).unwrap();
+    offline.check::<State>(CheckMode::Repair, &mut |_, _| {}).unwrap();
     let mut script = Script::on(&disk, script.now);
     script.catch_up();
     let [dead] = script.list("jobs", Listed::Dead, 9).try_into().unwrap();

@@ -1,5 +1,7 @@
 //! A message's properties as a content header holds them: flags, then each one that is present.
 
+mod typed;
+
 use std::time::Duration;
 
 use super::{
@@ -7,7 +9,7 @@ use super::{
     table::{self, Field, Times},
     take, take_sized, text_weight, unsigned,
 };
-use crate::model::{Error, Limit, Properties, Table, Timestamp, Value, limits};
+use crate::model::{Error, Limit, Table, Value, limits};
 
 /// In the order of their flags, from the highest bit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,6 +35,8 @@ pub enum Property {
 
 const COUNT: usize = Property::Nanos as usize + 1;
 const FLAGS_BYTES: usize = 2;
+/// Those that no client may set.
+const UNUSED_FLAGS: u16 = u16::MAX >> Property::Nanos as usize;
 /// More than any protocol spends on the tags and lengths of the properties.
 const PROPERTIES_BYTES: usize = 96;
 
@@ -44,12 +48,16 @@ enum Shape {
 
 fn shape(position: usize) -> Shape {
     let is = |property| position == property as usize;
-    match () {
-        () if is(Property::Headers) => Shape::Table,
-        () if is(Property::DeliveryMode) || is(Property::Priority) => Shape::Fixed(1),
-        () if is(Property::Timestamp) => Shape::Fixed(8),
-        () if is(Property::Nanos) => Shape::Fixed(4),
-        () => Shape::Text,
+    if is(Property::Headers) {
+        Shape::Table
+    } else if is(Property::DeliveryMode) || is(Property::Priority) {
+        Shape::Fixed(1)
+    } else if is(Property::Timestamp) {
+        Shape::Fixed(8)
+    } else if is(Property::Nanos) {
+        Shape::Fixed(4)
+    } else {
+        Shape::Text
     }
 }
 
@@ -95,7 +103,7 @@ impl<'a> RawProperties<'a> {
     /// Checks what a client sent, from the flags on.
     pub fn from_client(mut bytes: &'a [u8]) -> Result<Self, Error> {
         let raw = Self { flags: unsigned(take(&mut bytes, FLAGS_BYTES)?) as u16, values: bytes };
-        if raw.flags & u16::MAX >> Property::Nanos as usize != 0 {
+        if raw.flags & UNUSED_FLAGS != 0 {
             return Err(Error::Malformed("a property flag is not one of the basic class"));
         }
         let mut rest = raw;
@@ -114,12 +122,14 @@ impl<'a> RawProperties<'a> {
 
     /// For bytes that this module wrote.
     pub fn stored(bytes: &'a [u8]) -> Self {
-        let of = |(flags, values): (&_, _)| Self { flags: u16::from_be_bytes(*flags), values };
-        bytes.split_first_chunk().map(of).unwrap_or_default()
+        match bytes.split_first_chunk() {
+            Some((flags, values)) => Self { flags: u16::from_be_bytes(*flags), values },
+            None => Self::default(),
+        }
     }
 
     fn present(mut self) -> impl Iterator<Item = (usize, &'a [u8])> {
-        std::iter::from_fn(move || (!self.is_empty()).then(|| take_first(&mut self).ok())?)
+        std::iter::from_fn(move || if self.is_empty() { None } else { take_first(&mut self).ok() })
     }
 
     fn has(&self, property: Property) -> bool {
@@ -128,8 +138,11 @@ impl<'a> RawProperties<'a> {
 
     #[inline]
     pub fn get(&self, property: Property) -> Option<&'a [u8]> {
-        let find = || self.present().find(|(position, _)| *position == property as usize);
-        self.has(property).then(find)?.map(|(_, content)| content)
+        if !self.has(property) {
+            return None;
+        }
+        let (_, content) = self.present().find(|(position, _)| *position == property as usize)?;
+        Some(content)
     }
 
     /// Bytes for [`RawProperties::stored`]. A text must have at most 255 bytes.
@@ -177,7 +190,7 @@ impl<'a> RawProperties<'a> {
     /// client sends that and Java's cannot read it, so RabbitMQ passes it on as `l`.
     pub fn portable_headers(&self) -> Option<Vec<u8>> {
         let mut headers = self.get(Property::Headers).filter(|it| it.contains(&b'L'))?.to_vec();
-        table::retag_longs(&mut headers, true);
+        table::retag_longs(&mut headers);
         Some(headers)
     }
 
@@ -227,67 +240,5 @@ impl<'a> RawProperties<'a> {
     fn copy(&self, out: &mut Vec<u8>) {
         out.extend(self.flags.to_be_bytes());
         out.extend_from_slice(self.values);
-    }
-
-    /// All but the headers, if there is any.
-    pub fn decode(&self) -> Option<Box<Properties>> {
-        let text =
-            |property| String::from_utf8_lossy(self.get(property).unwrap_or_default()).into();
-        let number = |property| self.get(property).map(unsigned);
-        let nanos = number(Property::Nanos).unwrap_or(0) as u32;
-        let others = !(flag(Property::Headers as usize) | flag(Property::Nanos as usize));
-        (self.flags & others != 0).then(|| {
-            Box::new(Properties {
-                content_type: text(Property::ContentType),
-                content_encoding: text(Property::ContentEncoding),
-                correlation_id: text(Property::CorrelationId),
-                reply_to: text(Property::ReplyTo),
-                message_id: text(Property::MessageId),
-                timestamp: number(Property::Timestamp)
-                    .map(|seconds| Timestamp { seconds: seconds.cast_signed(), nanos }),
-                kind: text(Property::Kind),
-                user_id: text(Property::UserId),
-                app_id: text(Property::AppId),
-                cluster_id: text(Property::ClusterId),
-                priority: number(Property::Priority).map(|priority| priority as u8),
-                delivery_mode: number(Property::DeliveryMode).map(|mode| mode as u8),
-                expiration: self.time_to_live().unwrap_or_default(),
-            })
-        })
-    }
-
-    /// Writes headers and properties that are within the limits, for [`RawProperties::stored`].
-    pub fn encode(headers: &[(String, Value)], properties: Option<&Properties>, out: &mut Vec<u8>) {
-        let none = Properties::default();
-        let given = properties.unwrap_or(&none);
-        let mut table = Vec::new();
-        table::encode(headers, Times::Fine, &mut table);
-        let nanos = given.timestamp.map_or(0, |time| time.nanos);
-        let is_fine = nanos > 0 || table::check(&table, Times::Seconds).is_err();
-        let (nanos, seconds) =
-            (nanos.to_be_bytes(), given.timestamp.map(|time| time.seconds.to_be_bytes()));
-        let expiration =
-            given.expiration.map(|time| time.as_nanos().div_ceil(1_000_000).to_string());
-        fn text(text: &str) -> Option<&[u8]> {
-            Some(text.as_bytes()).filter(|text| !text.is_empty())
-        }
-        let contents = [
-            text(&given.content_type),
-            text(&given.content_encoding),
-            (!table.is_empty()).then_some(&table),
-            given.delivery_mode.as_ref().map(std::slice::from_ref),
-            given.priority.as_ref().map(std::slice::from_ref),
-            text(&given.correlation_id),
-            text(&given.reply_to),
-            expiration.as_deref().map(str::as_bytes),
-            text(&given.message_id),
-            seconds.as_ref().map(|seconds| &seconds[..]),
-            text(&given.kind),
-            text(&given.user_id),
-            text(&given.app_id),
-            text(&given.cluster_id),
-            is_fine.then_some(&nanos),
-        ];
-        put(&contents, out);
     }
 }

@@ -1,6 +1,7 @@
 //! The kinds of error, from which gRPC and HTTP each take their status.
 
-use super::{Error, Limit, Outcome};
+use super::{Error, Limit};
+use crate::model::Outcome;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ErrorKind {
