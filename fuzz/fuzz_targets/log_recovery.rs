@@ -8,6 +8,8 @@
 mod clients;
 #[path = "../../tests/simulation/disk.rs"]
 mod disk;
+#[path = "../../tests/simulation/loading.rs"]
+mod loading;
 #[path = "../../tests/simulation/model.rs"]
 mod model;
 #[path = "../../tests/simulation/server.rs"]
@@ -19,7 +21,10 @@ mod world;
 
 use std::time::Duration;
 
-use leveret::{broker::State, storage::{CheckMode, disk::BLOCK}};
+use leveret::{
+    broker::State,
+    storage::{CheckMode, disk::BLOCK},
+};
 use world::World;
 
 thread_local! {
