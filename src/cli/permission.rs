@@ -55,7 +55,7 @@ pub struct Patterns {
     /// Exchanges that it may publish to ("amq.default" is the default one), and what it may bind
     #[arg(long, value_name = "PATTERN")]
     write: Option<String>,
-    /// Queues that it may consume and purge, and exchanges that it may bind to
+    /// Queues that it may consume and purge, and exchanges that it may bind from
     #[arg(long, value_name = "PATTERN")]
     read: Option<String>,
     /// Every right on every name

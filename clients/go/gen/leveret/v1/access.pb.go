@@ -27,7 +27,9 @@ type User struct {
 	// At most 255 bytes, with no colon.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// In order. "administrator" manages virtual hosts, users and permissions, and takes backups.
-	// "impersonator" may publish with another's name as "user_id". Any other is only kept.
+	// "management", "policymaker" and "monitoring" open the console and the management API, and
+	// "policymaker" also sets policies. "impersonator" may publish with another's name as "user_id".
+	// Any other is only kept.
 	Tags          []string `protobuf:"bytes,2,rep,name=tags,proto3" json:"tags,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

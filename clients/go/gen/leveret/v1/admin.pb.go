@@ -118,8 +118,8 @@ type ImportRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// At most 10,000. With none, the call only asks whether there is room.
 	Messages []*ImportedMessage `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
-	// It must exist. If they would take it over a length limit they are refused, whatever its
-	// overflow setting is.
+	// It must exist, and be durable. If they would take it over a length limit they are refused,
+	// whatever its overflow setting is.
 	Queue         string `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -1499,7 +1499,7 @@ type isFail_Retry interface {
 }
 
 type Fail_RetryAfter struct {
-	// Waits this long instead.
+	// Waits this long instead. At most 100 years.
 	RetryAfter *durationpb.Duration `protobuf:"bytes,2,opt,name=retry_after,json=retryAfter,proto3,oneof"`
 }
 

@@ -202,7 +202,8 @@ type QueueSettings struct {
 	Lease *durationpb.Duration `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
 	// How long a message may wait, from when it is published or first due. At most ten years.
 	MessageTtl *durationpb.Duration `protobuf:"bytes,2,opt,name=message_ttl,json=messageTtl,proto3" json:"message_ttl,omitempty"`
-	// Deletes the queue, with its messages, after this long with no consumer, pull or declaration.
+	// Deletes the queue, with its messages, after this long with no consumer, pull or declaration,
+	// and no held, delayed or dead job.
 	Expires *durationpb.Duration `protobuf:"bytes,3,opt,name=expires,proto3" json:"expires,omitempty"`
 	// The most messages that may wait. Delayed jobs count too, unless "overflow" drops the head.
 	MaxLength *uint64 `protobuf:"varint,4,opt,name=max_length,json=maxLength,proto3,oneof" json:"max_length,omitempty"`
@@ -515,7 +516,7 @@ type Queue struct {
 	WaitingBytes uint64 `protobuf:"varint,7,opt,name=waiting_bytes,json=waitingBytes,proto3" json:"waiting_bytes,omitempty"`
 	// Messages that are delivered and not yet settled.
 	Held uint64 `protobuf:"varint,8,opt,name=held,proto3" json:"held,omitempty"`
-	// Open Consume streams.
+	// Open Consume streams, and AMQP consumers.
 	Consumers uint32 `protobuf:"varint,9,opt,name=consumers,proto3" json:"consumers,omitempty"`
 	// Messages that were set aside because their copy on disk is damaged.
 	Damaged uint64 `protobuf:"varint,10,opt,name=damaged,proto3" json:"damaged,omitempty"`
@@ -1137,7 +1138,7 @@ func (x *UpdateQueueResponse) GetQueue() *Queue {
 	return nil
 }
 
-// Removes waiting messages.
+// Removes waiting and delayed messages.
 type PurgeQueueRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The queue's name.
@@ -1183,7 +1184,7 @@ func (x *PurgeQueueRequest) GetName() string {
 	return ""
 }
 
-// The waiting messages are gone.
+// They are gone.
 type PurgeQueueResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many there were.
@@ -1236,7 +1237,7 @@ type DeleteQueueRequest struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Refuses if the queue has a consumer.
 	IfUnused bool `protobuf:"varint,2,opt,name=if_unused,json=ifUnused,proto3" json:"if_unused,omitempty"`
-	// Refuses if the queue has a message, waiting or held.
+	// Refuses if the queue has a message in any state.
 	IfEmpty       bool `protobuf:"varint,3,opt,name=if_empty,json=ifEmpty,proto3" json:"if_empty,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1296,7 +1297,7 @@ func (x *DeleteQueueRequest) GetIfEmpty() bool {
 // The queue is gone.
 type DeleteQueueResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// How many messages went with it, waiting and held.
+	// How many messages went with it, in any state.
 	Deleted       uint64 `protobuf:"varint,1,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

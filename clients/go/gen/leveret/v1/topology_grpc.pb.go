@@ -85,7 +85,7 @@ type TopologyClient interface {
 	// Creates a virtual host, or finds that it exists. It takes an administrator, who gets every
 	// right in a new one.
 	DeclareVirtualHost(ctx context.Context, in *DeclareVirtualHostRequest, opts ...grpc.CallOption) (*DeclareVirtualHostResponse, error)
-	// Lists by name the virtual hosts that the user may enter; for an administrator, all.
+	// Lists by name the virtual hosts that the user may enter. Administrators and monitors get all.
 	ListVirtualHosts(ctx context.Context, in *ListVirtualHostsRequest, opts ...grpc.CallOption) (*ListVirtualHostsResponse, error)
 	// Deletes a virtual host with everything in it. It takes an administrator. "/" cannot be deleted.
 	DeleteVirtualHost(ctx context.Context, in *DeleteVirtualHostRequest, opts ...grpc.CallOption) (*DeleteVirtualHostResponse, error)
@@ -334,7 +334,7 @@ type TopologyServer interface {
 	// Creates a virtual host, or finds that it exists. It takes an administrator, who gets every
 	// right in a new one.
 	DeclareVirtualHost(context.Context, *DeclareVirtualHostRequest) (*DeclareVirtualHostResponse, error)
-	// Lists by name the virtual hosts that the user may enter; for an administrator, all.
+	// Lists by name the virtual hosts that the user may enter. Administrators and monitors get all.
 	ListVirtualHosts(context.Context, *ListVirtualHostsRequest) (*ListVirtualHostsResponse, error)
 	// Deletes a virtual host with everything in it. It takes an administrator. "/" cannot be deleted.
 	DeleteVirtualHost(context.Context, *DeleteVirtualHostRequest) (*DeleteVirtualHostResponse, error)

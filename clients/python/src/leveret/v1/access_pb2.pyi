@@ -31,7 +31,9 @@ class User(_message.Message):
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """In order. "administrator" manages virtual hosts, users and permissions, and takes backups.
-        "impersonator" may publish with another's name as "user_id". Any other is only kept.
+        "management", "policymaker" and "monitoring" open the console and the management API, and
+        "policymaker" also sets policies. "impersonator" may publish with another's name as "user_id".
+        Any other is only kept.
         """
 
     def __init__(

@@ -70,8 +70,8 @@ class ImportRequest(_message.Message):
     MESSAGES_FIELD_NUMBER: _builtins.int
     QUEUE_FIELD_NUMBER: _builtins.int
     queue: _builtins.str
-    """It must exist. If they would take it over a length limit they are refused, whatever its
-    overflow setting is.
+    """It must exist, and be durable. If they would take it over a length limit they are refused,
+    whatever its overflow setting is.
     """
     @_builtins.property
     def messages(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImportedMessage]:

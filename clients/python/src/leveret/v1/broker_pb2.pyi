@@ -765,7 +765,7 @@ class Fail(_message.Message):
     """True: this was its last attempt."""
     @_builtins.property
     def retry_after(self) -> _duration_pb2.Duration:
-        """Waits this long instead."""
+        """Waits this long instead. At most 100 years."""
 
     def __init__(
         self,

@@ -171,7 +171,9 @@ class QueueSettings(_message.Message):
 
     @_builtins.property
     def expires(self) -> _duration_pb2.Duration:
-        """Deletes the queue, with its messages, after this long with no consumer, pull or declaration."""
+        """Deletes the queue, with its messages, after this long with no consumer, pull or declaration,
+        and no held, delayed or dead job.
+        """
 
     @_builtins.property
     def backoff(self) -> _duration_pb2.Duration:
@@ -344,7 +346,7 @@ class Queue(_message.Message):
     held: _builtins.int
     """Messages that are delivered and not yet settled."""
     consumers: _builtins.int
-    """Open Consume streams."""
+    """Open Consume streams, and AMQP consumers."""
     damaged: _builtins.int
     """Messages that were set aside because their copy on disk is damaged."""
     delayed: _builtins.int
@@ -634,7 +636,7 @@ Global___UpdateQueueResponse: _TypeAlias = UpdateQueueResponse  # noqa: Y015
 
 @_typing.final
 class PurgeQueueRequest(_message.Message):
-    """Removes waiting messages."""
+    """Removes waiting and delayed messages."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -656,7 +658,7 @@ Global___PurgeQueueRequest: _TypeAlias = PurgeQueueRequest  # noqa: Y015
 
 @_typing.final
 class PurgeQueueResponse(_message.Message):
-    """The waiting messages are gone."""
+    """They are gone."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -690,7 +692,7 @@ class DeleteQueueRequest(_message.Message):
     if_unused: _builtins.bool
     """Refuses if the queue has a consumer."""
     if_empty: _builtins.bool
-    """Refuses if the queue has a message, waiting or held."""
+    """Refuses if the queue has a message in any state."""
     def __init__(
         self,
         *,
@@ -714,7 +716,7 @@ class DeleteQueueResponse(_message.Message):
 
     DELETED_FIELD_NUMBER: _builtins.int
     deleted: _builtins.int
-    """How many messages went with it, waiting and held."""
+    """How many messages went with it, in any state."""
     def __init__(
         self,
         *,

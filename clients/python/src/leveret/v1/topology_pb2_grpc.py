@@ -265,7 +265,7 @@ class TopologyServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListVirtualHosts(self, request, context):
-        """Lists by name the virtual hosts that the user may enter; for an administrator, all.
+        """Lists by name the virtual hosts that the user may enter. Administrators and monitors get all.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

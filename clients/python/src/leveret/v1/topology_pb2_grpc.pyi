@@ -77,7 +77,7 @@ class TopologyStub:
     right in a new one.
     """
     ListVirtualHosts: _grpc.UnaryUnaryMultiCallable[_topology_pb2.ListVirtualHostsRequest, _topology_pb2.ListVirtualHostsResponse]
-    """Lists by name the virtual hosts that the user may enter; for an administrator, all."""
+    """Lists by name the virtual hosts that the user may enter. Administrators and monitors get all."""
     DeleteVirtualHost: _grpc.UnaryUnaryMultiCallable[_topology_pb2.DeleteVirtualHostRequest, _topology_pb2.DeleteVirtualHostResponse]
     """Deletes a virtual host with everything in it. It takes an administrator. "/" cannot be deleted."""
 
@@ -129,7 +129,7 @@ class TopologyAsyncStub(TopologyStub):
     right in a new one.
     """
     ListVirtualHosts: _aio.UnaryUnaryMultiCallable[_topology_pb2.ListVirtualHostsRequest, _topology_pb2.ListVirtualHostsResponse]  # type: ignore[assignment]
-    """Lists by name the virtual hosts that the user may enter; for an administrator, all."""
+    """Lists by name the virtual hosts that the user may enter. Administrators and monitors get all."""
     DeleteVirtualHost: _aio.UnaryUnaryMultiCallable[_topology_pb2.DeleteVirtualHostRequest, _topology_pb2.DeleteVirtualHostResponse]  # type: ignore[assignment]
     """Deletes a virtual host with everything in it. It takes an administrator. "/" cannot be deleted."""
 
@@ -286,7 +286,7 @@ class TopologyServicer(metaclass=_abc_1.ABCMeta):
         request: _topology_pb2.ListVirtualHostsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_topology_pb2.ListVirtualHostsResponse, _abc.Awaitable[_topology_pb2.ListVirtualHostsResponse]]:
-        """Lists by name the virtual hosts that the user may enter; for an administrator, all."""
+        """Lists by name the virtual hosts that the user may enter. Administrators and monitors get all."""
 
     @_abc_1.abstractmethod
     def DeleteVirtualHost(

@@ -22,7 +22,9 @@ export interface User {
   name: string;
   /**
    * In order. "administrator" manages virtual hosts, users and permissions, and takes backups.
-   * "impersonator" may publish with another's name as "user_id". Any other is only kept.
+   * "management", "policymaker" and "monitoring" open the console and the management API, and
+   * "policymaker" also sets policies. "impersonator" may publish with another's name as "user_id".
+   * Any other is only kept.
    */
   tags: string[];
 }

@@ -37,8 +37,8 @@ export interface ImportRequest {
   /** At most 10,000. With none, the call only asks whether there is room. */
   messages: ImportedMessage[];
   /**
-   * It must exist. If they would take it over a length limit they are refused, whatever its
-   * overflow setting is.
+   * It must exist, and be durable. If they would take it over a length limit they are refused,
+   * whatever its overflow setting is.
    */
   queue: string;
 }

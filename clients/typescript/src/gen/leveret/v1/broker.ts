@@ -301,7 +301,7 @@ export interface Ack {
 export interface Fail {
   /** Kept with the job, and cut to 2 KiB. */
   reason: string;
-  /** Waits this long instead. */
+  /** Waits this long instead. At most 100 years. */
   retryAfter?:
     | Duration
     | undefined;

@@ -72,7 +72,10 @@ export interface QueueSettings {
   messageTtl:
     | Duration
     | undefined;
-  /** Deletes the queue, with its messages, after this long with no consumer, pull or declaration. */
+  /**
+   * Deletes the queue, with its messages, after this long with no consumer, pull or declaration,
+   * and no held, delayed or dead job.
+   */
   expires:
     | Duration
     | undefined;
@@ -182,7 +185,7 @@ export interface Queue {
   waitingBytes: string;
   /** Messages that are delivered and not yet settled. */
   held: string;
-  /** Open Consume streams. */
+  /** Open Consume streams, and AMQP consumers. */
   consumers: number;
   /** Messages that were set aside because their copy on disk is damaged. */
   damaged: string;
@@ -282,13 +285,13 @@ export interface UpdateQueueResponse {
   queue: Queue | undefined;
 }
 
-/** Removes waiting messages. */
+/** Removes waiting and delayed messages. */
 export interface PurgeQueueRequest {
   /** The queue's name. */
   name: string;
 }
 
-/** The waiting messages are gone. */
+/** They are gone. */
 export interface PurgeQueueResponse {
   /** How many there were. */
   purged: string;
@@ -300,13 +303,13 @@ export interface DeleteQueueRequest {
   name: string;
   /** Refuses if the queue has a consumer. */
   ifUnused: boolean;
-  /** Refuses if the queue has a message, waiting or held. */
+  /** Refuses if the queue has a message in any state. */
   ifEmpty: boolean;
 }
 
 /** The queue is gone. */
 export interface DeleteQueueResponse {
-  /** How many messages went with it, waiting and held. */
+  /** How many messages went with it, in any state. */
   deleted: string;
 }
 
@@ -4151,7 +4154,7 @@ export const TopologyService = {
       Buffer.from(DeclareVirtualHostResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): DeclareVirtualHostResponse => DeclareVirtualHostResponse.decode(value),
   },
-  /** Lists by name the virtual hosts that the user may enter; for an administrator, all. */
+  /** Lists by name the virtual hosts that the user may enter. Administrators and monitors get all. */
   listVirtualHosts: {
     path: "/leveret.v1.Topology/ListVirtualHosts" as const,
     requestStream: false as const,
@@ -4218,7 +4221,7 @@ export interface TopologyServer extends UntypedServiceImplementation {
    * right in a new one.
    */
   declareVirtualHost: handleUnaryCall<DeclareVirtualHostRequest, DeclareVirtualHostResponse>;
-  /** Lists by name the virtual hosts that the user may enter; for an administrator, all. */
+  /** Lists by name the virtual hosts that the user may enter. Administrators and monitors get all. */
   listVirtualHosts: handleUnaryCall<ListVirtualHostsRequest, ListVirtualHostsResponse>;
   /** Deletes a virtual host with everything in it. It takes an administrator. "/" cannot be deleted. */
   deleteVirtualHost: handleUnaryCall<DeleteVirtualHostRequest, DeleteVirtualHostResponse>;
@@ -4500,7 +4503,7 @@ export interface TopologyClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: DeclareVirtualHostResponse) => void,
   ): ClientUnaryCall;
-  /** Lists by name the virtual hosts that the user may enter; for an administrator, all. */
+  /** Lists by name the virtual hosts that the user may enter. Administrators and monitors get all. */
   listVirtualHosts(
     request: ListVirtualHostsRequest,
     callback: (error: ServiceError | null, response: ListVirtualHostsResponse) => void,
