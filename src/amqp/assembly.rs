@@ -48,7 +48,8 @@ impl Assembly {
     pub fn begin(&mut self, publish: Publish) {
         publish.exchange.clone_into(&mut self.exchange);
         publish.routing_key.clone_into(&mut self.routing_key);
-        (self.mandatory, self.awaited) = (publish.mandatory, Some(Part::Header));
+        self.mandatory = publish.mandatory;
+        self.awaited = Some(Part::Header);
         self.stalled_ticks = 0;
     }
 
@@ -102,7 +103,8 @@ impl Assembly {
 
     #[inline]
     pub fn clear(&mut self) {
-        (self.awaited, self.body) = (None, Vec::new());
+        self.awaited = None;
+        self.body = Vec::new();
         self.properties.clear();
     }
 

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 /// The interval that the server offers, and that times a connection without heartbeats.
 pub const OFFERED_SECONDS: u16 = 60;
 /// Two heartbeat intervals, of two ticks each.
-const SILENT_TICKS: u32 = 4;
+pub const SILENT_TICKS: u32 = 4;
 /// A half-sent message may stall for as long as silence may last, but at least this long.
 const LEAST_STALL: Duration = Duration::from_secs(10);
 

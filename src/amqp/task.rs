@@ -21,7 +21,7 @@ use super::{
     wire::{FrameKind, HEARTBEAT, MethodId},
 };
 use crate::{
-    broker::{Admission, Caller, ClientFacts, Endpoint, Protocol},
+    broker::{Caller, ClientFacts, Endpoint, Protocol, Stay},
     net::Socket,
 };
 
@@ -47,8 +47,8 @@ pub async fn run(socket: Socket, service: Arc<Service>) {
         () = service.broker.stopping() => Err(None),
     };
     let fault = match opened {
-        Ok((mut connection, admission, eviction)) => {
-            let ending = serve(&mut link, &mut connection, (admission, eviction), &service).await;
+        Ok((mut connection, stay, eviction)) => {
+            let ending = serve(&mut link, &mut connection, stay, eviction, &service).await;
             connection.end(&ending).await;
             _ = time::timeout(LAST_WORDS_TIME, last_words(&mut link, &mut connection)).await;
             connection.give_back_unwritten().await;
@@ -59,7 +59,9 @@ pub async fn run(socket: Socket, service: Arc<Service>) {
             }
         }
         Err(fault) => {
-            fault.iter().for_each(|fault| output.method(0, fault.closing_connection()));
+            if let Some(fault) = &fault {
+                output.method(0, fault.closing_connection());
+            }
             fault
         }
     };
@@ -74,15 +76,15 @@ async fn open(
     link: &mut Link,
     output: &mut Output,
     service: &Service,
-) -> Result<(Connection, Admission, Eviction), Option<Fault>> {
+) -> Result<(Connection, Stay, Eviction), Option<Fault>> {
     let agreed = Handshake { link, output }.run(service).await?;
     let (peer, local, is_tls) = (link.socket.peer(), link.socket.local(), link.socket.is_tls());
     let endpoint = Endpoint { protocol: Protocol::Amqp, peer, local, is_tls };
     let (evict, eviction) = oneshot::channel();
     let session = service.broker.session(endpoint, |reason| _ = evict.send(reason));
     let caller = Caller { vhost: agreed.vhost, owner: session.client.owner, login: agreed.login };
-    let admission = service.broker.enter(&caller).await;
-    let admission = admission.map_err(|error| refusal::of_entry(error).during(MethodId::OPEN))?;
+    let stay = service.broker.enter(&caller).await;
+    let stay = stay.map_err(|error| refusal::of_entry(error).during(MethodId::OPEN))?;
     output.method(0, method::OpenOk {});
     let Terms { heartbeat_seconds, channel_max, frame_max, .. } = agreed.terms;
     *session.client.facts() = ClientFacts {
@@ -94,14 +96,15 @@ async fn open(
         ..ClientFacts::default()
     };
     let (broker, output) = (service.broker.clone(), std::mem::take(output));
-    Ok((Connection::new(broker, session, caller, agreed.terms, output), admission, eviction))
+    Ok((Connection::new(broker, session, caller, agreed.terms, output), stay, eviction))
 }
 
 /// Each round takes all that has arrived, from the client and from the broker, and writes once.
 async fn serve(
     link: &mut Link,
     connection: &mut Connection,
-    (mut admission, eviction): (Admission, Eviction),
+    mut stay: Stay,
+    eviction: Eviction,
     service: &Service,
 ) -> Ending {
     let mut pulse = Pulse::new(connection.terms.heartbeat_seconds);
@@ -111,7 +114,7 @@ async fn serve(
     let mut forced = FuturesUnordered::from_iter([async {
         tokio::select! {
             () = service.broker.stopping() => Fault::shutdown(),
-            error = admission.revoked() => refusal::of_revocation(error),
+            error = stay.revoked() => refusal::of_revocation(error),
             Ok(reason) = eviction => Code::ConnectionForced.because(reason),
         }
     }]);
@@ -136,7 +139,9 @@ async fn serve(
                     connection.shrink();
                     connection.report_all();
                 }
-                if pulse.next_tick <= now && let Err(ending) = tick(&mut pulse, link, connection, service, now) {
+                if pulse.next_tick <= now
+                    && let Err(ending) = tick(&mut pulse, link, connection, service, now)
+                {
                     return ending;
                 }
             }

@@ -118,7 +118,7 @@ impl<'a> Envelope<'a> {
         let (Self { exchange, routing_key, properties }, out) = (self, &mut client.output);
         let method = Publish { exchange, routing_key, mandatory: false, immediate: false };
         method.put(out.bytes(), CHANNEL);
-        out.content((CHANNEL, client.frame_max), |out| out.extend(properties), (body, body));
+        out.content(CHANNEL, client.frame_max, |out| out.extend(properties), body, body);
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use tokio::sync::Notify;
 
-use super::engine::Mark;
+use super::connections::Mark;
 
 #[derive(Default)]
 pub struct Durable {

@@ -1,6 +1,7 @@
 //! The broker as front ends see it: run a command, wait until its answer may be given.
 
 use std::{
+    future::poll_fn,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -12,8 +13,8 @@ use tokio::sync::{mpsc, watch};
 
 use super::{
     clients::Clients,
-    connections::{Event, Mailbox},
-    engine::{Answer, Caller, Core, Halt, Mark, Remedy, Treatment},
+    connections::{Caller, Event, Mailbox, Mark},
+    engine::{Answer, Core, Halt, Remedy, Treatment},
     threads::Shared,
 };
 use crate::model::{ConsumerId, Error, MailboxId, limits::Limits};
@@ -67,8 +68,18 @@ impl Broker {
     }
 
     pub async fn confirm<T>(&self, answer: Answer<T>) -> Result<T, Error> {
-        let is_durable = self.shared.durable.wait_for(answer.after).await;
-        if is_durable { answer.result } else { Err(Error::OutcomeUnknown) }
+        self.reach(answer.after).await?;
+        answer.result
+    }
+
+    /// Returns once the device has this commit. After a fault of the disk, it never will.
+    pub async fn reach(&self, mark: Mark) -> Result<(), Error> {
+        if self.shared.durable.wait_for(mark).await { Ok(()) } else { Err(Error::OutcomeUnknown) }
+    }
+
+    /// Returns once the device has all that has been done so far.
+    pub async fn catch_up(&self) -> Result<(), Error> {
+        self.call(|_| Ok(())).await
     }
 
     pub fn clients(&self) -> &Clients {
@@ -150,6 +161,11 @@ pub struct Inbox {
 }
 
 impl Inbox {
+    /// It is safe to cancel.
+    pub async fn next_event(&mut self) -> (ConsumerId, Event) {
+        poll_fn(|context| self.poll_event(context)).await
+    }
+
     /// Poll only when the client can be sent more: taking a delivery makes room for another.
     pub fn poll_event(&mut self, context: &mut Context) -> Poll<(ConsumerId, Event)> {
         let next = std::task::ready!(self.events.poll_recv(context));

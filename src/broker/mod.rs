@@ -9,7 +9,6 @@
 //!
 //! A front end needs only the [`Broker`] handle.
 
-mod admission;
 mod clients;
 mod connections;
 mod durable;
@@ -18,20 +17,22 @@ mod gather;
 mod handle;
 pub mod meters;
 mod state;
+mod stay;
 mod threads;
 
-pub use admission::Admission;
 pub use clients::{ChannelFacts, Client, ClientFacts, Endpoint, Protocol, Session};
 pub use connections::{
-    ChannelOptions, Event, Label, Mailbox, PullOptions, Revoked, Standing, StreamOptions,
+    Caller, ChannelOptions, Event, Label, Mailbox, Mark, PullOptions, Revoked, Standing,
+    StreamOptions,
 };
 pub use engine::{
-    Alarms, Answer, Caller, ConsumerReport, Core, Declared, Halt, History, JobInfo, JobPage,
-    JobStatus, Listed, Mark, QueueCounts, Remedy, Rights, Sight, Source, Treatment, Trend,
-    UserChanges, Vitals, VoidReceipts, Watch,
+    Alarms, Answer, ConsumerReport, Core, Declared, Halt, History, JobInfo, JobPage, JobStatus,
+    Listed, QueueCounts, Remedy, Rights, Sight, Source, Treatment, Trend, UserChanges, Vitals,
+    VoidReceipts, Watch,
 };
 pub use handle::{Broker, Inbox};
 pub use state::{
     Account, BindingFilter, Draft, GENERATED_PREFIX, NewQueue, Publication, Scheduled, State,
 };
+pub use stay::Stay;
 pub use threads::Threads;

@@ -1,4 +1,4 @@
-//! The `Access` service.
+//! The `Access` service: users and their permissions.
 
 use tonic::Request;
 

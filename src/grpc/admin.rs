@@ -1,4 +1,4 @@
-//! The `Admin` service.
+//! The `Admin` service: definitions, backups, and importing messages.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use futures_util::{
 use tonic::{Request, Status, Streaming};
 
 use super::{
-    Service, backup,
+    PIECE_BYTES, Service, backup,
     call::{Call, Reply},
     convert::given,
     generated::admin_server::Admin,
@@ -21,14 +21,8 @@ use crate::{
         ImportDefinitionsRequest, ImportDefinitionsResponse, ImportResponse,
     },
     definitions::{self, Target},
-    model::{
-        Summary,
-        limits::{DEFINITIONS_BYTES, MIB},
-    },
+    model::{Summary, limits::DEFINITIONS_BYTES},
 };
-
-/// Of a file that is sent in pieces.
-pub const PIECE_BYTES: usize = 2 * MIB;
 
 fn counts(counts: BTreeMap<&str, u32>) -> BTreeMap<String, u32> {
     counts.into_iter().map(|(section, count)| (section.into(), count)).collect()

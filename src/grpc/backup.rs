@@ -11,7 +11,7 @@ use tokio::{
 };
 use tonic::Status;
 
-use super::{admin::PIECE_BYTES, call::Call};
+use super::{PIECE_BYTES, call::Call};
 use crate::{
     api::BackupResponse,
     broker::Broker,

@@ -1,6 +1,6 @@
-//! The `Broker` service.
+//! The `Broker` service: publishing, consuming, pulling and settling.
 
-use futures_util::{future::poll_fn, stream::BoxStream};
+use futures_util::stream::BoxStream;
 use tonic::{Request, Status, Streaming};
 
 use super::{
@@ -60,7 +60,7 @@ impl Broker for Service {
             .broker
             .subscribe(|core, mailbox| core.pull(&call.caller, &request.queue, options, mailbox));
         let (_, mut inbox) = pull.await?;
-        match poll_fn(|cx| inbox.poll_event(cx)).await.1 {
+        match inbox.next_event().await.1 {
             Event::Delivered { deliveries, oversized, .. } => {
                 let oversized = delivery::oversized(oversized);
                 let others = api::PullResponse { oversized, ..Default::default() };

@@ -1,12 +1,9 @@
-//! Who is calling, and the bounds on one call.
+//! Who is calling, and how many streams they have open.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering},
-};
+use std::sync::Arc;
 
 use percent_encoding::percent_decode;
-use tokio::sync::{Notify, OwnedSemaphorePermit};
+use tokio::sync::OwnedSemaphorePermit;
 use tonic::{Request, Response, Status, metadata::MetadataMap};
 
 use super::{Service, connection::Peer};
@@ -73,34 +70,5 @@ impl Call {
         let (allowed, limit) = (limits::STREAMS, Limit::Streams);
         let permit = Arc::clone(&self.peer.streams).try_acquire_owned();
         permit.map_err(|_| Error::OverLimit { limit, found: allowed + 1, allowed })
-    }
-}
-
-/// Bounds what a stream has asked and not yet been sent, so a client that never reads is paused.
-#[derive(Clone, Default)]
-pub struct Unanswered(Arc<(AtomicUsize, Notify)>);
-
-impl Unanswered {
-    const ITEMS: usize = 128 * 1024;
-    /// What a request costs besides its items.
-    const REQUEST: usize = 16;
-
-    /// Returns once another request may be read.
-    pub async fn room(&self) {
-        let (items, shrank) = &*self.0;
-        while items.load(Ordering::SeqCst) >= Self::ITEMS {
-            shrank.notified().await;
-        }
-    }
-
-    pub fn add(&self, count: usize) {
-        self.0.0.fetch_add(count + Self::REQUEST, Ordering::SeqCst);
-    }
-
-    pub fn remove(&self, count: usize) {
-        let (items, shrank) = &*self.0;
-        if items.fetch_sub(count + Self::REQUEST, Ordering::SeqCst) >= Self::ITEMS {
-            shrank.notify_one();
-        }
     }
 }

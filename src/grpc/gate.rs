@@ -1,33 +1,23 @@
-//! Looks at each call before tonic buffers it: who it is from, and how long each message claims to be.
-//!
-//! A message over the limit is refused from its first five bytes. Large ones take turns on their
-//! connection, so many at once cost no more memory than one.
+//! Looks at each call before tonic does: who it is from, and how long its messages may be.
 
 use std::{
-    pin::Pin,
     sync::Arc,
-    task::{Context, Poll, ready},
+    task::{Context, Poll},
 };
 
-use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http_body::Frame;
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
-use tokio_util::sync::PollSemaphore;
 use tonic::{Status, body::Body};
 use tower::{Layer, Service};
 
-use super::{STREAM_WINDOW_BYTES, connection::Peer};
+use super::{connection::Peer, intake::Intake};
 use crate::{
     auth::Logins,
     model::{
-        Error, Limit,
+        Error,
         limits::{self, Limits},
     },
 };
 
-/// A compression flag, and the length.
-const PREFIX_BYTES: usize = 5;
 /// It only names a service, and anyone may send it.
 const HEALTH_REQUEST_BYTES: usize = limits::KIB;
 
@@ -67,26 +57,15 @@ where
             (_, true) => self.limits.request_bytes(),
             _ => limits::PLAIN_REQUEST_BYTES,
         };
-        let peer = request.extensions().get::<Arc<Peer>>().expect("every connection has a peer");
-        let turns = PollSemaphore::new(Arc::clone(&peer.large_requests));
-        let (keep, kept) = oneshot::channel();
-        let messages =
-            Messages { limit, prefix: Vec::new(), remaining: 0, large: None, ended: false };
-        let metered = |body| Metered {
-            body,
-            messages,
-            turns,
-            turn: None,
-            keep: Some(keep),
-            read: None,
-            refusal: None,
-        };
+        let (mut head, body) = request.into_parts();
+        let peer = head.extensions.get::<Arc<Peer>>().expect("every connection has a peer");
+        let (address, seat) = (peer.address, Arc::clone(&peer.seat));
+        let (intake, kept) = Intake::new(body, limit, peer);
+        let body = Body::new(intake);
         // The one that was made ready goes with the call.
         let fresh = self.inner.clone();
-        let (mut inner, logins) = (std::mem::replace(&mut self.inner, fresh), self.logins.clone());
-        let (address, seat) = (peer.address, Arc::clone(&peer.seat));
-        let (mut head, body) = request.into_parts();
-        let body = Body::new(metered(body));
+        let mut inner = std::mem::replace(&mut self.inner, fresh);
+        let logins = self.logins.clone();
         Box::pin(async move {
             let _until_answered = kept;
             if !is_public {
@@ -99,91 +78,5 @@ where
             }
             inner.call(http::Request::from_parts(head, body)).await
         })
-    }
-}
-
-/// Follows the boundaries between the messages of a request.
-struct Messages {
-    limit: usize,
-    prefix: Vec<u8>,
-    remaining: usize,
-    /// The length of the message under way, if it is large.
-    large: Option<u32>,
-    /// A message has ended since this was last cleared.
-    ended: bool,
-}
-
-impl Messages {
-    /// On a refusal, also says how many of the bytes come before the refused message.
-    fn follow(&mut self, data: &[u8]) -> Result<(), (usize, Error)> {
-        let mut rest = data;
-        loop {
-            let passed = self.remaining.min(rest.len());
-            (self.remaining, rest) = (self.remaining - passed, &rest[passed..]);
-            if self.remaining == 0 && passed > 0 {
-                (self.large, self.ended) = (None, true);
-            }
-            let start = data.len() - rest.len();
-            let Some((taken, after)) = rest.split_at_checked(PREFIX_BYTES - self.prefix.len())
-            else {
-                self.prefix.extend(rest);
-                return Ok(());
-            };
-            self.prefix.extend(taken);
-            let length =
-                self.prefix.drain(..).skip(1).fold(0, |length, byte| length << 8 | u32::from(byte));
-            Limit::Request.check(length as usize, self.limit).map_err(|error| (start, error))?;
-            (self.remaining, rest) = (length as usize, after);
-            self.large = Some(length).filter(|_| self.remaining > STREAM_WINDOW_BYTES);
-        }
-    }
-}
-
-struct Metered {
-    body: Body,
-    messages: Messages,
-    turns: PollSemaphore,
-    turn: Option<OwnedSemaphorePermit>,
-    /// A unary call keeps its turn until it is answered. A stream has been answered already.
-    keep: Option<oneshot::Sender<OwnedSemaphorePermit>>,
-    /// Held back until its turn, since tonic takes memory for a message when it sees the length.
-    read: Option<Frame<Bytes>>,
-    refusal: Option<Error>,
-}
-
-impl http_body::Body for Metered {
-    type Data = Bytes;
-    type Error = Status;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context,
-    ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        let this = &mut *self;
-        if this.read.is_none() {
-            if let Some(refusal) = this.refusal.take() {
-                return Poll::Ready(Some(Err(refusal.into())));
-            }
-            if std::mem::take(&mut this.messages.ended)
-                && let Some(turn) = this.turn.take()
-                && let Some(keep) = this.keep.take()
-            {
-                _ = keep.send(turn);
-            }
-            let Some(mut frame) = ready!(Pin::new(&mut this.body).poll_frame(cx)?) else {
-                return Poll::Ready(None);
-            };
-            if let Some(data) = frame.data_mut()
-                && let Err((before, refusal)) = this.messages.follow(data)
-            {
-                data.truncate(before);
-                this.refusal = Some(refusal);
-            }
-            this.read = Some(frame);
-        }
-        if let (Some(length), None) = (this.messages.large, &this.turn) {
-            this.turn = ready!(this.turns.poll_acquire_many(cx, length));
-        }
-        Poll::Ready(this.read.take().map(Ok))
     }
 }

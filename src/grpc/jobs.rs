@@ -1,4 +1,4 @@
-//! The `Jobs` service.
+//! The `Jobs` service: looking at jobs, waiting for them, cancelling and retrying.
 
 use prost::Message;
 use tonic::Request;

@@ -9,12 +9,14 @@ mod connection;
 mod consume;
 mod convert;
 mod gate;
+mod intake;
 mod jobs;
 mod pages;
 mod publish;
 mod schedules;
 mod status;
 mod topology;
+mod unanswered;
 pub(crate) mod wire;
 
 mod generated {
@@ -33,7 +35,7 @@ use tonic_health::ServingStatus;
 use crate::{
     auth::Logins,
     broker::Broker,
-    model::limits::{self, KIB},
+    model::limits::{self, KIB, MIB},
     net::Listener,
 };
 
@@ -41,6 +43,8 @@ const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors
 
 /// What a stream that is not being read can make the server hold.
 const STREAM_WINDOW_BYTES: usize = 256 * KIB;
+/// Of a file that is sent in pieces.
+const PIECE_BYTES: usize = 2 * MIB;
 const FRAME_BYTES: usize = 64 * KIB;
 /// HTTP/2's own limit makes a client wait in silence, so it lies above ours, which refuses.
 const HTTP2_STREAMS: usize = limits::STREAMS + 128;

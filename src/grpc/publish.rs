@@ -1,15 +1,18 @@
 //! Publishing, one request at a time or pipelined.
 
+use std::sync::Arc;
+
 use futures_util::{
     StreamExt,
-    stream::{BoxStream, FuturesUnordered},
+    stream::{self, BoxStream, FuturesUnordered},
 };
 use tokio::sync::mpsc;
 use tonic::{Status, Streaming};
 
 use super::{
-    call::{Call, Unanswered},
+    call::Call,
     status,
+    unanswered::Unanswered,
     wire::request::{self, PublishRequest},
 };
 use crate::{
@@ -56,58 +59,80 @@ fn response(results: impl Iterator<Item = Result<Fate, Error>>) -> PublishRespon
 pub fn stream(
     broker: Broker,
     call: Call,
-    mut requests: Streaming<PublishRequest>,
+    requests: Streaming<PublishRequest>,
 ) -> Result<BoxStream<'static, Result<PublishResponse, Status>>, Error> {
     let open = call.count_as_stream()?;
     let (answers, pending) = mpsc::unbounded_channel();
-    let unanswered = Unanswered::default();
-    let responses = futures_util::stream::unfold(
-        (pending, broker.clone(), unanswered.clone()),
-        async |(mut pending, broker, unanswered)| {
-            let response = match pending.recv().await? {
-                Ok(answer) => broker.confirm::<PublishResponse>(answer).await.map_err(Status::from),
-                Err(status) => Err(status),
-            };
-            if let Ok(response) = &response {
-                unanswered.remove(response.ids.len());
-            }
-            Some((response, (pending, broker, unanswered)))
-        },
-    );
+    let unanswered = Arc::new(Unanswered::default());
+    let responses =
+        Responses { broker: broker.clone(), pending, unanswered: Arc::clone(&unanswered) };
     tokio::spawn(async move {
         let _open = open;
-        // A set polls its future only when that is woken, and this one seldom is.
-        let mut ended = FuturesUnordered::from_iter([async {
-            tokio::select! {
-                () = broker.stopping() => {}
-                () = answers.closed() => {}
-            }
-        }]);
-        loop {
-            let admitted = async {
-                unanswered.room().await;
-                requests.message().await
-            };
-            let request = tokio::select! {
-                biased;
-                request = admitted => request,
-                // If the client has gone, nobody reads this.
-                _ = ended.next() => Err(Error::ShuttingDown.into()),
-            };
-            let answer = match request {
-                Ok(Some(request)) => Ok(submit(&broker, &call.caller, request).await),
-                Ok(None) => return,
-                Err(status) => Err(status),
-            };
-            let Ok(Answer { result: Ok(accepted), .. }) = &answer else {
-                _ = answers.send(answer);
-                return;
-            };
-            unanswered.add(accepted.ids.len());
-            if answers.send(answer).is_err() {
-                return;
-            }
-        }
+        submit_all(&broker, &call.caller, requests, &answers, &unanswered).await;
     });
-    Ok(responses.boxed())
+    Ok(stream::unfold(responses, Responses::next).boxed())
+}
+
+/// The answer to a request, or why none could be read.
+type Pending = Result<Answer<PublishResponse>, Status>;
+
+/// Ends after the first refusal, so that nothing behind it is stored.
+async fn submit_all(
+    broker: &Broker,
+    caller: &Caller,
+    mut requests: Streaming<PublishRequest>,
+    answers: &mpsc::UnboundedSender<Pending>,
+    unanswered: &Unanswered,
+) {
+    // A set polls its future only when that is woken, and this one seldom is.
+    let mut ended = FuturesUnordered::from_iter([async {
+        tokio::select! {
+            () = broker.stopping() => {}
+            () = answers.closed() => {}
+        }
+    }]);
+    loop {
+        let admitted = async {
+            unanswered.room().await;
+            requests.message().await
+        };
+        let request = tokio::select! {
+            biased;
+            request = admitted => request,
+            // If the client has gone, nobody reads this.
+            _ = ended.next() => Err(Error::ShuttingDown.into()),
+        };
+        let answer = match request {
+            Ok(Some(request)) => Ok(submit(broker, caller, request).await),
+            Ok(None) => return,
+            Err(status) => Err(status),
+        };
+        let Ok(Answer { result: Ok(accepted), .. }) = &answer else {
+            _ = answers.send(answer);
+            return;
+        };
+        unanswered.add(accepted.ids.len());
+        if answers.send(answer).is_err() {
+            return;
+        }
+    }
+}
+
+struct Responses {
+    broker: Broker,
+    pending: mpsc::UnboundedReceiver<Pending>,
+    unanswered: Arc<Unanswered>,
+}
+
+impl Responses {
+    async fn next(mut self) -> Option<(Result<PublishResponse, Status>, Self)> {
+        let response = match self.pending.recv().await? {
+            Ok(answer) => self.broker.confirm(answer).await.map_err(Status::from),
+            Err(status) => Err(status),
+        };
+        if let Ok(response) = &response {
+            self.unanswered.remove(response.ids.len());
+        }
+        Some((response, self))
+    }
 }

@@ -1,4 +1,4 @@
-//! The `Schedules` service.
+//! The `Schedules` service: messages that are published at set times.
 
 use tonic::Request;
 

@@ -1,4 +1,4 @@
-//! The `Topology` service.
+//! The `Topology` service: queues, exchanges, bindings, policies and virtual hosts.
 
 use tonic::Request;
 

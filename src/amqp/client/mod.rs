@@ -16,14 +16,13 @@ use tokio::time::{self, Instant, Interval, MissedTickBehavior};
 
 use super::{
     link::{Link, Output},
+    pulse::SILENT_TICKS,
     wire::{self, Command, Frame, FrameKind, HEARTBEAT, Method, MethodId, PROTOCOL_HEADER},
 };
 use crate::model::{Value, lookup};
 
 pub const CHANNEL: u16 = 1;
 const CONNECT_TIME: Duration = Duration::from_secs(20);
-/// There are two ticks in a heartbeat interval, and a peer may be silent for two intervals.
-const SILENT_TICKS: u32 = 4;
 const SUCCESS: u16 = 200;
 
 /// The server has closed the channel, or the connection.

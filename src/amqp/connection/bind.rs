@@ -23,7 +23,7 @@ impl Connection {
         let (queue, key) = self.queue_and_key(number, &request.queue, &request.routing_key)?;
         let binding = binding(&request.exchange, queue, &key, table);
         self.ask(|core, caller| bind(core, caller, &binding)).await??;
-        self.reply(number, request.nowait, queue::BindOk {})
+        self.reply_unless(request.nowait, number, queue::BindOk {})
     }
 
     pub(super) async fn unbind_queue(
@@ -35,7 +35,7 @@ impl Connection {
         let (queue, key) = self.queue_and_key(number, &request.queue, &request.routing_key)?;
         let binding = binding(&request.exchange, queue, &key, table);
         self.ask(|core, caller| if_present(core.unbind(caller, &binding))).await?;
-        self.reply(number, false, queue::UnbindOk {})
+        self.reply(number, queue::UnbindOk {})
     }
 
     pub(super) async fn bind_exchange(
@@ -47,7 +47,7 @@ impl Connection {
         let destination = Destination::Exchange(clean(request.destination.as_str()));
         let binding = binding(&request.source, destination, request.routing_key.as_str(), table);
         self.ask(|core, caller| bind(core, caller, &binding)).await??;
-        self.reply(number, request.nowait, exchange::BindOk {})
+        self.reply_unless(request.nowait, number, exchange::BindOk {})
     }
 
     pub(super) async fn unbind_exchange(
@@ -59,7 +59,7 @@ impl Connection {
         let destination = Destination::Exchange(clean(request.destination.as_str()));
         let binding = binding(&request.source, destination, request.routing_key.as_str(), table);
         self.ask(|core, caller| if_present(core.unbind(caller, &binding))).await?;
-        self.reply(number, request.nowait, exchange::UnbindOk {})
+        self.reply_unless(request.nowait, number, exchange::UnbindOk {})
     }
 
     /// If both are empty, the key is that queue's name too.

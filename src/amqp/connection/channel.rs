@@ -66,7 +66,7 @@ impl Connection {
             self.release(channel).await;
         }
         self.owed.wait_for_everything();
-        self.reply(number, false, channel::CloseOk {})
+        self.reply(number, channel::CloseOk {})
     }
 
     /// Closes the channel, or the connection if the fault is one that does.

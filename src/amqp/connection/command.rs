@@ -2,7 +2,7 @@
 
 use amq_protocol::protocol::{
     AMQPClass as Class, access,
-    basic::AMQPMethod as Basic,
+    basic::{self, AMQPMethod as Basic},
     channel::{self, AMQPMethod as Channel},
     confirm,
     connection::{self, AMQPMethod as Control},
@@ -25,7 +25,7 @@ impl Connection {
             (0, _, Class::Connection(Control::Close(_))) => return Err(Ending::Closed),
             // Passwords do not expire, so there is nothing to update.
             (0, _, Class::Connection(Control::UpdateSecret(_))) => {
-                self.reply(0, false, connection::UpdateSecretOk {})
+                self.reply(0, connection::UpdateSecretOk {})
             }
             (0, ..) => {
                 Err(Code::ChannelError.because("unexpected method in connection state running"))
@@ -35,7 +35,8 @@ impl Connection {
             (_, None, Class::Channel(Channel::CloseOk(_))) => Ok(()),
             (_, None, _) => Err(not_open()),
             (_, Some(true), Class::Channel(Channel::CloseOk(_))) => {
-                Ok(_ = self.channels.remove(&number))
+                self.channels.remove(&number);
+                Ok(())
             }
             (_, Some(_), Class::Channel(Channel::Close(_))) => self.close_channel(number).await,
             (_, Some(true), _) => Ok(()),
@@ -63,11 +64,11 @@ impl Connection {
                 Err(Code::ChannelError.because("second 'channel.open' seen"))
             }
             Class::Channel(Channel::Flow(channel::Flow { active: true })) => {
-                self.reply(number, false, channel::FlowOk { active: true })
+                self.reply(number, channel::FlowOk { active: true })
             }
             Class::Channel(Channel::Flow(_)) => Err(Code::NotImplemented.because("active=false")),
             Class::Access(access::AMQPMethod::Request(_)) => {
-                self.reply(number, false, access::RequestOk {})
+                self.reply(number, access::RequestOk {})
             }
             Class::Exchange(Exchange::Declare(it)) => {
                 self.declare_exchange(number, it, table).await
@@ -84,8 +85,11 @@ impl Connection {
             Class::Basic(Basic::Consume(it)) => self.consume(number, it, table).await,
             Class::Basic(Basic::Cancel(it)) => self.cancel(number, it).await,
             Class::Basic(Basic::Get(it)) => self.get(number, it).await,
-            Class::Basic(Basic::Recover(it)) => self.recover(number, it.requeue, false).await,
-            Class::Basic(Basic::RecoverAsync(it)) => self.recover(number, it.requeue, true).await,
+            Class::Basic(Basic::Recover(it)) => {
+                self.recover(number, it.requeue).await?;
+                self.reply(number, basic::RecoverOk {})
+            }
+            Class::Basic(Basic::RecoverAsync(it)) => self.recover(number, it.requeue).await,
             Class::Tx(Tx::Select(_)) => self.select_transactions(number),
             Class::Tx(Tx::Rollback(_)) => self.rollback(number),
             Class::Confirm(confirm::AMQPMethod::Select(it)) => self.select_confirms(number, it),

@@ -1,9 +1,9 @@
-//! How consumers come and go, and their prefetch.
+//! How consumers come and go.
 
 use amq_protocol::{protocol::basic, types::ShortString};
 use tokio::time::Instant;
 
-use super::{Connection, gather::Step, owed::Debt};
+use super::{Connection, gather::Step, owed::Debt, qos::limit};
 use crate::{
     amqp::fault::{Code, Fault},
     broker::{ChannelOptions, Event, Halt, Label, Source},
@@ -22,14 +22,11 @@ pub struct Consumer {
     pub channel: ChannelId,
     pub tag: String,
     pub no_ack: bool,
-    /// Its prefetch, and what that was before the last change.
-    prefetch: [u16; 2],
+    pub prefetch: u16,
+    /// What that was before the last change.
+    pub former_prefetch: u16,
     /// Events that came before its `basic.consume-ok` had left. `None` from then on.
     pub early: Option<Vec<Event>>,
-}
-
-fn limit(prefetch: u16) -> Option<u32> {
-    (prefetch > 0).then_some(prefetch.into())
 }
 
 fn generate_tag() -> String {
@@ -64,7 +61,7 @@ impl Connection {
             standing: arguments.standing(exclusive)?,
         };
         if !no_ack && self.channel(number).prefetch.claim(Instant::now()) {
-            self.change_prefetches(number, |[_, before]| [before; 2]);
+            self.undo_prefetch(number);
         }
         let source =
             if is_for_replies { Source::Replies(REPLY_ADDRESS) } else { Source::Queue(name) };
@@ -81,13 +78,21 @@ impl Connection {
             self.channel(number).reply_to = Some((id, String::new()));
             self.step = Some(Step::AwaitReplyAddress(number));
         }
-        self.reply(
-            number,
+        self.reply_unless(
             nowait,
+            number,
             basic::ConsumeOk { consumer_tag: ShortString::truncated(&tag) },
         )?;
-        let (prefetch, early) = ([prefetch; 2], Some(Vec::new()));
-        self.consumers.insert(id, Consumer { number, channel, tag, no_ack, prefetch, early });
+        let consumer = Consumer {
+            number,
+            channel,
+            tag,
+            no_ack,
+            prefetch,
+            former_prefetch: prefetch,
+            early: Some(Vec::new()),
+        };
+        self.consumers.insert(id, consumer);
         self.owed.push(Debt::Start(id));
         Ok(())
     }
@@ -104,7 +109,7 @@ impl Connection {
             self.tell(|core| core.cancel_consumer(id)).await;
             self.owed.push(Debt::End(id));
         }
-        self.reply(number, nowait, basic::CancelOk { consumer_tag })
+        self.reply_unless(nowait, number, basic::CancelOk { consumer_tag })
     }
 
     /// A server that replies may declare the address first, to see whether its client is still there.
@@ -114,49 +119,5 @@ impl Connection {
             found => found.map(drop).map_err(Halt::from),
         })
         .await
-    }
-
-    /// As in RabbitMQ, one that is not global also lifts the channel's shared limit.
-    pub(super) fn qos(&mut self, number: u16, request: basic::Qos) -> Result<(), Fault> {
-        let (now, channel) = (Instant::now(), self.channel(number));
-        if !request.global {
-            channel.prefetch.set(request.prefetch_count, !channel.consumers.is_empty(), now);
-        }
-        let (id, shared) = (channel.id, limit(request.prefetch_count).filter(|_| request.global));
-        if std::mem::replace(&mut channel.has_shared_prefetch, shared.is_some()) || shared.is_some()
-        {
-            self.broker
-                .tell(|core| core.set_channel_prefetch(&self.mail.inbox.mailbox, id, shared));
-        }
-        self.apply_prefetch(number, now);
-        self.reply(number, false, basic::QosOk {})
-    }
-
-    pub(super) fn apply_prefetches(&mut self, now: Instant) {
-        self.prefetch_due = None;
-        let waiting = self.channels.iter().filter(|(_, channel)| channel.prefetch.due.is_some());
-        for number in waiting.map(|(number, _)| *number).collect::<Vec<_>>() {
-            self.apply_prefetch(number, now);
-        }
-    }
-
-    fn apply_prefetch(&mut self, number: u16, now: Instant) {
-        let prefetch = &mut self.channel(number).prefetch;
-        let (is_due, count, later) = (prefetch.take_due(now), prefetch.count, prefetch.due);
-        self.prefetch_due = self.prefetch_due.into_iter().chain(later).min();
-        if is_due {
-            self.change_prefetches(number, |[current, _]| [count, current]);
-        }
-    }
-
-    fn change_prefetches(&mut self, number: u16, change: impl Fn([u16; 2]) -> [u16; 2]) {
-        self.broker.tell(|core| {
-            for id in self.channels[&number].consumers.values() {
-                if let Some(consumer) = self.consumers.get_mut(id).filter(|it| !it.no_ack) {
-                    consumer.prefetch = change(consumer.prefetch);
-                    core.set_prefetch(*id, limit(consumer.prefetch[0]));
-                }
-            }
-        });
     }
 }

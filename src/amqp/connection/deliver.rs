@@ -1,16 +1,12 @@
 //! Turns the broker's events into deliveries, answers to `basic.get`, and cancel notices.
 
-use std::{
-    future::poll_fn,
-    task::{Context, Poll, Waker},
-};
-
 use amq_protocol::{protocol::basic, types::ShortString};
+use futures_util::FutureExt;
 
 use super::{Connection, owed::Debt, topology::count};
 use crate::{
-    amqp::{fault::Fault, link::Output, unacked::Unacked, wire},
-    broker::{Broker, Event, Inbox},
+    amqp::{fault::Fault, link::Output, unacked::Unacked, wire::Deliver},
+    broker::{Broker, Event, Inbox, Mark},
     fields::RawProperties,
     model::{Action, ChannelId, ConsumerId, Delivery, Error, Settlement, Value},
     storage::Envelope,
@@ -29,17 +25,12 @@ impl Mail {
 
     pub async fn arrival(&mut self) {
         if self.next.is_none() {
-            self.next = Some(poll_fn(|context| self.inbox.poll_event(context)).await);
+            self.next = Some(self.inbox.next_event().await);
         }
     }
 
     fn take(&mut self) -> Option<(ConsumerId, Event)> {
-        self.next.take().or_else(|| {
-            match self.inbox.poll_event(&mut Context::from_waker(Waker::noop())) {
-                Poll::Ready(event) => Some(event),
-                Poll::Pending => None,
-            }
-        })
+        self.next.take().or_else(|| self.inbox.next_event().now_or_never())
     }
 }
 
@@ -60,7 +51,7 @@ impl Connection {
         let get = Get { number, channel: channel.id, no_ack: request.no_ack, answer: None };
         self.gets.insert(id, get);
         // The broker holds the event back for as long as it must.
-        self.owed.wait_for(Default::default());
+        self.owed.wait_for(Mark::default());
         self.owed.push(Debt::Get(id));
         Ok(())
     }
@@ -101,16 +92,15 @@ impl Connection {
                 for alike in deliveries.chunk_by(|a, b| a.message.head() == b.message.head()) {
                     let envelope = Envelope::of(&alike[0].message);
                     for delivery in alike {
-                        let tag = issue(&mut channel.unacked, delivery, consumer.no_ack);
-                        let (out, route) =
-                            (&mut self.output, (envelope.exchange, envelope.routing_key));
-                        wire::put_deliver(
-                            out.bytes(),
-                            number,
-                            &consumer.tag,
-                            (tag, delivery.redelivered),
-                            route,
-                        );
+                        let deliver = Deliver {
+                            consumer_tag: &consumer.tag,
+                            tag: issue(&mut channel.unacked, delivery, consumer.no_ack),
+                            redelivered: delivery.redelivered,
+                            exchange: envelope.exchange,
+                            routing_key: envelope.routing_key,
+                        };
+                        let out = &mut self.output;
+                        deliver.put(out.bytes(), number);
                         put_message(out, number, self.terms.frame_max, delivery, &envelope);
                         if consumer.no_ack {
                             self.unwritten.push_back((out.end(), delivery.receipt));
@@ -204,9 +194,6 @@ fn put_message(
         let headers = envelope.properties.edited_headers(&[], &[count]);
         RawProperties::stored(&envelope.properties.with_headers(&headers)).write(out);
     };
-    output.content(
-        (number, frame_max),
-        properties,
-        (delivery.message.body(), &delivery.message.packed),
-    );
+    let message = &delivery.message;
+    output.content(number, frame_max, properties, message.body(), &message.packed);
 }

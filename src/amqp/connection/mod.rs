@@ -4,6 +4,7 @@
 //! anything else is done. Any other method is a command (`command.rs`). Their answers queue until
 //! the log has what they saw (`owed.rs`), and meanwhile the connection reads on.
 
+mod batch;
 mod bind;
 mod channel;
 mod command;
@@ -12,6 +13,7 @@ mod deliver;
 mod gather;
 mod owed;
 mod publish;
+mod qos;
 mod settle;
 mod topology;
 mod transaction;
@@ -19,12 +21,12 @@ mod transaction;
 use std::collections::VecDeque;
 
 use amq_protocol::protocol::connection;
+use batch::Batch;
 use channel::Channel;
 use consume::Consumer;
 use deliver::{Get, Mail};
 use gather::Step;
 use owed::Owed;
-use publish::Batch;
 use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
@@ -35,7 +37,7 @@ use super::{
     refusal,
 };
 use crate::{
-    broker::{Answer, Broker, Caller, Core, Halt, Session},
+    broker::{Broker, Caller, Core, Halt, Session},
     model::{ChannelId, ConsumerId, Receipt, Settlement},
 };
 
@@ -63,6 +65,7 @@ pub struct Connection {
     unfinished_bytes: usize,
     /// While the disk is full: when to try again.
     blocked_until: Option<Instant>,
+    /// Unlike `blocked_until`, this stays set while it is tried again.
     is_blocked: bool,
     /// When a channel's prefetch is next due to reach its consumers.
     prefetch_due: Option<Instant>,
@@ -185,8 +188,7 @@ impl Connection {
                 biased;
                 () = mail.arrival(), if has_room => {}
                 // After a fault of the disk, no mark is reached any more.
-                Ok(()) = broker.confirm(Answer { result: Ok(()), after: mark.unwrap_or_default() }),
-                    if mark.is_some() => {}
+                Ok(()) = broker.reach(mark.unwrap_or_default()), if mark.is_some() => {}
                 else => std::future::pending().await,
             }
         };

@@ -111,16 +111,18 @@ impl Owed {
 
 impl Connection {
     /// It returns a result only so that a handler can end with it.
-    pub(super) fn reply(
+    pub(super) fn reply(&mut self, channel: u16, method: impl Into<Method>) -> Result<(), Fault> {
+        self.owed.method(channel, method);
+        Ok(())
+    }
+
+    pub(super) fn reply_unless(
         &mut self,
-        channel: u16,
         nowait: bool,
+        channel: u16,
         method: impl Into<Method>,
     ) -> Result<(), Fault> {
-        if !nowait {
-            self.owed.method(channel, method);
-        }
-        Ok(())
+        if nowait { Ok(()) } else { self.reply(channel, method) }
     }
 
     /// The mark that the next debt waits for, if it waits for nothing else.

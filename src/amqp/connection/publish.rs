@@ -1,4 +1,4 @@
-//! The batch of publishes and acks that one read brought, and the confirms and returns for it.
+//! Adds messages to the batch, submits it, and owes the confirms and returns for it.
 
 use std::time::Duration;
 
@@ -8,81 +8,22 @@ use amq_protocol::{
 };
 use tokio::time::Instant;
 
-use super::{Connection, Ending, consume::REPLY_TO, owed::Debt};
+use super::{Connection, Ending, batch::Batch, consume::REPLY_TO, owed::Debt};
 use crate::{
     amqp::{
         assembly::Content,
         fault::{Code, Fault},
         refusal,
-        wire::{self, Ack, Frame, FrameKind, MethodId},
+        wire::{self, Ack, Frame, MethodId},
     },
     broker::{Draft, Publication},
     fields::{Property, RawProperties},
-    model::{Action, Error, Fate, Receipt, Settlement, StoredMessage},
+    model::{Error, Fate, StoredMessage},
     storage::Envelope,
 };
 
 /// How often a blocked connection asks whether the disk has room again.
 const RETRY_INTERVAL: Duration = Duration::from_millis(250);
-
-/// Its publishes are from one channel, since an error in one of them voids the rest.
-#[derive(Default)]
-pub struct Batch {
-    channel: u16,
-    draft: Option<Draft>,
-    /// About how many bytes of messages are still to come in this read.
-    pub expected_bytes: usize,
-    /// The finished draft, while a full disk keeps it here.
-    publication: Option<Publication>,
-    fates: Vec<Fate>,
-    /// The positions of the publishes that are mandatory.
-    mandatory: Vec<usize>,
-    settlements: Vec<Settlement>,
-    /// The channels that the settlements came on.
-    settled_on: Vec<u16>,
-    /// The positions of the settlements that came after the publishes, on their channel.
-    followers: Vec<usize>,
-}
-
-impl Batch {
-    /// A publish must not overtake its channel's settlements, which may free its unique key.
-    #[inline]
-    pub fn has_room_for(&self, frame: &Frame) -> bool {
-        frame.kind == FrameKind::Method
-            || ((frame.channel == self.channel || self.draft.is_none())
-                && !self.settled_on.contains(&frame.channel))
-    }
-
-    #[inline]
-    pub fn settle(&mut self, channel: u16, receipt: Receipt, action: &Action) {
-        if self.draft.is_some() && channel == self.channel {
-            self.followers.push(self.settlements.len());
-        }
-        if !self.settled_on.contains(&channel) {
-            self.settled_on.push(channel);
-        }
-        self.settlements.push(Settlement { receipt, action: action.clone() });
-    }
-
-    /// A job must not be acked if publishing its result, before that ack, ended in an error.
-    fn void_followers(&mut self) {
-        for &position in &self.followers {
-            self.settlements[position].action = Action::Requeue;
-        }
-    }
-
-    /// The connection ends while the disk is full.
-    pub fn abandon(&mut self, settlements: &mut Vec<Settlement>) {
-        self.void_followers();
-        settlements.append(&mut self.settlements);
-    }
-
-    pub fn shrink(&mut self) {
-        if self.publication.is_none() {
-            *self = Self::default();
-        }
-    }
-}
 
 impl Connection {
     pub(super) fn select_confirms(
@@ -95,7 +36,7 @@ impl Connection {
             return Err(Code::PreconditionFailed.because("cannot switch from tx to confirm mode"));
         }
         channel.confirmed.get_or_insert(0);
-        self.reply(number, request.nowait, confirm::SelectOk {})
+        self.reply_unless(request.nowait, number, confirm::SelectOk {})
     }
 
     /// Takes a header or a body frame. A message that it completes joins the batch or the transaction.
@@ -155,9 +96,7 @@ impl Connection {
         }
         let mut settlements = std::mem::take(&mut self.batch.settlements);
         self.settle(&mut settlements).await;
-        self.batch.settlements = settlements;
-        self.batch.settled_on.clear();
-        self.batch.followers.clear();
+        self.batch.settled(settlements);
         let Some(error) = failure else { return Ok(()) };
         let fault = refusal::of_method(error, &self.caller.vhost).during(MethodId::PUBLISH);
         self.fail(self.batch.channel, fault).await
@@ -168,7 +107,9 @@ impl Connection {
         let is_full = matches!(result, Err(Error::DiskFull));
         self.blocked_until = is_full.then(|| Instant::now() + RETRY_INTERVAL);
         if std::mem::replace(&mut self.is_blocked, is_full) != is_full {
-            self.session.iter().for_each(|it| it.client.facts().is_blocked = is_full);
+            if let Some(session) = &self.session {
+                session.client.facts().is_blocked = is_full;
+            }
             match (self.terms.wants_blocked_notices, is_full) {
                 (true, true) => {
                     self.owed.method(0, connection::Blocked { reason: "low on disk".into() });

@@ -1,7 +1,5 @@
 //! Hands settlements to the broker, and makes those that no client sends.
 
-use amq_protocol::protocol::basic;
-
 use super::Connection;
 use crate::{
     amqp::fault::{Code, Fault},
@@ -44,17 +42,12 @@ impl Connection {
         self.settle_own().await;
     }
 
-    pub(super) async fn recover(
-        &mut self,
-        number: u16,
-        requeue: bool,
-        nowait: bool,
-    ) -> Result<(), Fault> {
+    pub(super) async fn recover(&mut self, number: u16, requeue: bool) -> Result<(), Fault> {
         if !requeue {
             return Err(Code::NotImplemented.because("requeue=false"));
         }
         let held = self.channel(number).unacked.take_all();
         self.tell(|core| core.give_back(held, &Action::Requeue)).await;
-        self.reply(number, nowait, basic::RecoverOk {})
+        Ok(())
     }
 }

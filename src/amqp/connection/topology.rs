@@ -40,13 +40,13 @@ impl Connection {
                 Ok(core.state().exchange(&vhost, &name).map(drop)?)
             })
             .await?;
-            return self.reply(number, request.nowait, exchange::DeclareOk {});
+            return self.reply_unless(request.nowait, number, exchange::DeclareOk {});
         }
         let exchange::Declare { durable, auto_delete, internal, .. } = request;
         let terms = ExchangeTerms { kind: request.kind.as_str(), durable, auto_delete, internal };
         let wanted = declarations::wanted_exchange(named, terms, &table)?;
         self.ask(|core, caller| declarations::declare_exchange(core, caller, &wanted)).await??;
-        self.reply(number, request.nowait, exchange::DeclareOk {})
+        self.reply_unless(request.nowait, number, exchange::DeclareOk {})
     }
 
     pub(super) async fn delete_exchange(
@@ -64,7 +64,7 @@ impl Connection {
             result => if_present(result).map(Ok),
         })
         .await??;
-        self.reply(number, request.nowait, exchange::DeleteOk {})
+        self.reply_unless(request.nowait, number, exchange::DeleteOk {})
     }
 
     pub(super) async fn declare_queue(
@@ -93,7 +93,7 @@ impl Connection {
             consumer_count: count(consumers),
         };
         self.channel(number).last_declared = name;
-        self.reply(number, request.nowait, declared)
+        self.reply_unless(request.nowait, number, declared)
     }
 
     pub(super) async fn purge_queue(
@@ -103,7 +103,7 @@ impl Connection {
     ) -> Result<(), Fault> {
         let name = self.queue_name(number, &request.queue)?;
         let purged = self.ask(|core, caller| core.purge_queue(caller, &name)).await?;
-        self.reply(number, request.nowait, queue::PurgeOk { message_count: count(purged) })
+        self.reply_unless(request.nowait, number, queue::PurgeOk { message_count: count(purged) })
     }
 
     pub(super) async fn delete_queue(
@@ -122,7 +122,7 @@ impl Connection {
             Ok(waiting)
         };
         let message_count = count(self.ask(delete).await?);
-        self.reply(number, request.nowait, queue::DeleteOk { message_count })
+        self.reply_unless(request.nowait, number, queue::DeleteOk { message_count })
     }
 
     /// An empty name stands for the queue that the channel declared last.

@@ -26,8 +26,14 @@ pub struct Transaction {
 
 impl Transaction {
     fn new(limits: &Limits) -> Self {
-        let (publication, mandatory, weight, settlements, tags) = Default::default();
-        Self { draft: Draft::new(limits, 0), publication, mandatory, weight, settlements, tags }
+        Self {
+            draft: Draft::new(limits, 0),
+            publication: None,
+            mandatory: Vec::new(),
+            weight: 0,
+            settlements: Vec::new(),
+            tags: Vec::new(),
+        }
     }
 
     pub fn settle(&mut self, tag: u64, receipt: Receipt, action: &Action) {
@@ -59,14 +65,14 @@ impl Connection {
         if channel.transaction.is_none() {
             self.begin(number);
         }
-        self.reply(number, false, tx::SelectOk {})
+        self.reply(number, tx::SelectOk {})
     }
 
     pub(super) fn rollback(&mut self, number: u16) -> Result<(), Fault> {
         self.channel(number).transaction.as_ref().ok_or_else(not_transactional)?;
         self.unfinished_bytes -= self.channel(number).roll_back();
         self.begin(number);
-        self.reply(number, false, tx::RollbackOk {})
+        self.reply(number, tx::RollbackOk {})
     }
 
     /// If this leaves the connection blocked, nothing was done, and it must be called again.
@@ -99,7 +105,7 @@ impl Connection {
         self.unfinished_bytes -= open.weight;
         self.owe_returns(number, &publication, &fates, &open.mandatory);
         self.begin(number);
-        self.reply(number, false, tx::CommitOk {})
+        self.reply(number, tx::CommitOk {})
     }
 
     fn begin(&mut self, number: u16) {

@@ -61,9 +61,11 @@ impl Output {
     #[inline]
     pub fn content(
         &mut self,
-        (channel, frame_max): (u16, usize),
+        channel: u16,
+        frame_max: usize,
         properties: impl FnOnce(&mut Vec<u8>),
-        (body, owner): (&[u8], &Bytes),
+        body: &[u8],
+        owner: &Bytes,
     ) {
         if body.len().min(frame_max) < UNCOPIED_BYTES {
             return wire::put_content(self.bytes(), channel, frame_max, properties, body);
@@ -154,10 +156,12 @@ impl Output {
         while let Some((position, part)) = self.parts.front_mut()
             && count > *position - self.sent
         {
-            count -= *position - std::mem::replace(&mut self.sent, *position);
+            count -= *position - self.sent;
+            self.sent = *position;
             let taken = count.min(part.len());
             part.advance(taken);
-            (count, self.part_bytes) = (count - taken, self.part_bytes - taken);
+            count -= taken;
+            self.part_bytes -= taken;
             self.parts.pop_front_if(|(_, part)| part.is_empty());
         }
         self.sent += count;
@@ -188,7 +192,7 @@ mod tests {
                 let most = rng.choice([100, noise.len()]).unwrap();
                 let body = &noise[rng.usize(..50)..rng.usize(50..most)];
                 let properties = |out: &mut Vec<u8>| out.extend([0, 0]);
-                output.content((1, 20_000), properties, (body, &noise));
+                output.content(1, 20_000, properties, body, &noise);
                 wire::put_content(&mut expected, 1, 20_000, properties, body);
             }
             let offered = output.slices().iter().map(|it| &it[..]).collect::<Vec<_>>().concat();

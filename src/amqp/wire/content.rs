@@ -102,22 +102,26 @@ impl<'a> ContentHeader<'a> {
     }
 }
 
-#[inline]
-pub fn put_deliver(
-    out: &mut Vec<u8>,
-    channel: u16,
-    consumer_tag: &str,
-    (tag, redelivered): (u64, bool),
-    (exchange, routing_key): (&str, &str),
-) {
-    put_frame(out, FrameKind::Method, channel, |out| {
-        out.extend_from_slice(&MethodId::DELIVER.bytes());
-        put_short_string(out, consumer_tag);
-        out.extend_from_slice(&tag.to_be_bytes());
-        out.push(redelivered.into());
-        put_short_string(out, exchange);
-        put_short_string(out, routing_key);
-    });
+pub struct Deliver<'a> {
+    pub consumer_tag: &'a str,
+    pub tag: u64,
+    pub redelivered: bool,
+    pub exchange: &'a str,
+    pub routing_key: &'a str,
+}
+
+impl Deliver<'_> {
+    #[inline]
+    pub fn put(&self, out: &mut Vec<u8>, channel: u16) {
+        put_frame(out, FrameKind::Method, channel, |out| {
+            out.extend_from_slice(&MethodId::DELIVER.bytes());
+            put_short_string(out, self.consumer_tag);
+            out.extend_from_slice(&self.tag.to_be_bytes());
+            out.push(self.redelivered.into());
+            put_short_string(out, self.exchange);
+            put_short_string(out, self.routing_key);
+        });
+    }
 }
 
 /// The tag in a method frame's payload, if that is a `basic.deliver`.

@@ -5,9 +5,7 @@ mod echo;
 mod frame;
 mod method;
 
-pub use content::{
-    Ack, ContentHeader, Publish, delivery_tag, put_content, put_deliver, put_header,
-};
+pub use content::{Ack, ContentHeader, Deliver, Publish, delivery_tag, put_content, put_header};
 pub use frame::{Frame, FrameKind, HEARTBEAT, PROTOCOL_HEADER, put_frame, put_hollow_body};
 pub use method::{Command, Method, MethodId, put_method, put_method_with};
 

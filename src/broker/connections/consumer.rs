@@ -2,13 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Mailbox, Streak};
-use crate::{
-    broker::engine::{Caller, Mark},
-    model::{
-        ChannelId, Delivery, Login, MessageId, OwnerId, QueueId, Serial, Size, Tally, Uptime,
-        limits,
-    },
+use super::{Caller, Mailbox, Mark, Streak};
+use crate::model::{
+    ChannelId, Delivery, Login, MessageId, OwnerId, QueueId, Serial, Size, Tally, Uptime, limits,
 };
 
 /// What every consumer with a stream or a channel can ask for.

@@ -5,10 +5,8 @@ use std::{
     time::Duration,
 };
 
-use crate::{
-    broker::engine::DeliveryMark,
-    model::{ConsumerId, MessageId, Moment, OwnerId, Rate, Uptime},
-};
+use super::DeliveryMark;
+use crate::model::{ConsumerId, MessageId, Moment, OwnerId, Rate, Uptime};
 
 /// A turn that comes later than this has lost its place in a rate's schedule.
 const RATE_SLACK: Duration = Duration::from_millis(20);

@@ -3,19 +3,31 @@
 mod alarms;
 mod consumer;
 mod line;
+mod mark;
 mod outlet;
 mod streak;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use alarms::Alarms;
 pub use consumer::{ChannelOptions, Consumer, Kind, Label, PullOptions, Standing, StreamOptions};
 pub use line::Line;
+pub use mark::{DeliveryMark, Mark};
 pub use outlet::{Event, Mailbox, Outlet, Revoked};
 use rustc_hash::FxHashMap;
 use streak::Streak;
 
-use crate::model::{ConsumerId, MailboxId, Moment, OwnerId, QueueId, Tally, Uptime};
+use crate::model::{
+    ConsumerId, Login, MailboxId, Moment, OwnerId, QueueId, Receipt, Size, Tally, Uptime,
+};
+
+/// Who a command is from.
+#[derive(Debug, Clone)]
+pub struct Caller {
+    pub vhost: String,
+    pub owner: OwnerId,
+    pub login: Login,
+}
 
 #[derive(Default)]
 pub struct Connections {
@@ -25,6 +37,9 @@ pub struct Connections {
     pub alarms: Alarms<Uptime>,
     pub wall_alarms: Alarms<Moment>,
     last_consumer: ConsumerId,
+    /// Deliveries that have run out of time, and still count against their consumers. A settlement
+    /// can come from anywhere, so they are found by receipt.
+    overdue: BTreeMap<Receipt, (ConsumerId, Size)>,
     owned: BTreeSet<(OwnerId, QueueId)>,
     /// Queues where something may now be deliverable, or due.
     stirred: VecDeque<QueueId>,
@@ -47,7 +62,10 @@ impl Connections {
         line.unused_since = None;
         match consumer.kind {
             Kind::Pull { until } => _ = line.pulls.insert((until, id)),
-            _ => line.has_had_stream |= line.streams.insert(id),
+            _ => {
+                line.streams.insert(id);
+                line.has_had_stream = true;
+            }
         }
         self.outlets.entry(consumer.mailbox.id).or_default().consumers.insert(id);
         self.consumers.insert(id, consumer);
@@ -58,6 +76,10 @@ impl Connections {
     pub fn cancel(&mut self, id: ConsumerId) {
         let Some(consumer) = self.consumers.get_mut(&id) else { return };
         let kind = std::mem::replace(&mut consumer.kind, Kind::Cancelled);
+        // A channel can still settle for its consumer, and gives all back when it ends.
+        if consumer.term.is_some() && matches!(kind, Kind::Stream { .. }) {
+            self.overdue.retain(|_, (holder, _)| *holder != id);
+        }
         if let Some(line) = self.lines.get_mut(&consumer.queue) {
             match kind {
                 Kind::Pull { until } => line.pulls.remove(&(until, id)),
@@ -95,6 +117,19 @@ impl Connections {
             self.wake(mailbox, |outlet| outlet.settled(channel, settled.count));
         }
         self.offer_turn(id);
+    }
+
+    /// Has a delivery that is no longer held take its consumer's credit until it is settled.
+    pub fn add_overdue(&mut self, receipt: Receipt, id: ConsumerId, size: Size) {
+        self.overdue.insert(receipt, (id, size));
+    }
+
+    pub fn settle_overdue(&mut self, receipt: &Receipt) {
+        if let Some((id, size)) = self.overdue.remove(receipt) {
+            let mut settled = Tally::default();
+            settled.add(size);
+            self.settled(id, settled);
+        }
     }
 
     /// Offers turns to those that `credit` lets go on, the longest unserved first.
@@ -159,6 +194,7 @@ impl Connections {
         }
         self.alarms.remove(queue);
         self.wall_alarms.remove(queue);
+        self.overdue.retain(|receipt, _| receipt.queue != queue);
         let ids: Vec<_> =
             line.streams.into_iter().chain(line.pulls.iter().map(|(_, id)| *id)).collect();
         for id in &ids {

@@ -102,7 +102,9 @@ impl Outlet {
                 return false;
             }
         }
-        channel.into_iter().for_each(|channel| channel.used += 1);
+        if let Some(channel) = channel {
+            channel.used += 1;
+        }
         self.unsent.used += u64::from(size.weight);
         true
     }

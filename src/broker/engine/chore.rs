@@ -28,24 +28,29 @@ pub type BackupRequest = oneshot::Sender<storage::Result<Backup>>;
 pub enum ChoreDone {
     Checkpointed(Checkpointed),
     Rested,
-    /// With whether something is left for a later checkpoint to free.
-    Other(bool),
+    Other {
+        /// Something is left for a later checkpoint to free.
+        is_more_to_free: bool,
+    },
 }
 
 impl Chore {
     pub fn run(self, keeper: &mut Keeper) -> storage::Result<ChoreDone> {
-        match self {
+        Ok(match self {
             Self::Checkpoint { snapshot, frozen, cut, frugal } => {
-                return keeper
-                    .checkpoint(&snapshot, &frozen, cut, frugal)
-                    .map(ChoreDone::Checkpointed);
+                ChoreDone::Checkpointed(keeper.checkpoint(&snapshot, &frozen, cut, frugal)?)
             }
-            Self::Free { frugal } => return keeper.free(frugal).map(ChoreDone::Other),
-            Self::Rest => return Ok(ChoreDone::Rested),
-            Self::WriteSpare => keeper.write_spare()?,
-            // If it fails, that is the client's news, and no reason to stop the server.
-            Self::Backup(request) => _ = request.send(keeper.backup()),
-        }
-        Ok(ChoreDone::Other(false))
+            Self::Free { frugal } => ChoreDone::Other { is_more_to_free: keeper.free(frugal)? },
+            Self::Rest => ChoreDone::Rested,
+            Self::WriteSpare => {
+                keeper.write_spare()?;
+                ChoreDone::Other { is_more_to_free: false }
+            }
+            Self::Backup(request) => {
+                // If it fails, that is the client's news, and no reason to stop the server.
+                _ = request.send(keeper.backup());
+                ChoreDone::Other { is_more_to_free: false }
+            }
+        })
     }
 }

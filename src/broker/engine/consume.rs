@@ -1,19 +1,20 @@
-//! How consumers come and go.
+//! How consumers come: streams, pulls, and the queues that are made for them.
 
 use super::{Caller, Core, Halt};
 use crate::{
     broker::{
         connections::{
-            ChannelOptions, Consumer, Event, Kind, Mailbox, PullOptions, Standing, StreamOptions,
+            ChannelOptions, Consumer, Event, Kind, Label, Mailbox, PullOptions, Standing,
+            StreamOptions,
         },
         state::{NewQueue, Slot},
     },
     model::{
-        Action, Binding, ChannelId, ConsumerId, Delivery, Destination, Error, Lifetime, Limit,
-        MailboxId, Outcome, QueueId, QueueSettings, Receipt, Resource, Right, check_lease,
-        check_term, limits,
+        Action, Binding, Change, ConsumerId, Destination, Error, Lease, Lifetime, Limit, Outcome,
+        QueueId, QueueSettings, Receipt, Resource, Right, Settlement, check_lease, check_term,
+        limits,
     },
-    queue::Holder,
+    queue::{Holder, Verdict},
 };
 
 /// What a stream consumes.
@@ -57,7 +58,8 @@ impl Core {
         for receipt in &resume[outcomes.len()..] {
             outcomes.push(self.resume(id, *receipt)?);
         }
-        self.post(id, lasting, Event::Subscribed { queue, resumed: std::mem::take(outcomes) });
+        let resumed = std::mem::take(outcomes);
+        self.post(id, self.mark_for(lasting), Event::Subscribed { queue, resumed });
         self.connections.offer_turn(id);
         Ok(())
     }
@@ -107,74 +109,9 @@ impl Core {
         Ok(self.add_pull(Consumer { prefetch: 1, ..pull }))
     }
 
-    /// `None` is no limit. At zero, it keeps what it holds and gets no more.
-    pub fn set_prefetch(&mut self, id: ConsumerId, prefetch: Option<u32>) {
-        if let Some(consumer) = self.connections.consumers.get_mut(&id) {
-            consumer.prefetch = prefetch.map_or(u64::MAX, u64::from);
-            self.connections.offer_turn(id);
-        }
-    }
-
-    /// `None` is no limit. Set that when the channel ends, and it is forgotten.
-    pub fn set_channel_prefetch(
-        &mut self,
-        mailbox: &Mailbox,
-        channel: ChannelId,
-        prefetch: Option<u32>,
-    ) {
-        self.connections.outlets.entry(mailbox.id).or_default();
-        self.connections.wake(mailbox.id, |outlet| outlet.set_prefetch(channel, prefetch));
-    }
-
-    /// Deliveries of this weight have left for the client.
-    pub fn sent(&mut self, mailbox: MailboxId, weight: u64) {
-        self.connections.wake(mailbox, |outlet| outlet.sent(weight));
-    }
-
-    /// The consumer gets `Ended` after its last delivery. What it holds stays held.
-    pub fn cancel_consumer(&mut self, id: ConsumerId) {
-        let Some(lasting) = self.slot_of(id).map(Slot::survives_restart) else { return };
-        self.post(id, lasting, Event::Ended(Ok(())));
-        self.dismiss(id);
-    }
-
-    /// The client is done with the stream, and gives back what it holds.
-    pub fn close_stream(&mut self, id: ConsumerId) {
-        self.give_back(self.receipts_of(id), &Action::Release);
-        self.cancel_consumer(id);
-    }
-
-    /// The consumer has gone without a word. What it holds stays held for its grace, if it has one.
-    pub fn break_consumer(&mut self, id: ConsumerId) {
-        let Some(consumer) = self.connections.consumers.get(&id) else { return };
-        match consumer.term {
-            _ if consumer.held.count == 0 => {}
-            Some(_) => self.start_terms(consumer.queue, Holder::Stream(id)),
-            None => self.give_back(self.receipts_of(id), &Action::Requeue),
-        }
-        self.dismiss(id);
-        self.connections.remove(id);
-    }
-
-    /// Breaks each consumer of a mailbox that nobody reads any more. `unsent` never left it.
-    pub fn close_mailbox(&mut self, mailbox: MailboxId, unsent: Vec<Delivery>) {
-        self.release_unsent(unsent);
-        let outlet = self.connections.outlets.remove(&mailbox).unwrap_or_default();
-        outlet.consumers.into_iter().for_each(|id| self.break_consumer(id));
-    }
-
-    pub(super) fn start_terms(&mut self, queue: QueueId, holder: Holder) {
-        if let Some(unlogged) = self.state.unlogged_mut(queue) {
-            unlogged.leases.start_terms(holder, self.now.uptime);
-            self.set_alarms(queue);
-        }
-    }
-
-    pub(super) fn post(&mut self, id: ConsumerId, lasting: bool, event: Event) {
-        let after = self.mark_for(lasting);
-        if let Some(consumer) = self.connections.consumers.get_mut(&id) {
-            self.journal.post(id, consumer, after, event);
-        }
+    /// Gives a consumer the name by which its client knows it.
+    pub fn label_consumer(&mut self, id: ConsumerId, label: Label) {
+        self.connections.consumers.entry(id).and_modify(|it| it.label = Some(label.into()));
     }
 
     fn new_stream(
@@ -231,40 +168,34 @@ impl Core {
         self.connections.consumers.get(self.connections.lines.get(&queue)?.streams.first()?)
     }
 
-    fn slot_of(&self, id: ConsumerId) -> Option<&Slot> {
+    pub(super) fn slot_of(&self, id: ConsumerId) -> Option<&Slot> {
         let consumer =
             self.connections.consumers.get(&id).filter(|it| it.kind != Kind::Cancelled)?;
         self.state.slot(consumer.queue)
     }
 
-    fn receipts_of(&self, id: ConsumerId) -> Vec<Receipt> {
-        let consumer = self.connections.consumers.get(&id);
-        let Some(slot) = consumer.and_then(|it| self.state.slot(it.queue)) else {
-            return Vec::new();
+    /// Makes the stream the holder of a delivery.
+    fn resume(&mut self, id: ConsumerId, receipt: Option<Receipt>) -> Result<Outcome, Halt> {
+        let stream = &self.connections.consumers[&id];
+        let (queue, term) = (stream.queue, stream.term.unwrap_or_default());
+        let Some(receipt @ Receipt { message, .. }) = receipt.filter(|it| it.queue == queue) else {
+            return Ok(Outcome::Invalid);
         };
-        let (queue, leases) = (slot.definition.id, &slot.queue.leases);
-        let receipt =
-            |message| Some(Receipt { queue, message, serial: leases.get(message)?.lease.serial });
-        leases.held_by(Holder::Stream(id)).into_iter().filter_map(receipt).collect()
-    }
-
-    /// Takes a consumer out of its line, and its queue with it if that is what the queue is for.
-    fn dismiss(&mut self, id: ConsumerId) {
-        let Some(&Consumer { queue, kind, term, .. }) = self.connections.consumers.get(&id) else {
-            return;
+        let verdict = self.judge(None, &Settlement { receipt, action: Action::Extend(None) })?;
+        let Verdict::Hold(changes, outcome) = verdict else { return Ok(verdict.outcome()) };
+        self.change_all(queue, changes);
+        self.return_credit(queue, std::iter::once(message));
+        let Some(leases) = self.state.unlogged_mut(queue).map(|it| &mut it.leases) else {
+            return Ok(outcome);
         };
-        // A channel can still settle for its consumer, and gives all back when it ends.
-        if term.is_some() && !matches!(kind, Kind::Pull { .. }) {
-            self.overdue.retain(|_, (holder, _)| *holder != id);
+        leases.assign(message, Holder::Stream(id));
+        let Some(lease) = leases.get(message).map(|held| held.lease) else { return Ok(outcome) };
+        self.connections.consumers.entry(id).and_modify(|stream| stream.held.add(lease.size));
+        if lease.term != term {
+            self.change(queue, Change::Leased { id: message, lease: Lease { term, ..lease } });
         }
-        self.connections.cancel(id);
-        match kind {
-            Kind::Stream { ephemeral: true } => self.remove_queue(queue),
-            // No worker will come back for what it holds.
-            Kind::Stream { .. } => self.remove_if_abandoned(queue, term.is_none()),
-            Kind::Pull { .. } | Kind::Cancelled => {}
-        }
-        self.stir(queue);
+        self.set_alarms(queue);
+        Ok(outcome)
     }
 
     fn declare_replies(&mut self, caller: &Caller, prefix: &str) -> Result<QueueId, Halt> {

@@ -3,26 +3,21 @@
 
 use std::{ops::Range, time::Duration};
 
-use rustc_hash::FxHashMap;
-
 use super::{
     Core,
-    load::{Fetched, Need},
+    load::{Fetched, Messages, Need},
+    seats::Seats,
     tend::MOST_LEAVING,
 };
 use crate::{
-    broker::connections::{Consumer, Line, Outlet},
+    broker::state::Slot,
     model::{
-        ConsumerId, Delivery, Ending, Flags, MailboxId, Moment, Move, Oversized, Place, QueueId,
-        Receipt, Size, Taken, Track, Uptime,
+        ConsumerId, Delivery, Ending, Flags, MessageId, Moment, Move, Oversized, Place, QueueId,
+        Receipt, Serial, Size, StoredMessage, Taken, Track,
     },
-    queue::{self, Passing},
-    storage,
+    queue::{self, Candidate, Front, Passing, Rules},
+    storage::{self, Index},
 };
-
-/// How many messages one read fetches: twice the prefetch, within these bounds. While other queues
-/// are reading too it is only the prefetch, since more would push theirs out of the cache.
-const READ_AHEAD: Range<u64> = 64..4096;
 
 #[derive(Default)]
 pub struct Round {
@@ -40,184 +35,166 @@ pub struct Round {
     pub is_starved: bool,
 }
 
-/// The consumers of one queue, during a round.
-struct Seats<'a> {
-    line: &'a mut Line,
-    consumers: &'a mut FxHashMap<ConsumerId, Consumer>,
-    outlets: &'a mut FxHashMap<MailboxId, Outlet>,
-    active: Option<ConsumerId>,
-    now: Uptime,
-    under_cap: usize,
-    /// Whether the queue has nothing held.
-    is_idle: bool,
-    starved: Vec<(i32, ConsumerId)>,
+/// What follows the look at one message.
+enum Step {
+    Pass(Passing),
+    LookAgain,
+    /// It stays at the front.
+    EndRound,
 }
 
-impl Seats<'_> {
-    /// The first in turn that accepts a message of this weight.
-    fn position(&self, weight: u32) -> Option<usize> {
-        self.line.turn.iter().position(|(_, id)| self.consumers[id].max_weight >= weight)
-    }
-
-    /// Takes the credit of the next that can have a message of this size, and moves the turn on.
-    fn serve(&mut self, size: Size) -> Option<(ConsumerId, &mut Consumer)> {
-        let id = loop {
-            let position = if queue::is_large(size) { self.position(size.weight)? } else { 0 };
-            let (priority, id) = self.line.turn.remove(position)?;
-            let consumer = self.consumers.get_mut(&id)?;
-            let kept = consumer.streak.kept.take();
-            if kept.is_some_and(|kept| kept.until < self.now) {
-                self.line.join(priority, id);
-                continue;
-            }
-            // Past the cap, whoever holds nothing still gets one, so no queue is starved by others.
-            let holds_nothing = consumer.held.count == 0 && (!consumer.is_pull() || self.is_idle);
-            if self.under_cap == 0 && !holds_nothing {
-                self.starved.push((priority, id));
-                continue;
-            }
-            consumer.in_turn = consumer.has_credit()
-                && consumer.has_room_for(size)
-                && (consumer.is_pull()
-                    || (self.active.is_none_or(|active| active == id)
-                        && self.outlets.get_mut(&consumer.mailbox.id)?.charge(id, consumer, size)));
-            if consumer.in_turn {
-                consumer.held.add(size);
-                consumer.in_turn = consumer.has_credit();
-                let is_contested = consumer.in_turn && !self.line.turn.is_empty();
-                if is_contested && consumer.streak.keeps_turn(kept, self.now) {
-                    self.line.turn.insert(position, (priority, id));
-                } else if consumer.in_turn {
-                    self.line.join(priority, id);
-                }
-                break id;
-            }
-        };
-        (self.under_cap, self.is_idle) = (self.under_cap.saturating_sub(1), false);
-        Some((id, self.consumers.get_mut(&id)?))
-    }
-
-    fn read_ahead(&self, served: &[ConsumerId], is_crowded: bool) -> u64 {
-        let next = self.line.turn.front().map(|(_, id)| id).or(served.last());
-        let prefetch = next.map_or(1, |id| self.consumers[id].prefetch).clamp(1, READ_AHEAD.end);
-        if is_crowded { prefetch } else { (2 * prefetch).clamp(READ_AHEAD.start, READ_AHEAD.end) }
-    }
+/// One round in progress.
+struct Dealer<'a> {
+    slot: &'a Slot,
+    rules: Rules<'a>,
+    messages: &'a Messages,
+    front: Front<'a, Index>,
+    seats: Seats<'a>,
+    serial: Serial,
+    now: Moment,
+    /// How many more jobs the queue lets run.
+    room: usize,
+    /// Other reads are waiting for their turn.
+    is_crowded: bool,
+    round: Round,
 }
 
 impl Core {
     pub(super) fn deal(&mut self, id: QueueId) -> Round {
-        let mut round = Round::default();
-        let Some(slot) = self.state.slot(id) else { return round };
+        let Some(slot) = self.state.slot(id) else { return Round::default() };
         let rules = self.rules(slot);
-        let Some(line) = self.connections.lines.get_mut(&id) else { return round };
-        let (queue, settings, now) = (&slot.queue, slot.settings(), self.now.moment());
-        if !line.has_consumers() || settings.paused() {
-            return round;
-        }
-        let consumers = &mut self.connections.consumers;
-        if settings.single_active_consumer() && line.active.is_none() {
-            let streams = line.streams.iter().rev().copied();
-            line.active = streams.max_by_key(|id| consumers[id].standing.priority);
-        }
-        let mut seats = Seats {
-            active: line.active.filter(|_| settings.single_active_consumer()),
-            now: self.now.uptime,
-            under_cap: self.limits.held.saturating_sub(self.state.held()),
-            is_idle: queue.leases.is_empty(),
-            outlets: &mut self.connections.outlets,
-            starved: Vec::new(),
-            consumers,
-            line,
+        let under_cap = self.limits.held.saturating_sub(self.state.held());
+        let Some(seats) = Seats::of(slot, &mut self.connections, under_cap, self.now.uptime) else {
+            return Round::default();
         };
-        let serial = self.state.counters().serial;
-        let mut front = queue.front(settings.max_running_per_group, &self.index);
-        let mut room = settings.max_running.map_or(usize::MAX, |most| most as usize);
-        room = room.saturating_sub(queue.leases.len());
+        let (queue, settings) = (&slot.queue, slot.settings());
+        let room = settings.max_running.map_or(usize::MAX, |most| most as usize);
+        let dealer = Dealer {
+            slot,
+            rules,
+            messages: &self.messages,
+            front: queue.front(settings.max_running_per_group, &self.index),
+            seats,
+            serial: self.state.counters().serial,
+            now: self.now.moment(),
+            room: room.saturating_sub(queue.leases.len()),
+            is_crowded: !self.loads.is_empty(),
+            round: Round::default(),
+        };
+        dealer.run()
+    }
+}
+
+impl Dealer<'_> {
+    fn run(mut self) -> Round {
         // With nobody left to serve, one more look finds what the next round will need.
-        while let Some(next) = front.peek().unwrap_or_else(|page| {
-            round.need = Some(Need::Page(page));
-            None
-        }) {
-            if let Some(weight) = next
-                .card
-                .map(|card| card.lease.size)
-                .filter(|it| queue::is_large(*it))
-                .map(|it| it.weight)
-                && seats.position(weight).is_none()
-            {
-                if seats.line.turn.is_empty() {
-                    break;
-                }
-                round.oversized.push(Oversized { id: next.id, weight });
-                front.pass(next.id, Passing::Skipped);
-                continue;
+        while let Some(next) = self.peek() {
+            match self.look_at(&next) {
+                Step::Pass(passing) => self.front.pass(next.id, passing),
+                Step::LookAgain => {}
+                Step::EndRound => break,
             }
-            let message = match self.messages.fetch(next.id) {
-                Fetched::Loaded(message) => message,
-                Fetched::Unreadable(_) => {
-                    round.dropped.push(next.job(Size::default()).moving(Place::Damaged));
-                    front.pass(next.id, Passing::Dropped);
-                    continue;
-                }
-                Fetched::Missing => {
-                    let count = seats.read_ahead(&round.served, !self.loads.is_empty());
-                    let others = front.upcoming(if seats.line.loading { 0 } else { count });
-                    round.need = Some(Need::Messages(next.id, self.messages.missing(&others)));
-                    break;
-                }
-            };
-            let mut extras = next.extras();
-            let is_timed = slot.can_expire() || extras.flags.contains(Flags::HAS_TIME_LIMIT);
-            let handling = is_timed.then(|| storage::handling(message)).flatten();
-            if slot.can_expire()
-                && now > queue::expiry(message, &handling.unwrap_or_default(), &extras, settings)
-            {
-                if queue.stock().leaving >= MOST_LEAVING {
-                    break;
-                }
-                round.dropped.push(rules.end(next.job(message.size), Ending::Expired));
-                front.pass(next.id, Passing::Dropped);
-                continue;
-            }
-            let due =
-                settings.rate.map(|it| seats.line.pace.next(it, queue.stock().last_delivery, now));
-            round.paced_until = due.filter(|due| *due > now && !seats.line.turn.is_empty());
-            if room == 0 || due.is_some_and(|due| due > now) {
-                break;
-            }
-            let Some((consumer_id, consumer)) = seats.serve(message.size) else {
-                if queue::is_large(message.size) { continue } else { break }
-            };
-            let limits = [handling.and_then(|it| it.time_limit), consumer.standing.time_limit];
-            let limit = limits.into_iter().flatten().next().or(settings.time_limit);
-            let limit = limit.map(|own| {
-                slot.ceiling().and_then(|it| it.time_limit).map_or(own, |most| own.min(most))
-            });
-            extras.deadline = limit.map_or(Moment::ZERO, |limit| now + limit);
-            let (size, attempt, term) =
-                (message.size, next.attempt(), consumer.term.unwrap_or_default());
-            let taken = Taken { id: next.id, size, attempt, has_card: next.card.is_some(), extras };
-            match round.taken.last_mut() {
-                Some((same, alike)) if *same == term => alike.push(taken),
-                _ => round.taken.push((term, vec![taken])),
-            }
-            if consumer.dealt.is_empty() {
-                consumer.last_served = serial;
-                round.served.push(consumer_id);
-            }
-            consumer.dealt.push(Delivery {
-                receipt: Receipt { queue: id, message: next.id, serial },
-                attempt,
-                redelivered: queue.is_redelivery(&next),
-                is_counted: slot.definition.is_quorum,
-                message: message.clone(),
-            });
-            due.into_iter().for_each(|due| seats.line.pace.advance(due, now));
-            room -= 1;
-            front.pass(next.id, Passing::Taken);
         }
-        round.is_starved = !seats.starved.is_empty();
-        seats.starved.into_iter().for_each(|(priority, id)| seats.line.join(priority, id));
-        Round { blocked: front.blocked, ..round }
+        Round { blocked: self.front.blocked, is_starved: self.seats.leave(), ..self.round }
+    }
+
+    fn peek(&mut self) -> Option<Candidate> {
+        self.front.peek().unwrap_or_else(|page| {
+            self.round.need = Some(Need::Page(page));
+            None
+        })
+    }
+
+    fn look_at(&mut self, next: &Candidate) -> Step {
+        if let Some(size) = next.card.as_ref().map(|card| card.lease.size)
+            && queue::is_large(size)
+            && self.seats.position(size.weight).is_none()
+        {
+            return self.skip(Oversized { id: next.id, weight: size.weight });
+        }
+        match self.messages.fetch(next.id) {
+            Fetched::Loaded(message) => self.offer(next, message),
+            Fetched::Unreadable(_) => {
+                self.discard(next.job(Size::default()).moving(Place::Damaged))
+            }
+            Fetched::Missing => self.wait_for_read(next.id),
+        }
+    }
+
+    fn offer(&mut self, next: &Candidate, message: &StoredMessage) -> Step {
+        let (slot, now, size) = (self.slot, self.now, message.size);
+        let (stock, settings) = (slot.queue.stock(), self.rules.settings);
+        let mut extras = next.extras();
+        let is_timed = slot.can_expire() || extras.flags.contains(Flags::HAS_TIME_LIMIT);
+        let handling = is_timed.then(|| storage::handling(message)).flatten();
+        if slot.can_expire()
+            && now > queue::expiry(message, &handling.unwrap_or_default(), &extras, settings)
+        {
+            if stock.leaving >= MOST_LEAVING {
+                return Step::EndRound;
+            }
+            return self.discard(self.rules.end(next.job(size), Ending::Expired));
+        }
+
+        let due = settings.rate.map(|it| self.seats.line.pace.next(it, stock.last_delivery, now));
+        self.round.paced_until = due.filter(|due| *due > now && self.seats.has_takers());
+        if self.room == 0 || due.is_some_and(|due| due > now) {
+            return Step::EndRound;
+        }
+        let Some((id, consumer)) = self.seats.serve(size) else {
+            // Those that are left may take the smaller ones behind it.
+            return if queue::is_large(size) { Step::LookAgain } else { Step::EndRound };
+        };
+
+        let own_limit = handling.and_then(|it| it.time_limit).or(consumer.standing.time_limit);
+        extras.deadline = slot.time_limit(own_limit).map_or(Moment::ZERO, |limit| now + limit);
+        let attempt = next.attempt();
+        let taken = Taken { id: next.id, size, attempt, has_card: next.card.is_some(), extras };
+        self.round.take(consumer.term.unwrap_or_default(), taken);
+        if consumer.dealt.is_empty() {
+            consumer.last_served = self.serial;
+            self.round.served.push(id);
+        }
+        consumer.dealt.push(Delivery {
+            receipt: Receipt { queue: slot.definition.id, message: next.id, serial: self.serial },
+            attempt,
+            redelivered: slot.queue.is_redelivery(next),
+            is_counted: slot.definition.is_quorum,
+            message: message.clone(),
+        });
+        if let Some(due) = due {
+            self.seats.line.pace.advance(due, now);
+        }
+        self.room -= 1;
+        Step::Pass(Passing::Taken)
+    }
+
+    fn skip(&mut self, oversized: Oversized) -> Step {
+        if !self.seats.has_takers() {
+            return Step::EndRound;
+        }
+        self.round.oversized.push(oversized);
+        Step::Pass(Passing::Skipped)
+    }
+
+    fn discard(&mut self, one: Move) -> Step {
+        self.round.dropped.push(one);
+        Step::Pass(Passing::Dropped)
+    }
+
+    fn wait_for_read(&mut self, id: MessageId) -> Step {
+        let count = self.seats.read_ahead(&self.round.served, self.is_crowded);
+        let others = self.front.upcoming(if self.seats.line.loading { 0 } else { count });
+        self.round.need = Some(Need::Messages(id, self.messages.missing(&others)));
+        Step::EndRound
+    }
+}
+
+impl Round {
+    fn take(&mut self, term: Duration, taken: Taken) {
+        match self.taken.last_mut() {
+            Some((same, alike)) if *same == term => alike.push(taken),
+            _ => self.taken.push((term, vec![taken])),
+        }
     }
 }

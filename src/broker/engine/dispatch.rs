@@ -10,6 +10,16 @@ use crate::{
 /// How many oversized messages one event names.
 const NOTICES: usize = 16;
 
+/// What the consumers of one round have in common.
+#[derive(Clone, Copy)]
+struct HandOver<'a> {
+    queue: QueueId,
+    after: Mark,
+    /// Deliveries that end with their connection need not wait for `after`.
+    is_below_mark: bool,
+    oversized: &'a [Oversized],
+}
+
 impl Core {
     /// Has the queue looked at before the command ends, if that can change anything.
     pub(super) fn stir(&mut self, queue: QueueId) {
@@ -43,17 +53,19 @@ impl Core {
         }
         let mut round = if is_clear { self.deal(queue) } else { Round::default() };
         let is_reading = !is_clear || round.need.is_some();
-        let is_trusted = self.record_round(queue, &mut round);
-        for id in std::mem::take(&mut round.served) {
-            self.hand_over(queue, id, (lasting, is_trusted), &round.oversized);
+        let is_below_mark = self.record_round(queue, &mut round);
+        let after = self.mark_for(lasting);
+        let hand_over = HandOver { queue, after, is_below_mark, oversized: &round.oversized };
+        for &id in &round.served {
+            self.hand_over(id, hand_over);
         }
-        self.tell_of_oversized(queue, lasting, &round.oversized);
+        self.tell_of_oversized(hand_over);
         // A pull that has run out still waits for a read, or it would miss what is there.
         let line = self.connections.line(queue);
         if !(is_reading && (line.loading || line.paging)) {
             let run_out = line.pulls.range(..=(self.now.uptime, ConsumerId::MAX));
             for id in run_out.map(|(_, id)| *id).collect::<Vec<_>>() {
-                self.hand_over(queue, id, (lasting, false), &round.oversized);
+                self.hand_over(id, HandOver { is_below_mark: false, ..hand_over });
             }
             if let Some(&(until, _)) = self.connections.line(queue).pulls.first() {
                 self.connections.alarms.set(queue, until);
@@ -89,7 +101,9 @@ impl Core {
         if let Some(due) = round.paced_until {
             self.connections.alarms.set(queue, self.now.uptime + due.since(self.now.moment()));
         }
-        self.starved.extend(round.is_starved.then_some(queue));
+        if round.is_starved {
+            self.starved.insert(queue);
+        }
         let (serial, at) = (self.state.counters().serial, self.now.moment());
         let fleeting = round.taken.iter().filter(|(term, _)| term.is_zero()).flat_map(|it| &it.1);
         let (count, last) = (fleeting.clone().count(), fleeting.map(|taken| taken.id).max());
@@ -101,14 +115,8 @@ impl Core {
     }
 
     /// Sends a consumer what it was dealt. That is the end of a pull.
-    fn hand_over(
-        &mut self,
-        queue: QueueId,
-        id: ConsumerId,
-        (lasting, is_trusted): (bool, bool),
-        oversized: &[Oversized],
-    ) {
-        let mut after = self.mark_for(lasting);
+    fn hand_over(&mut self, id: ConsumerId, hand_over: HandOver) {
+        let HandOver { queue, mut after, is_below_mark, oversized } = hand_over;
         let (Some(consumer), Some(unlogged)) =
             (self.connections.consumers.get_mut(&id), self.state.unlogged_mut(queue))
         else {
@@ -121,7 +129,7 @@ impl Core {
         };
         deliveries.iter().for_each(|it| unlogged.leases.assign(it.receipt.message, holder));
         self.meters.time_waits(&deliveries, self.now.moment());
-        if is_trusted && consumer.term.is_none() {
+        if is_below_mark && consumer.term.is_none() {
             after = Mark::default();
         }
         let oversized = oversized.iter().take(if is_pull { NOTICES } else { 0 }).copied().collect();
@@ -133,9 +141,9 @@ impl Core {
     }
 
     /// Tells each stream, once, of each message that it was passed over for.
-    fn tell_of_oversized(&mut self, queue: QueueId, lasting: bool, oversized: &[Oversized]) {
+    fn tell_of_oversized(&mut self, HandOver { queue, after, oversized, .. }: HandOver) {
         let Some(slot) = self.state.slot(queue).filter(|_| !oversized.is_empty()) else { return };
-        let (after, waiting) = (self.mark_for(lasting), slot.queue.waiting().count);
+        let waiting = slot.queue.waiting().count;
         for id in self.connections.lines.get(&queue).into_iter().flat_map(|line| &line.streams) {
             let Some(stream) = self.connections.consumers.get_mut(id) else { continue };
             let is_news =

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{Caller, Core, Halt, tend::CATCH_UP};
 use crate::{
-    broker::state::{Publication, ScheduleKey, Scheduled},
+    broker::state::{Publication, ScheduleKey, Scheduled, Trigger},
     model::{Error, Fate, Login, Missed, Moment, OwnerId, Schedule},
     schedule::{self, Step},
 };
@@ -55,7 +55,7 @@ impl Core {
             schedule::step(&plan.timing, plan.missed, schedule.next, self.now.moment());
         if let Some(due) = run {
             let caller = self.acting_for(vhost, schedule.owner.as_deref())?;
-            let mut publication = Publication::of_run(plan, due, false, &self.limits);
+            let mut publication = Publication::of_run(plan, due, Trigger::Timing, &self.limits);
             match self.offer(&caller, &mut publication)?[0] {
                 Fate::Duplicate(_) if plan.missed == Missed::RunAll => {
                     self.hold_back(key, None);
@@ -64,7 +64,8 @@ impl Core {
                 Fate::Duplicate(_) => past.overlapped += 1,
                 fate => {
                     past.published += 1;
-                    (past.last_due, past.last_job) = (Some(due), fate.id());
+                    past.last_due = Some(due);
+                    past.last_job = fate.id();
                 }
             }
             if obstacle.is_some() {

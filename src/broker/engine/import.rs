@@ -2,7 +2,7 @@
 
 use super::{Caller, Core, Halt};
 use crate::{
-    broker::Publication,
+    broker::state::Publication,
     model::{Error, Fate, Resource, Right, Tally},
 };
 

@@ -1,17 +1,13 @@
 //! Looking at jobs, and cancelling one.
 
-use super::{
-    Caller, Core, Halt,
-    load::{Fetched, Need},
-};
+use super::{Caller, Core, Halt};
 use crate::{
-    broker::{connections::Revoked, state::Slot},
+    broker::connections::Revoked,
     model::{
         Change, Ending, Error, Finished, Flags, Job, MessageId, Moment, Note, Place, QueueId,
         QueueInfo, Resource, Right, StoredMessage, limits,
     },
     queue::Found,
-    storage::NotLoaded,
 };
 
 /// A page ends once its messages weigh this much, since each is read whole.
@@ -87,8 +83,8 @@ impl Core {
                     return Ok(());
                 }
                 let info = self.describe(queue, *job, &jobs[at..])?;
-                (weight, page.next) =
-                    (weight + weigh(&info), Some((info.position().0, job.id.next())));
+                weight += weigh(&info);
+                page.next = Some((info.position().0, job.id.next()));
                 page.jobs.push(info);
             }
         }
@@ -124,10 +120,10 @@ impl Core {
             Place::Held if !lease.extras.flags.contains(Flags::CANCELLED) => {
                 lease.extras.flags |= Flags::CANCELLED;
                 self.change(queue, Change::Leased { id, lease });
-                self.revoke(queue, id, Revoked::Cancelled);
+                self.tell_to_stop(queue, id, Revoked::Cancelled);
             }
             Place::Ready | Place::Delayed(_) => {
-                singling.into_iter().for_each(|change| self.change(queue, change));
+                self.change_all(queue, singling);
                 self.change(queue, job.ending(Ending::Cancelled).moving(Place::Leaving).into());
                 return Ok((Place::Gone, Some(Ending::Cancelled)));
             }
@@ -139,30 +135,6 @@ impl Core {
     pub(super) fn readable_queue(&mut self, caller: &Caller, name: &str) -> Result<QueueId, Error> {
         self.permit(caller, Right::Read, Resource::Queue, name)?;
         Ok(self.usable_queue(caller, name)?.definition.id)
-    }
-
-    /// A queue that the command in progress has found.
-    pub(super) fn slot(&self, queue: QueueId) -> &Slot {
-        self.state.slot(queue).expect("a queue is looked up before it is used")
-    }
-
-    pub(super) fn or_park<T>(&mut self, read: Result<T, NotLoaded>) -> Result<T, Halt> {
-        read.map_err(|page| self.park_for(page))
-    }
-
-    /// `None` if it is unreadable. `next` are worth reading with it.
-    pub(super) fn read_message(
-        &mut self,
-        id: MessageId,
-        next: &[Job],
-    ) -> Result<Option<StoredMessage>, Halt> {
-        match self.messages.fetch(id) {
-            Fetched::Loaded(message) => Ok(Some(message.clone())),
-            Fetched::Unreadable(_) => Ok(None),
-            Fetched::Missing => {
-                Err(self.park_until(Need::messages(id, next.iter().map(|job| job.id))))
-            }
-        }
     }
 
     /// The job, and the change that must come before it can be moved.

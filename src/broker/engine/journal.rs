@@ -3,16 +3,12 @@
 use std::time::Duration;
 
 use crate::{
-    broker::connections::{Consumer, Event, Mailbox},
+    broker::connections::{Consumer, Event, Mailbox, Mark},
     model::{Change, ConsumerId, Delivery, Error, MessageId, Record, Uptime},
 };
 
 /// How long a record may stay unwritten while no client waits for it, as none does for an AMQP ack.
 const UNAWAITED_TIME: Duration = Duration::from_millis(2);
-
-/// Counts the commits of this run of the server. The default is always reached.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mark(pub(in crate::broker) u64);
 
 /// Running totals, by which the writer judges how soon to commit.
 #[derive(Debug, Default, Clone, Copy)]

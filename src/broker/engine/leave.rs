@@ -13,7 +13,6 @@ use crate::{
     model::{
         Change, Ending, Error, Failure, Flags, Job, MessageId, Note, Place, QueueId, StoredMessage,
     },
-    storage::Envelope,
 };
 
 const AT_ONCE: usize = 256;
@@ -75,18 +74,17 @@ impl Core {
         &mut self,
         queue: QueueId,
         message: &StoredMessage,
-        (ending, error): (Ending, Option<&str>),
+        ending: Ending,
+        error: Option<&str>,
     ) -> Forwarding {
         let Some(slot) = self.state.slot(queue) else { return Forwarding::Nowhere };
         let (now, limits) = (self.now.wall, &self.limits);
         let Some(DeadLetter { mut publication, barred, is_exhausted }) =
-            self.state.dead_letter(slot, message, (ending, error), (now, limits))
+            self.state.dead_letter(slot, message, ending, error, now, limits)
         else {
             return Forwarding::Nowhere;
         };
-        let (vhost, permit) = (&slot.vhost, &|_: &Envelope| Ok(()));
-        let terms =
-            Terms { vhost, now, limits, is_whole: true, permit, settled: &[], barred: &barred };
+        let terms = Terms { barred: &barred, ..Terms::new(&slot.vhost, now, limits) };
         match self.state.admit(&mut publication, 0, &terms, &self.index) {
             Ok(admission) => {
                 self.record_all(admission.records);
@@ -135,20 +133,17 @@ impl Core {
                 }
             };
             // A dead letter frees its original, so it may borrow from the reserve.
-            if self.upkeep.is_behind(self.journal.bytes, self.index.unsaved()) {
+            if self.is_behind() {
                 return Err(Wait::Log);
             }
-            if self
-                .upkeep
-                .room
-                .is_short(self.journal.bytes + u64::from(message.size.weight), self.now.uptime)
-            {
+            let bytes = self.journal.bytes + u64::from(message.size.weight);
+            if self.upkeep.room.is_short(bytes, self.now.uptime) {
                 return Err(Wait::Disk);
             }
             let failures = notes.iter().filter_map(|(_, note)| note.failure());
             let error =
                 failures.max_by_key(|failure| failure.at).map(|failure| failure.reason.as_str());
-            let forwarding = self.forward(queue, &message, (ending, error));
+            let forwarding = self.forward(queue, &message, ending, error);
             self.conclude(queue, *job, forwarding, notes);
         }
         Ok(())

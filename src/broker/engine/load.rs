@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Core, Halt};
 use crate::{
-    model::{Error, IdRange, MessageId, Now, QueueId, StoredMessage},
+    model::{Error, IdRange, Job, MessageId, Now, QueueId, StoredMessage},
     storage::{self, Cache, Claim, Loaded, NotLoaded, Page, Reader},
 };
 
@@ -143,7 +143,8 @@ impl Core {
         if was_page {
             line.paging = false;
         } else {
-            (line.loading, line.has_loaded) = (false, true);
+            line.loading = false;
+            line.has_loaded = true;
         }
         let waiting = self.loads.len();
         self.connections.stir(queue);
@@ -174,6 +175,25 @@ impl Core {
         }
         self.index.remember_progress();
         self.park_until(Need::Page(page))
+    }
+
+    pub(super) fn or_park<T>(&mut self, read: Result<T, NotLoaded>) -> Result<T, Halt> {
+        read.map_err(|page| self.park_for(page))
+    }
+
+    /// `None` if it is unreadable. `next` are worth reading with it.
+    pub(super) fn read_message(
+        &mut self,
+        id: MessageId,
+        next: &[Job],
+    ) -> Result<Option<StoredMessage>, Halt> {
+        match self.messages.fetch(id) {
+            Fetched::Loaded(message) => Ok(Some(message.clone())),
+            Fetched::Unreadable(_) => Ok(None),
+            Fetched::Missing => {
+                Err(self.park_until(Need::messages(id, next.iter().map(|job| job.id))))
+            }
+        }
     }
 
     pub(super) fn park_until(&mut self, need: Need) -> Halt {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Core;
 use crate::{
     broker::{
-        meters::{Histogram, Meters, QUEUE_TICKS, SERVER_TICKS, Tick, Traffic},
+        meters::{Histogram, Meters, QUEUE_TICKS, QueueMeter, SERVER_TICKS, Tick, Traffic},
         state::{Slot, State},
     },
     model::{Change, Definition, Delivery, Ending, Moment, Now, Place, QueueId, Record},
@@ -38,12 +38,12 @@ impl Meters {
         add_since(&mut self.times.wait, now, first.map(storage::due));
     }
 
-    fn count(&mut self, slot: &Slot, tick: Tick, traffic: Traffic) -> &mut Option<Moment> {
+    fn count(&mut self, slot: &Slot, tick: Tick, traffic: Traffic) -> &mut QueueMeter {
         let meter = self.queues.entry(slot.definition.id).or_default();
         meter.series.keep(tick, QUEUE_TICKS, || depths(slot));
         meter.series.traffic += traffic;
         self.server.traffic += traffic;
-        &mut meter.waiting_since
+        meter
     }
 }
 
@@ -92,8 +92,8 @@ impl Core {
 
     fn measure_change(&mut self, queue: QueueId, change: &Change, tick: Tick) {
         let Some(slot) = self.state.slot(queue) else { return };
-        let (mut traffic, runs, now) =
-            (Traffic::default(), &mut self.meters.times.run, self.now.moment());
+        let mut traffic = Traffic::default();
+        let (runs, now) = (&mut self.meters.times.run, self.now.moment());
         match change {
             Change::Delivered { messages, .. } => traffic.delivered = messages.len() as u64,
             Change::Acked { messages } => {
@@ -105,13 +105,17 @@ impl Core {
                 for one in moves {
                     let is_acked = one.card.ending == Some(Ending::Completed);
                     if is_acked || (one.from == Place::Held && one.card.cause.uses_attempt()) {
-                        *(if is_acked { &mut traffic.acked } else { &mut traffic.failed }) += 1;
+                        if is_acked {
+                            traffic.acked += 1;
+                        } else {
+                            traffic.failed += 1;
+                        }
                         runs.add(now.since(one.card.lease.started), 1);
                     }
                 }
             }
             _ => {}
         }
-        *self.meters.count(slot, tick, traffic) = None;
+        self.meters.count(slot, tick, traffic).waiting_since = None;
     }
 }

@@ -6,27 +6,35 @@
 //!
 //! The core never waits. Its I/O leaves as values, for other threads to do and report on:
 //! a [`Turn`] for the writer, a [`Load`] for a reader, and a [`Chore`] for the keeper.
+//!
+//! A message passes through `publish`, `dispatch` (with `deal`) and `settle`. Each of those makes
+//! its changes through `record`, and `turn` hands them to the writer.
 
 mod chore;
 mod consume;
+mod credit;
 mod deal;
 mod definitions;
+mod delivery_mark;
+mod dismiss;
 mod dispatch;
 mod fire;
 mod import;
 mod jobs;
 mod journal;
 mod leave;
+mod lifecycle;
 mod load;
-mod mark;
 mod measure;
 mod permit;
 mod policies;
 mod publish;
+mod record;
 mod revive;
 mod revoke;
 mod room;
 mod schedules;
+mod seats;
 mod settle;
 mod sight;
 mod survey;
@@ -42,11 +50,10 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 pub use chore::{Chore, ChoreDone};
 pub use consume::Source;
 pub use jobs::{JobInfo, JobPage, JobStatus, Listed};
+pub use journal::Flow;
 use journal::Journal;
-pub use journal::{Flow, Mark};
 use load::Messages;
 pub use load::{Load, LoadResult};
-pub use mark::DeliveryMark;
 pub use permit::Rights;
 pub use publish::VoidReceipts;
 pub use revive::{Remedy, Treatment};
@@ -60,17 +67,14 @@ pub use users::UserChanges;
 pub use watch::Watch;
 
 use super::{
-    connections::{Connections, Event},
+    connections::{Caller, Connections, Event, Mark},
     meters::Meters,
-    state::State,
+    state::{Slot, State},
 };
 use crate::{
-    model::{
-        Change, ConsumerId, Definition, Error, Login, Move, Now, OwnerId, Place, QueueId, Receipt,
-        Record, Size, Uptime, limits::Limits,
-    },
-    queue::Holder,
-    storage::{Index, Tuning},
+    model::{ConsumerId, Error, Now, QueueId, Uptime, limits::Limits},
+    queue::Rules,
+    storage::Index,
 };
 
 pub struct Core {
@@ -78,7 +82,7 @@ pub struct Core {
     index: Index,
     messages: Messages,
     connections: Connections,
-    admitted: revoke::Admitted,
+    entered: revoke::Entered,
     watchers: watch::Watchers,
     meters: Meters,
     journal: Journal,
@@ -86,8 +90,6 @@ pub struct Core {
     loads: VecDeque<Load>,
     /// The share of the cache that has been filled since parked commands were last run.
     loads_unreported: f32,
-    /// Deliveries that have run out of time, and still count against their consumers.
-    overdue: BTreeMap<Receipt, (ConsumerId, Size)>,
     /// Queues that the cap on held deliveries has stopped.
     starved: BTreeSet<QueueId>,
     /// By virtual host and exchange.
@@ -104,7 +106,7 @@ pub struct Core {
     is_unanswered: bool,
     /// How many messages the chores have moved for it.
     effort: usize,
-    /// See [`Rules::is_disk_short`](crate::queue::Rules::is_disk_short).
+    /// See [`Rules::is_disk_short`].
     is_disk_short: bool,
     parking: Parking,
     stopping: bool,
@@ -116,14 +118,6 @@ enum Parking {
     Parked,
     /// Something has happened that may let a parked command go on.
     Nudged,
-}
-
-/// Who a command is from.
-#[derive(Debug, Clone)]
-pub struct Caller {
-    pub vhost: String,
-    pub owner: OwnerId,
-    pub login: Login,
 }
 
 /// Why a command did not run to its end.
@@ -155,61 +149,6 @@ impl<T> Answer<T> {
 }
 
 impl Core {
-    /// Takes over a recovered state, and gives every held message its whole term again.
-    pub fn start(
-        (state, index, checkpoint): (State, Index, u64),
-        (limits, tuning): (Limits, Tuning),
-        seed: u64,
-        now: Now,
-    ) -> Self {
-        let mut core = Self {
-            journal: Journal::new(state.counters().message),
-            upkeep: Upkeep::new(tuning, checkpoint),
-            messages: Messages::new(tuning.cache_bytes),
-            unroutable: Default::default(),
-            schedules_rest_until: Uptime::default(),
-            effort: 0,
-            parking: Parking::None,
-            connections: Connections::default(),
-            admitted: Default::default(),
-            watchers: Default::default(),
-            meters: Meters::default(),
-            loads: VecDeque::new(),
-            loads_unreported: 0.0,
-            overdue: BTreeMap::new(),
-            is_disk_short: false,
-            starved: Default::default(),
-            random: fastrand::Rng::with_seed(seed),
-            touched_lasting: None,
-            is_unanswered: false,
-            stopping: false,
-            state,
-            index,
-            limits,
-            now,
-        };
-        core.record_all(core.state.start(now.wall));
-        for slot in core.state.slots().into_iter().filter(|slot| slot.queue.damaged() > 0) {
-            let (name, count) = (&slot.definition.name, slot.queue.damaged());
-            tracing::error!(
-                "alarm: the queue {name:?} has damaged messages ({count}); run leveret check"
-            );
-        }
-        let queues = core.state.slots().into_iter();
-        let queues =
-            queues.map(|slot| (slot.definition.id, slot.queue.leases.len(), slot.has_chores()));
-        for (queue, held, has_chores) in queues.collect::<Vec<_>>() {
-            if held > 0 {
-                core.start_terms(queue, Holder::Unassigned);
-            }
-            if has_chores {
-                core.connections.alarms.set(queue, now.uptime);
-                core.connections.line(queue).is_trimming = true;
-            }
-        }
-        core
-    }
-
     /// Runs one command. `None` if it is parked.
     pub fn run<T>(
         &mut self,
@@ -223,7 +162,7 @@ impl Core {
         self.journal.flow.commands += 1;
         self.upkeep.commanded(now.uptime);
         let result = command(self);
-        let after = self.mark_for(self.touched_lasting.unwrap_or(true));
+        let after = self.mark_of_command();
         if !std::mem::take(&mut self.is_unanswered) {
             self.journal.hurry(after);
         }
@@ -273,25 +212,10 @@ impl Core {
         self.journal.durable
     }
 
-    /// Takes no more commands, and ends every consumer. What they hold stays held for the restart.
-    pub fn stop(&mut self) {
-        self.stopping = true;
-        let queues: BTreeSet<_> = self.connections.lines.keys().copied().collect();
-        for queue in queues {
-            self.retract_mark_if_idle(queue);
-            self.end_line(queue, &Error::ShuttingDown);
-        }
-    }
-
-    /// Nothing more will become durable, so what waits for that is dropped.
-    pub fn halt(&mut self) {
-        self.stop();
-        self.journal.announce();
-        self.journal.abandon();
-    }
-
     fn begin(&mut self, now: Now) {
-        (self.now, self.touched_lasting, self.effort) = (now, None, 0);
+        self.now = now;
+        self.touched_lasting = None;
+        self.effort = 0;
         self.index.begin_command();
         self.upkeep.room.index_bytes = self.index.space_needed();
         self.is_disk_short = self.upkeep.room.is_short(self.journal.bytes, now.uptime);
@@ -310,96 +234,14 @@ impl Core {
         self.touched_lasting = touched;
     }
 
-    /// The one way that a change happens: it joins the open commit, and is applied.
-    fn record(&mut self, record: Record) {
-        let lasting = self.state.must_last(&record);
-        self.touch(lasting);
-        if lasting {
-            self.journal.make_lasting(self.now.uptime);
-        }
-        if let Record::Changed { queue, change } = &record {
-            self.tell_holders(*queue, change);
-        }
-        if !self.watchers.is_empty() {
-            self.tell_watchers(&record);
-        }
-        self.measure(&record);
-        self.state.apply(&record, &mut self.index);
-        self.follow(&record);
-        self.upkeep.changed(self.now.uptime, self.index.unsaved());
-        self.journal.append(record);
-    }
-
-    /// What a record means for those who are connected.
-    fn follow(&mut self, record: &Record) {
-        match record {
-            Record::Published { route, messages } => {
-                self.messages.cache.add_recent(messages.clone(), route.len());
-                route.iter().for_each(|queue| self.stir(*queue));
-            }
-            Record::Changed {
-                queue,
-                change:
-                    change @ (Change::Acked { .. } | Change::Moved { .. } | Change::Purged { .. }),
-            } => {
-                let gone = change.departures().map(|(id, _)| id);
-                self.messages.cache.release(gone, self.journal.written_below);
-                self.stir(*queue);
-                if self.state.held() < self.limits.held {
-                    std::mem::take(&mut self.starved)
-                        .into_iter()
-                        .for_each(|other| self.stir(other));
-                }
-            }
-            Record::Defined { definition: Definition::Queue { queue, .. } } => {
-                self.resettle(queue.id)
-            }
-            Record::Defined { definition: Definition::Policy { .. } }
-            | Record::Removed { definition: Definition::Policy { .. } } => {
-                self.state.take_resettled().for_each(|queue| self.resettle(queue));
-            }
-            Record::Removed { definition: Definition::Queue { queue, .. } } => {
-                self.end_line(queue.id, &Error::QueueDeleted(queue.name.clone()));
-            }
-            Record::Removed { definition: Definition::Exchange { vhost, exchange } } => {
-                self.unroutable.remove(&(vhost.clone(), exchange.name.clone()));
-            }
-            Record::Removed { definition: Definition::VirtualHost { vhost } } => {
-                self.unroutable.retain(|(other, _), _| other != vhost);
-            }
-            _ => {}
-        }
-    }
-
-    /// Forgets what was worked out under the queue's old settings.
-    fn resettle(&mut self, id: QueueId) {
-        let Some(queue) = self.state.unlogged_mut(id) else { return };
-        queue.blocked = Default::default();
-        let line = self.connections.line(id);
-        (line.oldest, line.is_trimming, line.unused_since) = (None, true, None);
-        self.connections.reconsider(id);
-    }
-
-    fn change(&mut self, queue: QueueId, change: Change) {
-        self.record(Record::Changed { queue, change });
-    }
-
-    /// Records what a chore has found.
-    fn move_all(&mut self, queue: QueueId, moves: Vec<Move>) {
-        let damaged = moves.iter().filter(|one| one.to == Place::Damaged);
-        damaged.zip(0..).for_each(|(one, before)| self.report_damage(queue, one.id, before));
-        self.effort += moves.len();
-        if !moves.is_empty() {
-            self.change(queue, Change::Moved { moves });
-        }
-    }
-
-    fn record_all(&mut self, records: impl IntoIterator<Item = Record>) {
-        records.into_iter().for_each(|record| self.record(record));
-    }
-
+    /// Notes that the command in progress has seen some state, and whether that survives a restart.
     fn touch(&mut self, lasting: bool) {
         *self.touched_lasting.get_or_insert(lasting) |= lasting;
+    }
+
+    /// Has its answer wait for the disk, whatever else it touches.
+    fn touch_lasting(&mut self) {
+        self.touched_lasting = Some(true);
     }
 
     /// Nothing waits for a sync on account of state that a restart discards anyway.
@@ -407,11 +249,25 @@ impl Core {
         if lasting { self.journal.lasting } else { Mark::default() }
     }
 
-    fn end_line(&mut self, queue: QueueId, why: &Error) {
-        self.overdue.retain(|receipt, _| receipt.queue != queue);
-        for id in self.connections.remove_line(queue) {
-            self.post(id, true, Event::Ended(Err(why.clone())));
-            self.connections.remove(id);
+    /// What the answer to the command in progress waits for. In doubt, that is all that must last.
+    fn mark_of_command(&self) -> Mark {
+        self.mark_for(self.touched_lasting.unwrap_or(true))
+    }
+
+    fn post(&mut self, id: ConsumerId, after: Mark, event: Event) {
+        if let Some(consumer) = self.connections.consumers.get_mut(&id) {
+            self.journal.post(id, consumer, after, event);
         }
+    }
+
+    /// A queue that the command in progress has found.
+    fn slot(&self, queue: QueueId) -> &Slot {
+        self.state.slot(queue).expect("a queue is looked up before it is used")
+    }
+
+    fn rules<'a>(&self, slot: &'a Slot) -> Rules<'a> {
+        let (now, is_disk_short, seed) = (self.now, self.is_disk_short, self.random.get_seed());
+        let most_attempts = slot.ceiling().and_then(|it| it.max_attempts).unwrap_or(0);
+        Rules { settings: slot.settings(), most_attempts, now, is_disk_short, seed }
     }
 }

@@ -2,10 +2,9 @@
 
 use super::{Caller, Core, Halt};
 use crate::{
-    broker::state::{Admission, PAGES_AT_ONCE, Publication, Stop, Terms},
+    broker::state::{Admission, PAGES_AT_ONCE, Publication, Settled, Stop, Terms},
     model::{
-        Change, Ending, Error, Fate, MessageId, Outcome, Overflow, QueueId, Receipt, Settlement,
-        StoredMessage,
+        Change, Ending, Error, Fate, Outcome, Overflow, QueueId, Receipt, Settlement, StoredMessage,
     },
     queue::Verdict,
     storage::{Envelope, NotLoaded},
@@ -37,9 +36,8 @@ impl Core {
         settlements: &[Settlement],
         void: VoidReceipts,
     ) -> Result<Vec<Fate>, Halt> {
-        let recalled = self.on_terms(caller, true, &[], |terms| {
-            self.state.recall(publication, terms, &self.index)
-        });
+        let recalled =
+            self.on_terms(caller, |terms| self.state.recall(publication, &terms, &self.index));
         if let Some(fates) = recalled.map_err(|stop| self.halt_for(stop))? {
             return Ok(fates);
         }
@@ -47,10 +45,12 @@ impl Core {
         if !publication.messages().is_empty() || publication.has_key() {
             self.make_room(publication.weight())?;
         }
-        let settled =
-            verdicts.iter().map(|(it, verdict)| ((it.queue, it.message), verdict.ends_job()));
-        let admission = self.on_terms(caller, true, &Vec::from_iter(settled), |terms| {
-            self.state.admit(publication, 0, terms, &self.index)
+        let settled = Vec::from_iter(verdicts.iter().map(|(receipt, verdict)| Settled {
+            job: (receipt.queue, receipt.message),
+            ends: verdict.ends_job(),
+        }));
+        let admission = self.on_terms(caller, |terms| {
+            self.state.admit(publication, 0, &Terms { settled: &settled, ..terms }, &self.index)
         });
         if let Err(Stop::Full(queue)) = admission {
             self.refuse_whole(caller, queue, publication)?;
@@ -69,14 +69,15 @@ impl Core {
         fates: &mut Vec<Fate>,
     ) -> Result<(), Halt> {
         if !fates.is_empty() {
-            self.touch(true);
+            self.touch_lasting();
         }
         self.make_room(publication.weight())?;
         while fates.len() < publication.messages().len() {
             // A message that goes straight to a consumer takes no room in a limited queue.
             self.dispatch_within_command();
-            let admission = self.on_terms(caller, false, &[], |terms| {
-                self.state.admit(publication, fates.len(), terms, &self.index)
+            let admission = self.on_terms(caller, |terms| {
+                let terms = Terms { is_whole: false, ..terms };
+                self.state.admit(publication, fates.len(), &terms, &self.index)
             });
             let admission = admission.map_err(|stop| self.halt_for(stop))?;
             fates.extend(self.store(&caller.vhost, admission));
@@ -92,9 +93,8 @@ impl Core {
         publication: &mut Publication,
     ) -> Result<Vec<Fate>, Halt> {
         self.make_room(publication.weight())?;
-        let admission = self.on_terms(caller, true, &[], |terms| {
-            self.state.admit(publication, 0, terms, &self.index)
-        });
+        let admission =
+            self.on_terms(caller, |terms| self.state.admit(publication, 0, &terms, &self.index));
         let admission = admission.map_err(|stop| self.halt_for(stop))?;
         Ok(self.store(&caller.vhost, admission))
     }
@@ -107,9 +107,7 @@ impl Core {
         publication: &mut Publication,
     ) -> Result<Vec<Fate>, Halt> {
         self.make_room(publication.weight())?;
-        let (now, limits, permit) = (self.now.wall, &self.limits, &|_: &Envelope| Ok(()));
-        let terms =
-            Terms { vhost, now, limits, is_whole: false, permit, settled: &[], barred: &[] };
+        let terms = Terms { is_whole: false, ..Terms::new(vhost, self.now.wall, &self.limits) };
         let admission = self.state.admit(publication, 0, &terms, &self.index);
         let admission = admission.map_err(|stop| self.halt_for(stop))?;
         Ok(self.store(vhost, admission))
@@ -120,25 +118,15 @@ impl Core {
         self.unroutable.get(&(vhost.into(), exchange.into())).copied().unwrap_or(0)
     }
 
-    /// Lets this much more into the log, or says why not yet.
-    pub(super) fn make_room(&mut self, weight: u64) -> Result<(), Halt> {
-        if self.upkeep.is_behind(self.journal.bytes, self.index.unsaved()) {
-            return Err(Halt::Parked);
-        }
-        self.upkeep.room.admit(self.journal.bytes + weight, self.now.uptime)
-    }
-
+    /// Decides with the caller's rights, on terms that are otherwise those of [`Terms::new`].
     fn on_terms<T>(
         &self,
         caller: &Caller,
-        is_whole: bool,
-        settled: &[((QueueId, MessageId), bool)],
-        decide: impl FnOnce(&Terms) -> Result<T, Stop<NotLoaded>>,
+        decide: impl FnOnce(Terms) -> Result<T, Stop<NotLoaded>>,
     ) -> Result<T, Stop<NotLoaded>> {
         let rights = self.rights(caller)?;
         let permit = &|envelope: &Envelope| self.permit_message(caller, rights, envelope);
-        let (vhost, now, limits) = (&caller.vhost, self.now.wall, &self.limits);
-        decide(&Terms { vhost, now, limits, is_whole, permit, settled, barred: &[] })
+        decide(Terms { permit, ..Terms::new(&caller.vhost, self.now.wall, &self.limits) })
     }
 
     fn halt_for(&mut self, stop: Stop<NotLoaded>) -> Halt {
@@ -209,7 +197,7 @@ impl Core {
             *self.unroutable.entry((vhost.into(), exchange)).or_default() += count;
         }
         if has_duplicates {
-            self.touch(true);
+            self.touch_lasting();
         }
         fates
     }
@@ -225,9 +213,9 @@ impl Core {
         for message in publication.messages() {
             let envelope = Envelope::of(message);
             self.permit_message(caller, rights, &envelope)?;
-            refused.extend(
-                self.state.route(&caller.vhost, &envelope)?.contains(&queue).then_some(message),
-            );
+            if self.state.route(&caller.vhost, &envelope)?.contains(&queue) {
+                refused.push(message);
+            }
         }
         let overflow = self.state.slot(queue).map(|slot| slot.settings().overflow());
         let is_copied = overflow == Some(Overflow::RejectAndDeadLetter);
@@ -243,6 +231,6 @@ impl Core {
         copied: impl Iterator<Item = &'a StoredMessage>,
     ) {
         self.change(queue, Change::Refused { count: count as u64 });
-        copied.for_each(|message| _ = self.forward(queue, message, (Ending::Overflowed, None)));
+        copied.for_each(|message| _ = self.forward(queue, message, Ending::Overflowed, None));
     }
 }

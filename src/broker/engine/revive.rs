@@ -44,7 +44,9 @@ impl Treatment {
 
     fn pass(&mut self, id: MessageId) {
         self.next = id.next();
-        self.named.iter_mut().for_each(|ids| _ = ids.pop());
+        if let Some(ids) = &mut self.named {
+            ids.pop();
+        }
     }
 }
 
@@ -66,7 +68,7 @@ impl Core {
             _ => queue,
         };
         // Whatever was done before the command was parked may be waiting for the disk.
-        self.touch(true);
+        self.touch_lasting();
         // Deleting must work on a full disk, since it makes room.
         match self.make_room(0) {
             Err(Halt::Refused(_)) if *remedy == Remedy::Delete => {}
@@ -88,7 +90,11 @@ impl Core {
                     true
                 }
             };
-            *(if is_done { &mut treatment.done } else { &mut treatment.skipped }) += 1;
+            if is_done {
+                treatment.done += 1;
+            } else {
+                treatment.skipped += 1;
+            }
             treatment.pass(job.id);
         }
         Ok(jobs.is_empty())
@@ -155,7 +161,7 @@ impl Core {
             return Ok(false);
         }
         let notes = self.or_park(self.slot(queue).queue.notes(&job, &self.index))?;
-        queue::revival(job, notes).into_iter().for_each(|change| self.change(queue, change));
+        self.change_all(queue, queue::revival(job, notes));
         Ok(true)
     }
 

@@ -14,13 +14,13 @@ use crate::{
 pub type Revocation = watch::Receiver<Option<Error>>;
 
 /// One entry for each user and virtual host, however many connections share them.
-pub(super) type Admitted = BTreeMap<(UserId, String), (Caller, watch::Sender<Option<Error>>)>;
+pub(super) type Entered = BTreeMap<(UserId, String), (Caller, watch::Sender<Option<Error>>)>;
 
 impl Core {
-    pub fn admit(&mut self, caller: &Caller) -> Result<Revocation, Halt> {
+    pub fn enter(&mut self, caller: &Caller) -> Result<Revocation, Halt> {
         self.rights(caller)?;
         self.state.router(&caller.vhost)?;
-        let entry = self.admitted.entry((caller.login.id, caller.vhost.clone()));
+        let entry = self.entered.entry((caller.login.id, caller.vhost.clone()));
         Ok(entry.or_insert_with(|| (caller.clone(), watch::Sender::new(None))).1.subscribe())
     }
 
@@ -30,20 +30,20 @@ impl Core {
             consumers.filter_map(|id| Some((*id, self.why_denied(*id)?))).collect();
         denied.sort_by_key(|(id, _)| *id);
         for (id, why) in denied {
-            self.post(id, true, Event::Ended(Err(why)));
+            self.post(id, self.journal.lasting, Event::Ended(Err(why)));
             // It can settle nothing any more, so what it holds need not wait for a grace.
             self.close_stream(id);
         }
         self.end_denied_watches();
-        let mut admitted = std::mem::take(&mut self.admitted);
-        admitted.retain(|_, (caller, revocation)| match self.rights(caller) {
+        let mut entered = std::mem::take(&mut self.entered);
+        entered.retain(|_, (caller, revocation)| match self.rights(caller) {
             Ok(_) => !revocation.is_closed(),
             Err(why) => {
                 revocation.send_replace(Some(why));
                 false
             }
         });
-        self.admitted = admitted;
+        self.entered = entered;
     }
 
     fn why_denied(&self, id: ConsumerId) -> Option<Error> {

@@ -93,7 +93,10 @@ impl Room {
     }
 
     pub fn measured(&mut self, space: Space, now: Uptime) {
-        (self.space, self.measured_at, self.is_measured) = (space, now, true);
-        (self.since_measured, self.must_measure) = (0, false);
+        self.space = space;
+        self.measured_at = now;
+        self.is_measured = true;
+        self.since_measured = 0;
+        self.must_measure = false;
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Caller, Core, Halt};
 use crate::{
-    broker::state::{Publication, Scheduled, shortened},
+    broker::state::{Publication, Scheduled, Trigger, shortened},
     model::{Definition, Error, Fate, Plan, Record, Resource, Right, Schedule},
     schedule,
     storage::Envelope,
@@ -61,7 +61,8 @@ impl Core {
     pub fn run_schedule(&mut self, caller: &Caller, name: &str) -> Result<Fate, Halt> {
         let plan = self.schedule_to_change(caller, name)?.plan;
         let now = self.now.moment();
-        let mut publication = Publication::of_run(&plan, now.whole_second(), true, &self.limits);
+        let mut publication =
+            Publication::of_run(&plan, now.whole_second(), Trigger::Request, &self.limits);
         Ok(self.publish(caller, &mut publication)?[0])
     }
 
@@ -87,7 +88,7 @@ impl Core {
         let rights = self.rights(caller)?;
         rights.check(Right::Configure, Resource::Schedule, &plan.name)?;
         plan.check(self.now.moment())?;
-        let run = Publication::of_run(plan, self.now.moment(), false, &self.limits);
+        let run = Publication::of_run(plan, self.now.moment(), Trigger::Timing, &self.limits);
         let envelope @ Envelope { exchange, routing_key, .. } = Envelope::of(&run.messages()[0]);
         self.permit_message(caller, rights, &envelope)?;
         if self.state.route(&caller.vhost, &envelope)?.is_empty() && !plan.allows_unroutable {

@@ -1,16 +1,13 @@
-//! Settlements and lapsed leases: records for the queue's verdicts, and credit for consumers.
+//! Settlements and lapsed leases: the queue gives its verdicts, and they become records.
 
 use super::{Caller, Core, Halt};
 use crate::{
-    broker::{
-        connections::{Event, Revoked},
-        state::Slot,
-    },
+    broker::connections::Event,
     model::{
-        Action, Cause, Change, ConsumerId, Delivery, Lease, Limit, MessageId, Moment, Outcome,
-        Place, QueueId, Receipt, Settlement, Tally, limits,
+        Action, Change, ConsumerId, Delivery, Limit, MessageId, Outcome, QueueId, Receipt,
+        Settlement, limits,
     },
-    queue::{Held, Holder, Rules, Verdict},
+    queue::{Holder, Verdict},
 };
 
 /// Settlements of one kind on one queue, which share a record. Their ids rise, so none of them
@@ -48,8 +45,7 @@ impl Core {
         outcomes: &mut Vec<Outcome>,
     ) -> Result<(), Halt> {
         self.settle(caller, settlements, outcomes)?;
-        let lasting = self.touched_lasting.unwrap_or(true);
-        self.post(id, lasting, Event::Settled(std::mem::take(outcomes)));
+        self.post(id, self.mark_of_command(), Event::Settled(std::mem::take(outcomes)));
         Ok(())
     }
 
@@ -66,7 +62,7 @@ impl Core {
     /// longer held has gone back already.
     pub fn give_back(&mut self, receipts: impl IntoIterator<Item = Receipt>, action: &Action) {
         let receipts = Vec::from_iter(receipts);
-        receipts.iter().for_each(|receipt| self.free_slot(receipt));
+        receipts.iter().for_each(|receipt| self.connections.settle_overdue(receipt));
         let is_held = |it: &Receipt| {
             self.state
                 .slot(it.queue)
@@ -81,42 +77,8 @@ impl Core {
     }
 
     /// Gives back deliveries that no client has seen, so that they cost no time and no attempt.
-    pub fn release_unsent(&mut self, unsent: Vec<Delivery>) {
+    pub(super) fn release_unsent(&mut self, unsent: Vec<Delivery>) {
         self.give_back(unsent.iter().map(|delivery| delivery.receipt), &Action::Release);
-    }
-
-    /// Makes the stream the holder of a delivery.
-    pub(super) fn resume(
-        &mut self,
-        id: ConsumerId,
-        receipt: Option<Receipt>,
-    ) -> Result<Outcome, Halt> {
-        let stream = &self.connections.consumers[&id];
-        let (queue, term) = (stream.queue, stream.term.unwrap_or_default());
-        let Some(receipt @ Receipt { message, .. }) = receipt.filter(|it| it.queue == queue) else {
-            return Ok(Outcome::Invalid);
-        };
-        let verdict = self.judge(None, &Settlement { receipt, action: Action::Extend(None) })?;
-        let Verdict::Hold(changes, outcome) = verdict else { return Ok(verdict.outcome()) };
-        changes.into_iter().for_each(|change| self.change(queue, change));
-        self.return_credit(queue, std::iter::once(message));
-        let Some(leases) = self.state.unlogged_mut(queue).map(|it| &mut it.leases) else {
-            return Ok(outcome);
-        };
-        leases.assign(message, Holder::Stream(id));
-        let Some(lease) = leases.get(message).map(|held| held.lease) else { return Ok(outcome) };
-        self.connections.consumers.entry(id).and_modify(|stream| stream.held.add(lease.size));
-        if lease.term != term {
-            self.change(queue, Change::Leased { id: message, lease: Lease { term, ..lease } });
-        }
-        self.set_alarms(queue);
-        Ok(outcome)
-    }
-
-    pub(super) fn rules<'a>(&self, slot: &'a Slot) -> Rules<'a> {
-        let (now, is_disk_short, seed) = (self.now, self.is_disk_short, self.random.get_seed());
-        let most_attempts = slot.ceiling().and_then(|it| it.max_attempts).unwrap_or(0);
-        Rules { settings: slot.settings(), most_attempts, now, is_disk_short, seed }
     }
 
     pub(super) fn lapse(&mut self, queue: QueueId) {
@@ -127,44 +89,15 @@ impl Core {
         }
     }
 
-    /// Before a change is applied: those that it takes messages from get their credit back, and
-    /// are told of jobs that they should stop.
-    pub(super) fn tell_holders(&mut self, queue: QueueId, change: &Change) {
-        match change {
-            Change::Acked { messages } => {
-                self.return_credit(queue, messages.iter().map(|(id, _)| *id))
-            }
-            Change::Moved { moves } => {
-                let let_go = moves.iter().filter(|one| one.from == Place::Held);
-                for late in let_go.clone().filter(|one| one.card.cause == Cause::TimedOut) {
-                    self.revoke(queue, late.id, Revoked::TimedOut);
-                    self.keep_slot(queue, late.id);
-                }
-                self.return_credit(queue, let_go.map(|one| one.id));
-            }
-            _ => {}
-        }
-    }
-
-    pub(super) fn revoke(&mut self, queue: QueueId, message: MessageId, why: Revoked) {
-        let Some(slot) = self.state.slot(queue) else { return };
-        if let Some(held) = slot.queue.leases.get(message)
-            && let Holder::Stream(id) = held.holder
-        {
-            let receipt = Receipt { queue, message, serial: held.lease.serial };
-            self.post(id, slot.survives_restart(), Event::Revoked(receipt, why));
-        }
-    }
-
     pub(super) fn judge(
         &mut self,
         caller: Option<&Caller>,
         settlement: &Settlement,
     ) -> Result<Verdict, Halt> {
-        self.free_slot(&settlement.receipt);
+        self.connections.settle_overdue(&settlement.receipt);
         let Some(slot) = self.state.slot(settlement.receipt.queue) else {
             // The deletion may not be durable yet.
-            self.touch(true);
+            self.touch_lasting();
             let existed = settlement.receipt.queue < self.state.counters().queue;
             return Ok(Verdict::Answer(if existed {
                 Outcome::AlreadySettled
@@ -198,7 +131,7 @@ impl Core {
     ) -> Result<(), Halt> {
         if !outcomes.is_empty() {
             // What was settled before the command was parked may be waiting for the disk.
-            self.touch(true);
+            self.touch_lasting();
         }
         let mut run = None;
         let result = settlements.try_for_each(|settlement| {
@@ -256,60 +189,17 @@ impl Core {
 
     /// Records changes by which messages stop being held.
     fn let_go(&mut self, queue: QueueId, changes: impl IntoIterator<Item = Change>) {
-        changes.into_iter().for_each(|change| self.change(queue, change));
+        self.change_all(queue, changes);
         self.remove_if_abandoned(queue, false);
     }
 
     fn hold(&mut self, queue: QueueId, id: MessageId, changes: Vec<Change>) {
-        changes.into_iter().for_each(|change| self.change(queue, change));
+        self.change_all(queue, changes);
         if let Some(leases) = self.state.unlogged_mut(queue).map(|it| &mut it.leases)
             && let Some(held) = leases.get(id).filter(|it| !matches!(it.holder, Holder::Stream(_)))
         {
             leases.assign(id, Holder::Until(self.now.uptime + held.lease.term));
         }
         self.set_alarms(queue);
-    }
-
-    /// Its handler may be stuck, which is what time limits are for. With that credit back, the
-    /// consumer would get more than it can start, and then every one would run out of time.
-    fn keep_slot(&mut self, queue: QueueId, message: MessageId) {
-        if let Some(held) = self.state.slot(queue).and_then(|slot| slot.queue.leases.get(message))
-            && let Holder::Stream(id) = held.holder
-            && self.connections.consumers.contains_key(&id)
-        {
-            let receipt = Receipt { queue, message, serial: held.lease.serial };
-            self.overdue.insert(receipt, (id, held.lease.size));
-            let leases = self.state.unlogged_mut(queue).map(|it| &mut it.leases);
-            leases.into_iter().for_each(|leases| leases.assign(message, Holder::Unassigned));
-        }
-    }
-
-    fn free_slot(&mut self, receipt: &Receipt) {
-        if let Some((id, size)) = self.overdue.remove(receipt) {
-            let mut settled = Tally::default();
-            settled.add(size);
-            self.connections.settled(id, settled);
-        }
-    }
-
-    fn return_credit(&mut self, queue: QueueId, ids: impl Iterator<Item = MessageId>) {
-        let Some(slot) = self.state.slot(queue) else { return };
-        let of_streams = ids.filter_map(|id| match slot.queue.leases.get(id)? {
-            Held { holder: Holder::Stream(consumer), lease } => Some((*consumer, lease)),
-            _ => None,
-        });
-        let mut of_streams = of_streams.peekable();
-        while let Some(&(id, _)) = of_streams.peek() {
-            let (mut settled, mut earliest) = (Tally::default(), Moment::NEVER);
-            while let Some((_, lease)) = of_streams.next_if(|(other, _)| *other == id) {
-                settled.add(lease.size);
-                earliest = earliest.min(lease.started);
-            }
-            if let Some(consumer) = self.connections.consumers.get_mut(&id).filter(|it| it.acks()) {
-                let took = self.now.moment().since(earliest);
-                consumer.streak.settled(settled.count, took, self.now.uptime);
-            }
-            self.connections.settled(id, settled);
-        }
     }
 }

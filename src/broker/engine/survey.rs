@@ -190,11 +190,6 @@ impl Core {
         }
     }
 
-    /// Gives a consumer the name by which its client knows it.
-    pub fn label_consumer(&mut self, id: ConsumerId, label: Label) {
-        self.connections.consumers.entry(id).and_modify(|it| it.label = Some(label.into()));
-    }
-
     fn counts_of(&self, slot: &Slot) -> QueueCounts {
         let id = slot.definition.id;
         let meter = self.meters.queues.get(&id);

@@ -53,7 +53,7 @@ impl Core {
 
     /// Whether a chore may go on now. If not, the queue is looked at again soon.
     pub(super) fn has_time_for(&mut self, queue: QueueId) -> bool {
-        let is_behind = self.upkeep.is_behind(self.journal.bytes, self.index.unsaved());
+        let is_behind = self.is_behind();
         if is_behind || self.effort >= EFFORT {
             let pause = if is_behind { CATCH_UP } else { Duration::ZERO };
             self.connections.alarms.set(queue, self.now.uptime + pause);
@@ -82,7 +82,9 @@ impl Core {
             let (due, later) = jobs.split_at(jobs.partition_point(|job| due_of(job.place) <= now));
             if due.is_empty() {
                 let next = later.first().map_or(Moment::NEVER, |job| due_of(job.place));
-                self.state.unlogged_mut(queue).into_iter().for_each(|it| it.next_due = next);
+                if let Some(unlogged) = self.state.unlogged_mut(queue) {
+                    unlogged.next_due = next;
+                }
             } else if self.has_time_for(queue) {
                 self.move_all(queue, due.iter().map(|job| job.moving(Place::Ready)).collect());
             } else {
@@ -105,19 +107,25 @@ impl Core {
 
     /// Returns false if it has stopped for a read, or to let others have their turns.
     fn sweep(&mut self, queue: QueueId, sweep: Sweep) -> bool {
-        let (mut count, mut swept) = (1, 0);
-        let (is_done, need) = loop {
+        let mut count = 1;
+        let mut swept = 0;
+        let is_done = loop {
             let (moves, need) = self.find_swept(queue, sweep, count);
-            if moves.is_empty() || !self.has_time_for(queue) {
-                break (moves.is_empty() && need.is_none(), need.filter(|_| moves.is_empty()));
+            if moves.is_empty() {
+                let Some(need) = need else { break true };
+                self.load_for(queue, need);
+                break false;
             }
-            (count, swept) = ((4 * count).min(EFFORT / 4), swept + moves.len());
+            if !self.has_time_for(queue) {
+                break false;
+            }
+            count = (4 * count).min(EFFORT / 4);
+            swept += moves.len();
             self.move_all(queue, moves);
         };
         if swept > 0 {
             self.connections.line(queue).swept = swept;
         }
-        need.into_iter().for_each(|need| self.load_for(queue, need));
         is_done
     }
 

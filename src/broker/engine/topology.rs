@@ -57,7 +57,7 @@ impl Core {
             return Err(taken.into());
         }
         let record = self.state.declare_queue(&caller.vhost, name, wanted)?;
-        self.check_room_for_queues(record.iter().len())?;
+        self.check_room_for_queues(usize::from(record.is_some()))?;
         let created = self.define(record)?;
         let current = self.queue_info(self.state.queue(&caller.vhost, name)?);
         if created && wanted.lifetime.exclusive {
@@ -120,7 +120,7 @@ impl Core {
         let slot = self.settled_queue(caller, name)?;
         let (queue, stock, change) = (slot.definition.id, slot.queue.stock(), slot.queue.purging());
         let purged = stock.waiting.count + stock.delayed.count + slot.queue.damaged();
-        change.into_iter().for_each(|change| self.change(queue, change));
+        self.change_all(queue, change);
         Ok(purged)
     }
 

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, time::Duration};
 
 use super::{
-    Core,
+    Core, Halt,
     chore::{BackupRequest, Chore, ChoreDone},
     room::Room,
 };
@@ -80,25 +80,20 @@ impl Upkeep {
         }
     }
 
-    /// Whether publishers must wait, given the bytes that are waiting for the writer and the changes
-    /// to the index that are waiting for a checkpoint.
-    pub fn is_behind(&self, unwritten: u64, unsaved_entries: usize) -> bool {
-        unwritten >= self.tuning.unwritten_bytes
-            || self.since_cut + self.being_saved >= 3 * self.tuning.checkpoint_bytes
-            || unsaved_entries >= 2 * self.tuning.index_entries
-    }
-
     pub fn commanded(&mut self, now: Uptime) {
         self.last_command = now;
         self.rest_due.get_or_insert(now + REST_DELAY);
     }
 
     pub fn changed(&mut self, now: Uptime, unsaved_entries: usize) {
-        self.checkpoint_by(match () {
-            () if unsaved_entries >= self.tuning.index_entries => now,
-            () if self.room.is_nearly_full() => now + FULL_DISK_DELAY,
-            () => now + CHECKPOINT_DELAY,
-        });
+        let delay = if unsaved_entries >= self.tuning.index_entries {
+            Duration::ZERO
+        } else if self.room.is_nearly_full() {
+            FULL_DISK_DELAY
+        } else {
+            CHECKPOINT_DELAY
+        };
+        self.checkpoint_by(now + delay);
     }
 
     pub fn is_worth_writing(&self, unwritten: u64) -> bool {
@@ -209,7 +204,8 @@ impl Upkeep {
         self.frugal = self.since_cut < self.tuning.segment_bytes / 4 || self.room.is_nearly_full();
         // What a busy checkpoint leaves behind, a later one wins back.
         self.checkpoint_due = (!self.frugal).then(|| now + CHECKPOINT_DELAY);
-        (self.stage, self.being_saved) = (Stage::Working, std::mem::take(&mut self.since_cut));
+        self.stage = Stage::Working;
+        self.being_saved = std::mem::take(&mut self.since_cut);
         self.frugal
     }
 
@@ -218,7 +214,8 @@ impl Upkeep {
     }
 
     fn start(&mut self, chore: Chore) {
-        (self.stage, self.chore) = (Stage::Working, Some(chore));
+        self.stage = Stage::Working;
+        self.chore = Some(chore);
     }
 
     /// The disk cannot afford to let dead segments wait for the usual checkpoint.
@@ -254,8 +251,9 @@ impl Core {
                 upkeep.room.must_measure |= !upkeep.backups.is_empty();
                 return self.rest(now);
             }
-            ChoreDone::Other(is_more_to_free) => {
-                (upkeep.stage, upkeep.room.must_measure) = (Stage::Idle, true);
+            ChoreDone::Other { is_more_to_free } => {
+                upkeep.stage = Stage::Idle;
+                upkeep.room.must_measure = true;
                 if is_more_to_free {
                     upkeep.checkpoint_by(now.uptime + CHECKPOINT_DELAY);
                 }
@@ -265,11 +263,29 @@ impl Core {
         let expiry = tables.next_expiry(upkeep.frozen_at);
         upkeep.expiry_due = expiry.map(|expiry| now.uptime + expiry.since(now.moment()));
         self.index.thaw(tables);
-        (upkeep.stage, upkeep.being_saved) = (Stage::Saved(number), 0);
+        upkeep.stage = Stage::Saved(number);
+        upkeep.being_saved = 0;
         if unfinished {
             upkeep.checkpoint_by(now.uptime);
         }
         self.rest(now)
+    }
+
+    /// Lets this much more into the log, or says why not yet.
+    pub(super) fn make_room(&mut self, weight: u64) -> Result<(), Halt> {
+        if self.is_behind() {
+            return Err(Halt::Parked);
+        }
+        self.upkeep.room.admit(self.journal.bytes + weight, self.now.uptime)
+    }
+
+    /// Whether nothing more may join the log until the writer or the keeper has caught up.
+    pub(super) fn is_behind(&self) -> bool {
+        let (unwritten, unsaved_entries) = (self.journal.bytes, self.index.unsaved());
+        let Upkeep { tuning, since_cut, being_saved, .. } = &self.upkeep;
+        unwritten >= tuning.unwritten_bytes
+            || since_cut + being_saved >= 3 * tuning.checkpoint_bytes
+            || unsaved_entries >= 2 * tuning.index_entries
     }
 
     fn rest(&mut self, now: Now) -> bool {

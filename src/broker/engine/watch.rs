@@ -32,7 +32,8 @@ impl Core {
         if !matches!(&status, JobStatus::InQueue(info) if info.job.place != Place::Dead) {
             return Ok((status, None));
         }
-        let (job, (tell, ended)) = ((self.readable_queue(caller, name)?, id), oneshot::channel());
+        let job = (self.readable_queue(caller, name)?, id);
+        let (tell, ended) = oneshot::channel();
         self.watchers.entry(job).or_default().push(Watcher { login: caller.login.clone(), tell });
         Ok((status, Some(Watch { job, ended })))
     }
@@ -62,8 +63,9 @@ impl Core {
             Record::Changed { queue, change: Change::Acked { messages } } => {
                 for (id, _) in messages {
                     let held = self.state.slot(*queue).and_then(|slot| slot.queue.leases.get(*id));
-                    let job = held.map(|held| held.job(*id));
-                    job.into_iter().for_each(|job| self.tell_ending(*queue, job, Place::Gone));
+                    if let Some(held) = held {
+                        self.tell_ending(*queue, held.job(*id), Place::Gone);
+                    }
                 }
             }
             Record::Changed { queue, change: Change::Moved { moves } } => {

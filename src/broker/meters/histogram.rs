@@ -52,7 +52,8 @@ impl Histogram {
                 let width = if upper.is_finite() { upper - lower } else { 0.0 };
                 return Some(lower + width * rank / count);
             }
-            (rank, lower) = (rank - count, upper);
+            rank -= count;
+            lower = upper;
         }
         None
     }

@@ -78,8 +78,10 @@ impl State {
         &self,
         slot: &Slot,
         message: &StoredMessage,
-        (ending, error): (Ending, Option<&str>),
-        (now, limits): (Timestamp, &Limits),
+        ending: Ending,
+        error: Option<&str>,
+        now: Timestamp,
+        limits: &Limits,
     ) -> Option<DeadLetter> {
         let (queue, settings) = (&slot.definition.name, slot.settings());
         let (exchange, reason) = (settings.dead_letter_exchange.as_ref()?, Self::reason(ending)?);
@@ -92,7 +94,9 @@ impl State {
 
         let mut set =
             vec![(HISTORY.into(), Value::List(deaths.into_iter().map(Value::Table).collect()))];
-        for which in ["first", "last"].into_iter().skip(original.handling.is_dead_letter.into()) {
+        let ends: &[&str] =
+            if original.handling.is_dead_letter { &["last"] } else { &["first", "last"] };
+        for which in ends {
             let facts = [("exchange", original.exchange), ("queue", queue), ("reason", reason)];
             set.extend(facts.map(|(name, fact)| (format!("x-{which}-death-{name}"), text(fact))));
         }
@@ -110,7 +114,8 @@ impl State {
             ..original
         };
         if let Some(key) = &settings.dead_letter_routing_key {
-            (copy.routing_key, copy.also_to) = (key, Vec::new());
+            copy.routing_key = key;
+            copy.also_to = Vec::new();
         }
         let mut draft = Draft::new(limits, 0);
         draft.push_copy(&copy, message.body());

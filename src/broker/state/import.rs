@@ -3,14 +3,11 @@
 //! It is rehearsed on a state of its own, so that each thing is judged by the usual rules, with
 //! all that comes before it in the file, while the real state has not changed.
 
-use super::{NewQueue, State};
+use super::{GENERATED_PREFIX, NewQueue, State};
 use crate::model::{
     Binding, Definition, Definitions, Destination, Error, Exchange, GUEST, Moment, Permission,
     Policy, Profile, QueueDefinition, Record, Schedule, Summary, User, binding_label, label,
 };
-
-/// RabbitMQ and Leveret both start the names that they pick with this.
-pub const GENERATED_PREFIX: &str = "amq.gen-";
 
 struct Rehearsal<'a> {
     real: &'a State,
@@ -121,7 +118,9 @@ impl<'a> Rehearsal<'a> {
                 Definition::Exchange { vhost: vhost.into(), exchange: exchange.clone() }
             }),
         };
-        definition.iter().for_each(|definition| self.stage.define(definition));
+        if let Ok(definition) = definition {
+            self.stage.define(&definition);
+        }
     }
 
     fn vhost(&mut self, name: &str, profile: Option<&Profile>, granted: Option<&str>) -> Judged {
@@ -198,7 +197,9 @@ impl<'a> Rehearsal<'a> {
         self.take("queues", true, record);
         let has = &self.stage.queue(vhost, &name)?.definition;
         let mut differences = has.settings.differences(&wanted.settings);
-        differences.extend((has.is_quorum != is_quorum).then_some("type"));
+        if has.is_quorum != is_quorum {
+            differences.push("type");
+        }
         Ok(differences)
     }
 

@@ -183,7 +183,9 @@ impl State {
             }
             let before = slot.settings().clone();
             slot.ruling = Ruling::of(policies, &slot.definition);
-            self.resettled.extend((*slot.settings() != before).then_some(id));
+            if *slot.settings() != before {
+                self.resettled.insert(id);
+            }
         }
         // Of an exchange's policy only the alternate has an effect, but any policy can hide another.
         let is_affected =

@@ -23,8 +23,14 @@ struct Removal<'a> {
 
 impl<'a> Removal<'a> {
     fn new(vhost: &'a str, router: &'a Router) -> Self {
-        let (records, unbound, removed, thinned) = Default::default();
-        Self { vhost, router, records, unbound, removed, thinned }
+        Self {
+            vhost,
+            router,
+            records: Vec::new(),
+            unbound: HashSet::new(),
+            removed: HashSet::new(),
+            thinned: BTreeSet::new(),
+        }
     }
 
     fn push(&mut self, definition: Definition) {

@@ -15,6 +15,13 @@ const NAME_HEADER: &str = "x-schedule";
 const DUE_HEADER: &str = "x-schedule-due";
 const MANUAL_HEADER: &str = "x-schedule-manual";
 
+/// What has brought on a run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trigger {
+    Timing,
+    Request,
+}
+
 impl Template {
     pub fn new(message: Message, limits: &Limits) -> Result<Self, Error> {
         if let Some(job) = &message.job
@@ -37,20 +44,23 @@ impl Template {
 }
 
 impl Publication {
-    pub fn of_run(plan: &Plan, due: Moment, is_manual: bool, limits: &Limits) -> Self {
+    pub fn of_run(plan: &Plan, due: Moment, trigger: Trigger, limits: &Limits) -> Self {
         let message = plan.message.stored();
         let mut envelope = Envelope::of(&message);
         let mut added = vec![
             (NAME_HEADER.into(), Value::Text(plan.name.clone())),
             (DUE_HEADER.into(), Value::Timestamp(due.into())),
         ];
-        added.extend(is_manual.then(|| (MANUAL_HEADER.into(), Value::Bool(true))));
+        if trigger == Trigger::Request {
+            added.push((MANUAL_HEADER.into(), Value::Bool(true)));
+        }
         let headers = envelope.properties.edited_headers(&[MANUAL_HEADER], &added);
         let properties = envelope.properties.with_headers(&headers);
         envelope.properties = RawProperties::stored(&properties);
         let key = format!("schedule:{}", plan.name);
         if !plan.allows_overlap && envelope.unique_key.is_empty() {
-            (envelope.unique_key, envelope.handling.unique) = (&key, Digest::of(&[key.as_bytes()]));
+            envelope.unique_key = &key;
+            envelope.handling.unique = Digest::of(&[key.as_bytes()]);
         }
         let mut draft = Draft::new(limits, 0);
         draft.push_copy(&envelope, message.body());

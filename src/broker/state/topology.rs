@@ -10,6 +10,9 @@ use crate::{
     routing,
 };
 
+/// RabbitMQ and Leveret both start the names that they pick with this.
+pub const GENERATED_PREFIX: &str = "amq.gen-";
+
 #[derive(Debug, Clone)]
 pub struct NewQueue {
     /// `None`: the server picks one.

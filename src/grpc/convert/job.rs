@@ -1,18 +1,12 @@
 //! Jobs, as they are looked at.
 
+use super::time;
 use crate::{
     api::{self, JobEnding},
     broker::{JobInfo, JobStatus},
-    model::{
-        Ending, Failure, Finished, Flags, JobState, MessageId, Moment, Note, Place, Progress,
-        Serial, Timestamp,
-    },
+    model::{Ending, Failure, Finished, Flags, JobState, MessageId, Note, Place, Progress, Serial},
     storage,
 };
-
-fn time(moment: Moment) -> prost_types::Timestamp {
-    Timestamp::from(moment).into()
-}
 
 impl From<JobState> for api::JobState {
     fn from(state: JobState) -> Self {

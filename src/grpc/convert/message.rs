@@ -63,7 +63,7 @@ impl From<JobOptions> for api::JobOptions {
     fn from(kept: JobOptions) -> Self {
         let start = kept.start.and_then(|start| match start {
             Start::After(delay) => delay.try_into().ok().map(job_options::Start::Delay),
-            Start::At(time) => Some(job_options::Start::RunAt(Timestamp::from(time).into())),
+            Start::At(time) => Some(job_options::Start::RunAt(super::time(time))),
         });
         Self {
             start,

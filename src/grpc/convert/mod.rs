@@ -10,7 +10,7 @@ mod settings;
 
 use std::time::Duration;
 
-use crate::model::Error;
+use crate::model::{Error, Moment, Timestamp};
 
 pub fn duration(
     what: &str,
@@ -18,6 +18,10 @@ pub fn duration(
 ) -> Result<Option<Duration>, Error> {
     let negative = |_| Error::Invalid(format!("the {what} is negative"));
     given.map(|given| Duration::try_from(given).map_err(negative)).transpose()
+}
+
+pub fn time(moment: Moment) -> prost_types::Timestamp {
+    Timestamp::from(moment).into()
 }
 
 pub fn octet(what: &str, given: Option<u32>) -> Result<Option<u8>, Error> {

@@ -1,4 +1,4 @@
-//! Policies.
+//! Policies, from the API's form and back.
 
 use super::{
     given,

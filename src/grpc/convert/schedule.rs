@@ -1,12 +1,12 @@
-//! Schedules.
+//! Schedules: their plans, and how their runs have gone.
 
 use std::iter;
 
-use super::{duration, given};
+use super::{duration, given, time};
 use crate::{
     api::{self, MissedRuns},
     broker::Scheduled,
-    model::{Error, Missed, Moment, Plan, Schedule, Template, Timestamp, Timing, limits::Limits},
+    model::{Error, Missed, Moment, Plan, Schedule, Template, Timing, limits::Limits},
     schedule, storage,
 };
 
@@ -73,7 +73,6 @@ impl From<&Plan> for api::Schedule {
 /// With this many of its next runs.
 pub fn status(scheduled: &Scheduled, runs: usize, now: Moment) -> api::ScheduleStatus {
     let Schedule { plan, owner, is_paused, next, past } = &scheduled.schedule;
-    let time = |moment: Moment| Timestamp::from(moment).into();
     let following = |run: &Moment| Some(schedule::next_after(&plan.timing, *run, *run));
     // `successors` looks one ahead, which a list need not pay for.
     let later =

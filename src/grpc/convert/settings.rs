@@ -1,4 +1,4 @@
-//! A queue's settings.
+//! A queue's settings, from the API's form and back.
 
 use std::time::Duration;
 

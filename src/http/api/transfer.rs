@@ -1,7 +1,6 @@
 //! Publishing one message, and getting some. Both are for trying things out.
 
 use axum::{Json, Router, extract::Path, routing::post};
-use futures_util::future::poll_fn;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -110,7 +109,7 @@ async fn take(
         };
         let pull = broker.subscribe(|core, mailbox| core.pull(&caller, name, options, mailbox));
         let (_, mut inbox) = pull.await?;
-        match poll_fn(|context| inbox.poll_event(context)).await.1 {
+        match inbox.next_event().await.1 {
             Event::Delivered { deliveries, waiting, .. } if !deliveries.is_empty() => {
                 weight +=
                     deliveries.iter().map(|it| u64::from(it.message.size.weight)).sum::<u64>();

@@ -10,7 +10,7 @@ use std::{
 
 use fastrand::Rng;
 use leveret::{
-    broker::{Caller, Core, Event, Halt, Mailbox, engine::Mark},
+    broker::{Caller, Core, Event, Halt, Mailbox, Mark},
     model::{
         Action, ConsumerId, DEFAULT_VHOST, Error, Login, MailboxId, Now, OwnerId, QueueSettings,
     },

@@ -35,11 +35,24 @@ pub struct Terms<'a> {
     pub is_whole: bool,
     /// Asked once for each run of messages that are alike.
     pub permit: &'a dyn Fn(&Envelope) -> Result<(), Error>,
-    /// Jobs that are settled in the same commit, sorted, each with whether that ends it. One that
-    /// ends gives up its unique key, and any other keeps it and cannot be replaced.
-    pub settled: &'a [((QueueId, MessageId), bool)],
+    /// Sorted by job.
+    pub settled: &'a [Settled],
     /// Queues that must not get it.
     pub barred: &'a [QueueId],
+}
+
+impl<'a> Terms<'a> {
+    /// All or nothing, with no right checked.
+    pub fn new(vhost: &'a str, now: Timestamp, limits: &'a Limits) -> Self {
+        Self { vhost, now, limits, is_whole: true, permit: &|_| Ok(()), settled: &[], barred: &[] }
+    }
+}
+
+/// A job that is settled in the same commit as a publish.
+pub struct Settled {
+    pub job: (QueueId, MessageId),
+    /// Then it gives up its unique key. Any other keeps it, and cannot be replaced.
+    pub ends: bool,
 }
 
 pub enum Stop<Page> {
@@ -126,21 +139,19 @@ impl State {
 
 impl<'a, I: ReadIndex<Error: PartialEq>> Screening<'a, I> {
     fn new(state: &'a State, terms: &'a Terms<'a>, index: &'a I) -> Self {
-        let (admission, steps, copies, added, owners, keys, scope, missing) = Default::default();
-        let next_id = state.counters.message;
         Self {
             state,
             terms,
             index,
-            admission,
-            steps,
-            next_id,
-            copies,
-            added,
-            owners,
-            keys,
-            scope,
-            missing,
+            admission: Admission::default(),
+            steps: Vec::new(),
+            next_id: state.counters.message,
+            copies: 0,
+            added: FxHashMap::default(),
+            owners: FxHashMap::default(),
+            keys: FxHashMap::default(),
+            scope: None,
+            missing: Vec::new(),
             refusals: Vec::new(),
         }
     }

@@ -10,6 +10,13 @@ use crate::{
     queue,
 };
 
+/// What a queue makes of a message's unique key.
+enum Uniqueness {
+    Free,
+    TakenBy(MessageId),
+    Replaces(Job),
+}
+
 fn growth(old: &Job, new: &StoredMessage) -> u64 {
     new.size.body.saturating_sub(old.card.lease.size.body).into()
 }
@@ -33,11 +40,14 @@ impl<I: ReadIndex<Error: PartialEq>> Screening<'_, I> {
             let slot = &self.state.queues[&queue];
             let job =
                 queue::arriving(&as_stored, handling, slot.settings(), slot.definition.is_quorum);
-            match self.owner(slot, job.card.lease.extras.unique, handling.replaces) {
-                Some((owner, None)) => twin = Some(owner),
-                None if self.is_full(slot, message) => full.push(slot),
-                Some((_, Some(old))) if self.is_outgrown(slot, &old, message) => full.push(slot),
-                owner => takers.push((queue, job, owner.and_then(|(_, replaced)| replaced))),
+            match self.uniqueness(slot, job.card.lease.extras.unique, handling.replaces) {
+                Uniqueness::TakenBy(owner) => twin = Some(owner),
+                Uniqueness::Free if self.is_full(slot, message) => full.push(slot),
+                Uniqueness::Free => takers.push((queue, job, None)),
+                Uniqueness::Replaces(old) if self.is_outgrown(slot, &old, message) => {
+                    full.push(slot)
+                }
+                Uniqueness::Replaces(old) => takers.push((queue, job, Some(old))),
             }
         }
         self.admission.has_duplicates |= twin.is_some();
@@ -54,7 +64,9 @@ impl<I: ReadIndex<Error: PartialEq>> Screening<'_, I> {
                 self.added.entry(queue).or_default().add(message.size);
             }
             let key = job.card.lease.extras.unique;
-            self.owners.extend((!key.is_none()).then_some(((queue, key), job)));
+            if !key.is_none() {
+                self.owners.insert((queue, key), job);
+            }
         }
         if takers.is_empty() {
             self.admission.fates.push(twin.map_or(Fate::Refused, Fate::Duplicate));
@@ -87,26 +99,25 @@ impl<I: ReadIndex<Error: PartialEq>> Screening<'_, I> {
         settings.can_refuse() && growth(old, new) > 0 && settings.is_exceeded_by(0, bytes)
     }
 
-    /// The job that has the key, and its card if it is to be replaced.
-    fn owner(
-        &mut self,
-        slot: &Slot,
-        key: Digest,
-        replaces: bool,
-    ) -> Option<(MessageId, Option<Job>)> {
-        let queue = Some(slot.definition.id).filter(|_| !key.is_none())?;
-        if let Some(job) = self.owners.get(&(queue, key)) {
-            return Some((job.id, replaces.then_some(*job)));
+    fn uniqueness(&mut self, slot: &Slot, key: Digest, replaces: bool) -> Uniqueness {
+        if key.is_none() {
+            return Uniqueness::Free;
         }
-        let (id, settled) =
-            (self.loaded(slot.queue.owner_of(key, self.index))?, self.terms.settled);
-        match settled.binary_search_by_key(&(queue, id), |(job, _)| *job) {
-            Ok(at) => (!settled[at].1).then_some((id, None)),
-            Err(_) if !replaces => Some((id, None)),
-            Err(_) => {
-                let job = self.loaded(slot.queue.find_carded(id, self.index));
-                Some((id, job.filter(|job| job.place != Place::Held)))
-            }
+        let queue = slot.definition.id;
+        if let Some(job) = self.owners.get(&(queue, key)) {
+            return if replaces { Uniqueness::Replaces(*job) } else { Uniqueness::TakenBy(job.id) };
+        }
+        let Some(id) = self.loaded(slot.queue.owner_of(key, self.index)) else {
+            return Uniqueness::Free;
+        };
+        let settled = self.terms.settled;
+        match settled.binary_search_by_key(&(queue, id), |it| it.job) {
+            Ok(at) if settled[at].ends => Uniqueness::Free,
+            Err(_) if replaces => match self.loaded(slot.queue.find_carded(id, self.index)) {
+                Some(job) if job.place != Place::Held => Uniqueness::Replaces(job),
+                _ => Uniqueness::TakenBy(id),
+            },
+            _ => Uniqueness::TakenBy(id),
         }
     }
 }

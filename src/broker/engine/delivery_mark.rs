@@ -6,24 +6,17 @@
 
 use std::time::Duration;
 
-use super::{Core, Mark};
-use crate::model::{Change, MessageId, QueueId, Uptime};
+use super::Core;
+use crate::{
+    broker::connections::DeliveryMark,
+    model::{Change, MessageId, QueueId},
+};
 
 /// A mark is set after this many deliveries without a pause, and runs twice as many ahead, up to
 /// the second number. So a crash flags only about as many as a moment's work.
 const BURST: std::ops::Range<usize> = 16..1024;
 /// After this long with no such delivery, the mark is taken back.
 const PAUSE: Duration = Duration::from_millis(250);
-
-#[derive(Default)]
-pub struct DeliveryMark {
-    durable: MessageId,
-    /// The next, and the commit that it is in.
-    pending: Option<(MessageId, Mark)>,
-    burst: usize,
-    until_next: usize,
-    last_use: Uptime,
-}
 
 impl Core {
     /// Notes `count` such deliveries, and returns the mark that is on the device.
@@ -36,7 +29,8 @@ impl Core {
             mark.durable = below;
         }
         let before = if self.now.uptime >= mark.last_use + PAUSE { 0 } else { mark.burst };
-        (mark.burst, mark.last_use) = (before.saturating_add(count), self.now.uptime);
+        mark.burst = before.saturating_add(count);
+        mark.last_use = self.now.uptime;
         mark.until_next = mark.until_next.saturating_sub(count);
         let durable = mark.durable;
         // Out of order, a mark would cover a whole backlog of lower priority.
