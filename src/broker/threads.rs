@@ -42,9 +42,26 @@ pub struct Shared {
 struct Owner {
     core: Core,
     gathering: Gathering,
-    /// When the writer will wake by itself, while it sleeps. `Some(None)` is never.
-    writer_sleeps_until: Option<Option<Uptime>>,
+    writer: Writer,
     halted: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Writer {
+    /// Or it has been told to wake.
+    Awake,
+    Asleep {
+        until: Option<Uptime>,
+    },
+}
+
+impl Owner {
+    fn must_wake_writer(&self) -> bool {
+        let Writer::Asleep { until } = self.writer else { return false };
+        let is_sooner = |due| until.is_none_or(|until| due < until);
+        let is_gathering = self.gathering.waits_until(self.core.flow()).is_some();
+        self.core.is_drained() || (!is_gathering && self.core.next_turn_at().is_some_and(is_sooner))
+    }
 }
 
 pub struct Threads {
@@ -58,7 +75,8 @@ fn read_clock(started: Instant) -> Now {
 }
 
 impl Threads {
-    /// Recovers the data folder, and starts serving it. It needs a tokio runtime. `seed` must be unguessable.
+    /// Recovers the data folder, and starts serving it. It needs a tokio runtime. `seed` must be
+    /// unguessable.
     pub fn start(
         data_dir: &Path,
         limits: Limits,
@@ -69,12 +87,12 @@ impl Threads {
             storage::open(Arc::new(OsDisk), data_dir, tuning, seed[0], &mut state)?;
         let (started, runtime) = (Instant::now(), Handle::current());
         let core =
-            Core::start((state, index, checkpoint), (limits, tuning), seed[1], read_clock(started));
+            Core::start(state, index, checkpoint, limits, tuning, seed[1], read_clock(started));
         let shared = Arc::new(Shared {
             owner: Mutex::new(Owner {
                 core,
                 gathering: Gathering::new(runtime.metrics().num_workers()),
-                writer_sleeps_until: None,
+                writer: Writer::Awake,
                 halted: false,
             }),
             wake_writer: Condvar::new(),
@@ -137,14 +155,13 @@ impl Shared {
     }
 
     fn release(&self, mut owner: MutexGuard<Owner>) {
-        let Owner { core, gathering, writer_sleeps_until, .. } = &mut *owner;
-        let is_sooner = |asleep: &mut Option<Uptime>| {
-            let is_due =
-                || core.next_turn_at().is_some_and(|due| asleep.is_none_or(|until| due < until));
-            core.is_drained() || (gathering.waits_until(core.flow()).is_none() && is_due())
-        };
+        let wakes_writer = owner.must_wake_writer();
+        if wakes_writer {
+            owner.writer = Writer::Awake;
+        }
+        let core = &mut owner.core;
         let wake = [
-            (writer_sleeps_until.take_if(is_sooner).is_some(), &self.wake_writer),
+            (wakes_writer, &self.wake_writer),
             (core.has_load(), &self.wake_reader),
             (core.has_chore(), &self.wake_keeper),
         ];
@@ -210,12 +227,12 @@ impl Shared {
         if owner.core.take_nudge() {
             self.progress.send_modify(|_| {});
         }
-        owner.writer_sleeps_until = Some(until);
+        owner.writer = Writer::Asleep { until };
         match until {
             Some(Uptime(until)) => _ = self.wake_writer.wait_until(owner, self.started + until),
             None => self.wake_writer.wait(owner),
         }
-        owner.writer_sleeps_until = None;
+        owner.writer = Writer::Awake;
     }
 
     fn keep(&self, mut keeper: Keeper) -> storage::Result<()> {

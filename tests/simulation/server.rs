@@ -83,7 +83,7 @@ impl Server {
         let Storage { log, reader, keeper, mut index, checkpoint } =
             storage::open(disk, folder, TUNING, seed, &mut state)?;
         let contents = contents(&state, &mut index)?;
-        let core = Core::start((state, index, checkpoint), (LIMITS, TUNING), seed, now);
+        let core = Core::start(state, index, checkpoint, LIMITS, TUNING, seed, now);
         let (writer, loaded, chore_done) = (Writer::Idle, Vec::new(), None);
         Ok((
             Self {

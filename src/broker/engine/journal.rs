@@ -56,9 +56,17 @@ pub struct Journal {
     spent: Vec<Vec<Record>>,
     /// Every message below this can be read back from the log.
     pub written_below: MessageId,
-    held_back: Vec<(Mark, Mailbox, (ConsumerId, Event))>,
+    held_back: Vec<Letter>,
     /// Deliveries whose consumer was gone by the time that they could be sent.
     pub undelivered: Vec<Delivery>,
+}
+
+/// An event on its way to a consumer.
+struct Letter {
+    after: Mark,
+    mailbox: Mailbox,
+    consumer: ConsumerId,
+    event: Event,
 }
 
 impl Journal {
@@ -103,22 +111,28 @@ impl Journal {
 
     /// Sends the event once `after` is durable, and after the consumer's earlier events.
     pub fn post(&mut self, id: ConsumerId, consumer: &mut Consumer, after: Mark, mut event: Event) {
-        consumer.mark = consumer.mark.max(after);
-        if consumer.mark <= self.durable {
+        let after = consumer.mark.max(after);
+        consumer.mark = after;
+        if after <= self.durable {
             send(&consumer.mailbox, (id, event), &mut self.undelivered);
             return;
         }
-        self.hurry(consumer.mark);
-        let last = self.held_back.last_mut().filter(|it| (it.0, it.2.0) == (consumer.mark, id));
-        if last.is_none_or(|(.., (_, earlier))| !earlier.absorb(&mut event)) {
-            self.held_back.push((consumer.mark, consumer.mailbox.clone(), (id, event)));
+        self.hurry(after);
+        let last = self.held_back.last_mut().filter(|it| it.after == after && it.consumer == id);
+        if last.is_none_or(|last| !last.event.absorb(&mut event)) {
+            self.held_back.push(Letter {
+                after,
+                mailbox: consumer.mailbox.clone(),
+                consumer: id,
+                event,
+            });
         }
     }
 
     /// Those that wait for the disk get nothing but their end.
     pub fn abandon(&mut self) {
-        for (_, mailbox, (id, _)) in self.held_back.drain(..) {
-            _ = mailbox.sender.send((id, Event::Ended(Err(Error::ShuttingDown))));
+        for Letter { mailbox, consumer, .. } in self.held_back.drain(..) {
+            _ = mailbox.sender.send((consumer, Event::Ended(Err(Error::ShuttingDown))));
         }
     }
 
@@ -130,9 +144,9 @@ impl Journal {
     /// Sends the events whose commits are on the device, and returns the records of those.
     pub fn announce(&mut self) -> Vec<Vec<Record>> {
         self.durable = self.synced;
-        let is_durable = |(mark, ..): &mut (Mark, _, _)| *mark <= self.synced;
-        for (_, mailbox, event) in self.held_back.extract_if(.., is_durable) {
-            send(&mailbox, event, &mut self.undelivered);
+        let is_durable = |letter: &mut Letter| letter.after <= self.synced;
+        for Letter { mailbox, consumer, event, .. } in self.held_back.extract_if(.., is_durable) {
+            send(&mailbox, (consumer, event), &mut self.undelivered);
         }
         std::mem::take(&mut self.spent)
     }

@@ -13,8 +13,11 @@ use crate::{
 impl Core {
     /// Takes over a recovered state, and gives every held message its whole term again.
     pub fn start(
-        (state, index, checkpoint): (State, Index, u64),
-        (limits, tuning): (Limits, Tuning),
+        state: State,
+        index: Index,
+        checkpoint: u64,
+        limits: Limits,
+        tuning: Tuning,
         seed: u64,
         now: Now,
     ) -> Self {

@@ -105,9 +105,9 @@ impl Core {
             let (mark, records) = self.journal.close();
             (mark, Commit { records, checkpointed: plan.note })
         });
-        let checkpoint = plan.checkpoint.map(|frugal| {
+        let checkpoint = plan.checkpoint.then(|| {
             self.upkeep.frozen_at = now.moment();
-            (self.state.snapshot(), self.index.freeze(now.moment()), frugal)
+            (self.state.snapshot(), self.index.freeze(now.moment()), self.upkeep.frugal)
         });
         let written_below = self.state.counters().message;
         Some(Turn {

@@ -36,8 +36,7 @@ enum Stage {
 pub struct Plan {
     pub commit: bool,
     pub note: Option<u64>,
-    /// Whether it is frugal, if there is one.
-    pub checkpoint: Option<bool>,
+    pub checkpoint: bool,
     pub measure_space: bool,
 }
 
@@ -46,7 +45,8 @@ pub struct Upkeep {
     stage: Stage,
     chore: Option<Chore>,
     backups: VecDeque<BackupRequest>,
-    frugal: bool,
+    /// The latest checkpoint wins back all the space that it can: the log is quiet, or the disk is full.
+    pub frugal: bool,
     pub frozen_at: Moment,
     checkpoint_due: Option<Uptime>,
     /// When the index has expired entries to drop.
@@ -131,10 +131,10 @@ impl Upkeep {
         if !must_commit && self.next_due(stopping).is_none_or(|due| due > now) {
             return None;
         }
-        let checkpoint = self
-            .next_checkpoint(stopping)
-            .filter(|due| *due <= now)
-            .map(|_| self.begin_checkpoint(now));
+        let checkpoint = self.next_checkpoint(stopping).is_some_and(|due| due <= now);
+        if checkpoint {
+            self.begin_checkpoint(now);
+        }
         if self.next_rest(stopping).is_some_and(|due| due <= now) {
             self.start(Chore::Rest);
         }
@@ -199,14 +199,12 @@ impl Upkeep {
         self.rest_due.filter(|_| is_quiet && !stopping)
     }
 
-    /// Returns whether it is frugal: the log is quiet, or the disk is full.
-    fn begin_checkpoint(&mut self, now: Uptime) -> bool {
+    fn begin_checkpoint(&mut self, now: Uptime) {
         self.frugal = self.since_cut < self.tuning.segment_bytes / 4 || self.room.is_nearly_full();
         // What a busy checkpoint leaves behind, a later one wins back.
         self.checkpoint_due = (!self.frugal).then(|| now + CHECKPOINT_DELAY);
         self.stage = Stage::Working;
         self.being_saved = std::mem::take(&mut self.since_cut);
-        self.frugal
     }
 
     fn checkpoint_by(&mut self, when: Uptime) {
