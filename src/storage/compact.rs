@@ -3,7 +3,7 @@
 //! Only the queues say what is live, as of the checkpoint. A message never comes back to life, so
 //! what is dead there stays dead. Queues hold ids and no locations, so packing touches no queue.
 
-use std::{cmp::Reverse, ops::ControlFlow};
+use std::cmp::Reverse;
 
 use super::{
     error::Result,
@@ -152,11 +152,7 @@ impl<'a> Compaction<'a> {
         let live = self.live_in(file)?;
         let (messages, mut bytes) = (IdRange::count(&live), file.usage.bytes);
         if messages != file.usage.messages {
-            bytes = 0;
-            self.reader.source(file)?.read(&live, |_, _, length| {
-                bytes += length;
-                Ok(ControlFlow::Continue(()))
-            })?;
+            bytes = self.reader.source(file)?.read(&live, u64::MAX, |_, _| Ok(()))?;
         }
         Ok(Usage {
             messages,
@@ -200,8 +196,8 @@ impl<'a> Compaction<'a> {
         let Some(mut pack) = PackWriter::create(self.files, name, bytes)? else { return Ok(None) };
         for source in sources {
             let copied = self.live_in(source).and_then(|live| {
-                let copy = |route, message, _| pack.push(route, message).map(ControlFlow::Continue);
-                self.reader.source(source)?.read(&live, copy)
+                let copy = |route, message| pack.push(route, message);
+                self.reader.source(source)?.read(&live, u64::MAX, copy)
             });
             if self.unless_damaged(source, copied)?.is_none() {
                 return Ok(None);

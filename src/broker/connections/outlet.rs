@@ -11,8 +11,9 @@ use crate::model::{
 };
 
 /// A client gets no more while this much has not left for it, so one that stops reading costs
-/// bounded memory.
-const UNSENT_BYTES: u64 = 2 << 20;
+/// bounded memory. It is more than publishers can put in one commit, or a consumer of large messages
+/// would fall behind them, and have to be served from disk.
+const UNSENT_BYTES: u64 = 5 << 20;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Event {

@@ -122,6 +122,10 @@ impl Draft {
         Limit::Body.check(body.len(), self.body_limit)?;
         short_text("exchange name", envelope.exchange)?;
         short_text("routing key", envelope.routing_key)?;
+        if envelope.properties.is_empty() {
+            self.push_copy(envelope, body);
+            return Ok(());
+        }
         let (properties, handling) = (&envelope.properties, &mut envelope.handling);
         handling.priority = properties.get(Property::Priority).map_or(0, |priority| priority[0]);
         handling.time_to_live = properties.time_to_live()?;

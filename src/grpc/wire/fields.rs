@@ -25,7 +25,7 @@ pub struct Field<'a> {
 
 impl<'a> Field<'a> {
     /// Takes the first field of `rest`. prost finds the end of any that is not of a common form.
-    #[inline]
+    #[inline(always)]
     pub fn take(rest: &mut &'a [u8]) -> Result<Option<Self>, Error> {
         let (key, value) = match **rest {
             [] => return Ok(None),
@@ -46,6 +46,7 @@ impl<'a> Field<'a> {
         Ok(Some(Self { number: (key >> 3).into(), content: length.map(|_| &whole[head..]), whole }))
     }
 
+    #[cold]
     fn take_any(rest: &mut &'a [u8]) -> Result<Self, DecodeError> {
         let all = *rest;
         let (number, kind) = decode_key(rest)?;

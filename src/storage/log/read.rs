@@ -1,9 +1,6 @@
 //! Reads messages back by id, and verifies each.
 
-use std::{
-    ops::{ControlFlow, Range},
-    sync::Arc,
-};
+use std::{ops::Range, sync::Arc};
 
 use bytes::Bytes;
 use hashlink::LruCache;
@@ -14,7 +11,7 @@ use super::{
     map::{Contents, Span},
 };
 use crate::{
-    model::{IdRange, MessageId, Route, StoredMessage, index::stop_if},
+    model::{IdRange, MessageId, Route, StoredMessage},
     storage::{
         disk::BLOCK,
         error::{Result, StorageError},
@@ -31,6 +28,8 @@ use crate::{
 
 /// A segment's directory takes up to 24 KiB.
 const CACHED_DIRECTORIES: usize = 96;
+/// Less than a piece, which has other records too. A load then seldom takes a second read.
+const LOAD_BYTES: u64 = PIECE_BYTES / 2;
 
 pub struct Reader {
     files: Arc<Files>,
@@ -63,16 +62,15 @@ impl Reader {
         let (mut packer, mut bytes) = (Packer::expecting(PIECE_BYTES as usize), 0);
         let mut read = |wanted: &[IdRange]| {
             let mut from = MessageId(0);
-            while bytes < PIECE_BYTES
+            while bytes < LOAD_BYTES
                 && let Some(run) = wanted.iter().find(|run| run.end > from)
             {
                 let source = self.source_of(run.start.max(from))?;
                 from = source.ids.end;
-                source.read(wanted, |_, message, length| {
+                bytes += source.read(wanted, LOAD_BYTES - bytes, |_, message| {
                     // The read's own buffer also has the neighbours, which must not stay in memory.
                     packer.copy(message);
-                    bytes += length;
-                    Ok(stop_if(bytes >= PIECE_BYTES))
+                    Ok(())
                 })?;
             }
             Ok(())
@@ -136,24 +134,27 @@ impl Reader {
 }
 
 impl Source {
-    /// Visits those of `wanted` that belong to this file, in order, each with the length of its
-    /// frame. Fails at the first that is not intact.
+    /// Visits those of `wanted` that belong to this file, in order, and returns the bytes of their
+    /// frames. It begins no further read once that is `enough`. Fails at the first that is not intact.
     pub fn read(
         &self,
         wanted: &[IdRange],
-        mut visit: impl FnMut(Route, StoredMessage, u64) -> Result<ControlFlow<()>>,
-    ) -> Result<()> {
+        enough: u64,
+        mut visit: impl FnMut(Route, StoredMessage) -> Result<()>,
+    ) -> Result<u64> {
         let wanted = wanted.iter().filter_map(|run| run.overlap(self.ids)).flat_map(IdRange::ids);
-        let mut wanted = wanted.peekable();
-        while let Some(&first) = wanted.peek() {
+        let (mut wanted, mut visited) = (wanted.peekable(), 0);
+        while visited < enough
+            && let Some(&first) = wanted.peek()
+        {
             let (piece, end) = self.plan(first, wanted.clone());
             let bytes = self.file.read(piece.clone())?;
             for (at, item) in intact_items(&bytes, piece.start, self.salt) {
                 if let Item::Message(route, message) = item
                     && wanted.next_if_eq(&message.id).is_some()
-                    && visit(route, message, at.end - at.start)?.is_break()
                 {
-                    return Ok(());
+                    visit(route, message)?;
+                    visited += at.end - at.start;
                 }
                 if wanted.peek().is_none_or(|next| *next >= end) {
                     break;
@@ -165,7 +166,7 @@ impl Source {
                 return Err(self.file.damage(at, format!("message {missing} is unreadable")));
             }
         }
-        Ok(())
+        Ok(visited)
     }
 
     /// One read that serves `first` and as many after it as lie in neighbouring spans, and the id
