@@ -128,15 +128,16 @@ impl Upkeep {
         has_records: bool,
         stopping: bool,
     ) -> Option<Plan> {
+        // It takes no turn of the writer, which would go on to write a spare that nothing needs.
+        if self.next_rest(stopping).is_some_and(|due| due <= now) {
+            self.start(Chore::Rest);
+        }
         if !must_commit && self.next_due(stopping).is_none_or(|due| due > now) {
             return None;
         }
         let checkpoint = self.next_checkpoint(stopping).is_some_and(|due| due <= now);
         if checkpoint {
             self.begin_checkpoint(now);
-        }
-        if self.next_rest(stopping).is_some_and(|due| due <= now) {
-            self.start(Chore::Rest);
         }
         let note = match self.stage {
             Stage::Saved(number) => Some(number),
