@@ -26,19 +26,24 @@ pub struct Blocked(RangeSet<Track>);
 
 impl Blocked {
     pub fn add(&mut self, tracks: Range<Track>) {
-        if self.0.ranges().len() >= MOST_RANGES {
-            self.0 = RangeSet::default();
-        }
+        self.make_room();
         self.0.add(tracks);
     }
 
     pub(super) fn forget(&mut self, track: Track) {
+        self.make_room();
         self.0.split_at(track, Track(track.0 + 1));
     }
 
     pub(super) fn forget_group(&mut self, group: Group, lanes: &[Lane]) {
         if !self.0.is_empty() {
             lanes.iter().for_each(|lane| self.forget(Track::new(lane.priority, group)));
+        }
+    }
+
+    fn make_room(&mut self) {
+        if self.0.ranges().len() >= MOST_RANGES {
+            self.0 = RangeSet::default();
         }
     }
 }
@@ -114,6 +119,11 @@ impl Lap {
             stop_if(is_cut_short)
         });
         if scanned.is_ok() && !is_cut_short {
+            // Groups that have emptied leave gaps. Every round would read each of them again, and
+            // one that needs more pages than the cache holds would never end.
+            if cap.is_some() && found.is_empty() && tracks.start < end {
+                blocked.push(tracks.start..end);
+            }
             tracks.start = end;
             if is_last_open && let Some(last) = found.back_mut() {
                 last.end_here();

@@ -187,3 +187,23 @@ fn what_is_remembered_of_cold_lanes_follows_every_change_to_them() {
         }
     });
 }
+
+#[test]
+fn groups_that_have_emptied_between_blocked_ones_are_not_read_for_ever() {
+    let mut script = Script::on(&SimDisk::default(), Now::default());
+    let (lease, max_running_per_group) = (Some(Duration::from_secs(600)), Some(1));
+    script.declare_with("q", QueueSettings { lease, max_running_per_group, ..Default::default() });
+    let job = |body: &str, number: u32| Message {
+        job: Some(JobOptions { group: format!("{body} {number}"), ..Default::default() }.into()),
+        ..message("q", body)
+    };
+    for body in ["long", "long", "short"] {
+        script.publish((0..95).map(|number| job(body, number)).collect());
+    }
+    let mut held = Vec::from_iter((0..190).map(|_| script.pull("q", 1).remove(0)));
+    assert_eq!(script.pull("q", 1), []);
+    held.retain(|delivery| delivery.message.body() == b"short");
+    script.settle(&held, Action::Ack);
+    script.rest();
+    assert_eq!(script.pull("q", 1), []);
+}
