@@ -197,7 +197,7 @@ fn groups_that_have_emptied_between_blocked_ones_are_not_read_for_ever() {
         job: Some(JobOptions { group: format!("{body} {number}"), ..Default::default() }.into()),
         ..message("q", body)
     };
-    for body in ["long", "long", "short"] {
+    for body in ["long"; 6].into_iter().chain(["short"]) {
         script.publish((0..95).map(|number| job(body, number)).collect());
     }
     let mut held = Vec::from_iter((0..190).map(|_| script.pull("q", 1).remove(0)));
